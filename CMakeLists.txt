@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.18)
 project(Tally VERSION 0.1.0 LANGUAGES C DESCRIPTION "Hardware performance counters through the PAPI API")
 
-option(BUILD_TESTING "Build the tests" ON)
+option(TALLY_TOOLS "Build the tally command and the papi_* programs as well as the library" ON)
+option(BUILD_TESTING "Build the tests" ${TALLY_TOOLS})
 option(TALLY_WERROR "Treat warnings as errors" OFF)
 set(TALLY_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -40,7 +41,10 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN/${TALLY_BIN_TO_LIB}")
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Embed)
 find_package(Threads REQUIRED)
-find_package(PkgConfig)
+find_package(PkgConfig QUIET)
+if(TALLY_TOOLS)
+  include(ToolDependencies)
+endif()
 
 # Adds each folder under the current one that has a CMakeLists.txt.
 macro(tally_add_subdirectories)
@@ -52,7 +56,9 @@ macro(tally_add_subdirectories)
 endmacro()
 
 add_subdirectory(src)
-add_subdirectory(tools)
+if(TALLY_TOOLS)
+  add_subdirectory(tools)
+endif()
 add_subdirectory(man)
 include(Packaging)
 if(BUILD_TESTING)

@@ -4,6 +4,9 @@ set(CMAKE_SYSTEM_PROCESSOR aarch64)
 set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
 
 # Keep the host's libraries out. TALLY_SYSROOT may name a tree of unpacked arm64 packages.
+if(NOT TALLY_SYSROOT)
+  set(TALLY_TOOLS OFF CACHE BOOL "The tools need libraries that only a sysroot has")
+endif()
 set(CMAKE_FIND_ROOT_PATH /usr/aarch64-linux-gnu ${TALLY_SYSROOT})
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)

@@ -5,6 +5,8 @@
 #include "os/local.h"
 #include "os/lock.h"
 
+#include <stddef.h>
+
 /* A handle points to one of these. Each kind is searched for when it is first asked about. */
 static struct device_type {
     const struct device_kind *kind;

@@ -4,6 +4,8 @@
 #include "os/hardware.h"
 #include "os/lock.h"
 
+#include <stddef.h>
+
 static bool known;
 
 static void hardware_forget(void)

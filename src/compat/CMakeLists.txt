@@ -20,7 +20,7 @@ endforeach()
 # libpapi.a holds one object, in which our internal names are local and cannot clash with a program's.
 set(objects $<TARGET_OBJECTS:tally_core> $<TARGET_OBJECTS:tally_kernel>)
 set(prelinked ${CMAKE_CURRENT_BINARY_DIR}/papi.o)
-if(CMAKE_C_COMPILER_ID STREQUAL GNU)
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 9)
   set(finish_lto -flinker-output=nolto-rel)
 endif()
 add_custom_command(OUTPUT ${prelinked}

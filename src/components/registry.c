@@ -3,6 +3,7 @@
 #include "components/perf_event/pmu.h"
 #include "os/failure.h"
 #include "os/lock.h"
+#include "os/tid.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -150,7 +151,7 @@ static int probe_one(const struct component *component, const struct target *tar
 int component_probe(const struct native *const *natives, int count)
 {
     struct target target = component_default_target(component_index(natives[0]->component));
-    target.tid = gettid();
+    target.tid = current_tid();
     unsigned probed = 0;
     int status = PAPI_OK;
     lock_take(LOCK_CATALOG); /* keeps a fork from copying the descriptors */

@@ -1,9 +1,8 @@
 #include "os/own_io.h"
 
-#include "os/arch/arch.h"
+#include "os/tid.h"
 
 #include <stdlib.h>
-#include <sys/syscall.h>
 
 enum { CLOSED = -1 };
 
@@ -42,7 +41,7 @@ void own_io_note(ssize_t result)
 {
     if (!atomic_load_explicit(&open_count, memory_order_relaxed))
         return;
-    const pid_t self = (pid_t)arch_syscall(SYS_gettid, 0, 0, 0);
+    const pid_t self = current_tid();
     for (struct own_io *account = accounts; account; account = account->next) {
         const pid_t tid = account->tid;
         if (tid == self || tid == 0) {

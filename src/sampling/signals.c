@@ -4,6 +4,7 @@
 #include "os/failure.h"
 #include "os/local.h"
 #include "os/lock.h"
+#include "os/tid.h"
 #include "sampling/overflow.h"
 
 #include <errno.h>
@@ -102,7 +103,7 @@ bool signals_send(void)
     siginfo_t info = {.si_signo = signals_main(), .si_code = SI_TIMER};
     info.si_value.sival_int = PAPI_NULL;
     sent = true;
-    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), info.si_signo, &info) == 0)
+    if (syscall(SYS_rt_tgsigqueueinfo, getpid(), current_tid(), info.si_signo, &info) == 0)
         return true;
     sent = false;
     return false;

@@ -3,6 +3,7 @@
 #include "os/failure.h"
 #include "os/local.h"
 #include "os/lock.h"
+#include "os/tid.h"
 #include "sets/gate.h"
 #include "sets/parts.h"
 
@@ -36,7 +37,7 @@ const struct thread *threads_first(void)
 unsigned long thread_id(void)
 {
     unsigned long (*const function)(void) = id_function;
-    return function ? function() : (unsigned long)gettid();
+    return function ? function() : (unsigned long)current_tid();
 }
 
 void threads_name_by(unsigned long (*id)(void))
@@ -153,7 +154,7 @@ static void thread_exiting(void *record)
 
 static void thread_link(struct thread *thread)
 {
-    thread->tid = gettid();
+    thread->tid = current_tid();
     thread->next = threads;
     thread->link = &threads;
     if (threads)

@@ -32,7 +32,7 @@ bool kernel_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t registers[4])
     if (!leaf_find(leaf & 0x80000000, 0, registers) || leaf > registers[0])
         return false;
     if (!leaf_find(leaf, subleaf, registers) && leaf == 0x1a && sim.machine == SIM_HYBRID)
-        registers[0] = sim_thread_cpu(gettid()) < 2 ? 0x40000001 : 0x20000001;
+        registers[0] = sim_thread_cpu(current_tid()) < 2 ? 0x40000001 : 0x20000001;
     return true;
 }
 

@@ -159,7 +159,7 @@ static int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, in
     while (event->pmu)
         event++;
     *event = (struct sim_event){
-        .opened = {.attr = *attr, .leader = leader, .tid = pid ? pid : gettid(), .cpu = cpu},
+        .opened = {.attr = *attr, .leader = leader, .tid = pid ? pid : current_tid(), .cpu = cpu},
         .leader = leader == -1 ? event : sim_event_find(leader),
         .state = attr->disabled && !(attr->enable_on_exec && sim.last_tick) ? EVENT_OFF : EVENT_INACTIVE,
         .id = ++sim.sequence,

@@ -106,8 +106,8 @@ static uint64_t register_read(uint32_t number)
     uint64_t value = 0xbad0bad0bad; /* somebody else's */
     for (int i = 0; i < sim.event_count; i++) {
         const struct sim_event *const event = sim.events[i];
-        if (event->opened.tid == gettid() && event->state == EVENT_ACTIVE && event->pmu->kind == PMU_X86 &&
-            event->counter == number)
+        if (event->opened.tid == current_tid() && event->state == EVENT_ACTIVE &&
+            event->pmu->kind == PMU_X86 && event->counter == number)
             value = -event->left;
     }
     sim_unlock();

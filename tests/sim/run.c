@@ -99,8 +99,8 @@ static void overflow_raise(struct sim_event *event)
     siginfo_t info = {.si_signo = event->signal, .si_code = last ? POLL_HUP : POLL_IN};
     info.si_fd = event->opened.fd;
     /* The kernel lets a thread send this code only to itself. The handler runs before it returns. */
-    if (event->signal_tid == gettid())
-        syscall(SYS_rt_tgsigqueueinfo, getpid(), gettid(), event->signal, &info);
+    if (event->signal_tid == current_tid())
+        syscall(SYS_rt_tgsigqueueinfo, getpid(), current_tid(), event->signal, &info);
 }
 
 static bool counter_is_dead(const struct sim_event *event)
@@ -177,7 +177,7 @@ void sim_run_counts(pid_t tid, uint64_t ns, const struct sim_count *counts, size
     if (!ns)
         sim_abort("events take time");
     sim_lock();
-    work_run(&(struct work){tid ? tid : gettid(), ns, counts, length});
+    work_run(&(struct work){tid ? tid : current_tid(), ns, counts, length});
     sim_unlock();
 }
 

@@ -189,12 +189,12 @@ void sim_migrate(int cpu)
 {
     sim_lock();
     int i = 0;
-    while (i < sim.thread_count && sim.threads[i].tid != gettid())
+    while (i < sim.thread_count && sim.threads[i].tid != current_tid())
         i++;
     if (i == THREADS_MAX || cpu < 0 || cpu >= SIM_CPUS)
         sim_abort("cannot move to CPU %d", cpu);
     sim.thread_count += i == sim.thread_count;
-    sim.threads[i].tid = gettid();
+    sim.threads[i].tid = current_tid();
     sim.threads[i].cpu = cpu;
     sim_preempt();
     sim_unlock();
@@ -205,9 +205,9 @@ void sim_preempt(void)
     sim_lock();
     sim.preemptions++;
     for (int i = 0; i < sim.event_count; i++)
-        if (sim.events[i]->opened.tid == gettid() && !sim.events[i]->opened.attr.sample_period)
+        if (sim.events[i]->opened.tid == current_tid() && !sim.events[i]->opened.attr.sample_period)
             sim.events[i]->left = sim_event_period(sim.events[i]) / (sim.preemptions % 7 + 1);
-    sim_schedule(gettid(), -1);
+    sim_schedule(current_tid(), -1);
     sim_unlock();
 }
 

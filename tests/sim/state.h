@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/kernel.h"
+#include "os/tid.h"
 #include "sim.h"
 
 enum { PMUS_MAX = 64, EVENTS_MAX = 4096, THREADS_MAX = 256, LEAVES_MAX = 64, GENERIC_MAX = 10 };

@@ -4,7 +4,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(tally ${sources})
 target_include_directories(tally PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(tally PRIVATE tool_common papi)
+target_link_libraries(tally PRIVATE tool_common papi ${CMAKE_DL_LIBS})
 target_link_options(tally PRIVATE LINKER:--as-needed)
 install(TARGETS tally)
 install(FILES ${PROJECT_SOURCE_DIR}/man/tally.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)

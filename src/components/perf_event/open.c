@@ -320,7 +320,7 @@ static bool user_counter_map(struct group_event *event, struct user_counter *cou
         return false;
     const unsigned width = event->page->pmc_width;
     *counter = (struct user_counter){.page = event->page, .unused_bits = 64 - width};
-    return event->page->cap_user_rdpmc && width > 0 && width <= 64;
+    return ARCH_READS_COUNTERS && event->page->cap_user_rdpmc && width > 0 && width <= 64;
 }
 
 static bool event_is_user_readable(const struct group_event *event)

@@ -1,5 +1,6 @@
 /* The few things that need the CPU's own instructions. Each port provides:
  *
+ *   ARCH_READS_COUNTERS   whether arch_counter works; if not, counters are read by system call
  *   arch_counter(n)       hardware counter n, as the control page numbers it, less 1
  *   arch_ticks()          the CPU's steady cycle clock, or 0 if it has none
  *   arch_thread()         a number that no other live thread has
@@ -19,5 +20,5 @@
 #elif defined(__aarch64__)
 #include "os/arch/arm64.h"
 #else
-#error "Tally runs on x86-64 and arm64; a port is one header in src/os/arch"
+#include "os/arch/generic.h"
 #endif

@@ -1,6 +1,8 @@
 /* arch.h for arm64. */
 #pragma once
 
+enum { ARCH_READS_COUNTERS = true };
+
 /* The register is part of the instruction, so jump into a table of them. The kernel numbers
  * the event counters 0 to 30, the cycle counter 31 and the instruction counter 32. Each
  * entry starts with `bti j`, spelt as a hint, in case branch targets are enforced. */

@@ -3,6 +3,8 @@
 
 #include <cpuid.h>
 
+enum { ARCH_READS_COUNTERS = true };
+
 static inline uint64_t arch_counter(uint32_t number)
 {
     uint32_t low, high;
