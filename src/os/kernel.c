@@ -1,6 +1,7 @@
 #include "os/kernel.h"
 
 #include "os/arch/arch.h"
+#include "os/descriptor.h"
 #include "os/own_io.h"
 
 #include <errno.h>
@@ -11,10 +12,12 @@
 
 int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader)
 {
+    if (leader >= 0 && !descriptor_is_intact(leader))
+        return -EBADF;
     /* The kernel writes its own size back when it finds ours too large. */
     struct perf_event_attr copy = *attr;
     const long fd = syscall(SYS_perf_event_open, &copy, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : (int)fd;
+    return fd < 0 ? -errno : descriptor_keep((int)fd);
 }
 
 /* The next three bypass libc: they leave errno alone for signal handlers, are not
@@ -22,11 +25,14 @@ int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int
 
 int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument)
 {
-    return (int)arch_syscall(SYS_ioctl, fd, (long)request, (long)argument);
+    return descriptor_is_intact(fd) ? (int)arch_syscall(SYS_ioctl, fd, (long)request, (long)argument)
+                                    : -EBADF;
 }
 
 ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
 {
+    if (!descriptor_is_intact(fd))
+        return -EBADF;
     const ssize_t got = arch_syscall(SYS_read, fd, (long)buffer, (long)size);
     own_io_note(got);
     return got;
@@ -34,7 +40,7 @@ ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
 
 void kernel_perf_close(int fd)
 {
-    arch_syscall(SYS_close, fd, 0, 0);
+    descriptor_release(fd);
 }
 
 static size_t mapping_size(size_t data_pages)
@@ -44,6 +50,8 @@ static size_t mapping_size(size_t data_pages)
 
 int kernel_perf_map(int fd, size_t data_pages, struct perf_event_mmap_page **page)
 {
+    if (!descriptor_is_intact(fd))
+        return -EBADF;
     const int protection = data_pages ? PROT_READ | PROT_WRITE : PROT_READ;
     void *const address = mmap(NULL, mapping_size(data_pages), protection, MAP_SHARED, fd, 0);
     if (address == MAP_FAILED)
@@ -59,10 +67,7 @@ void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages)
 
 int kernel_perf_signal(int fd, pid_t tid, int signal)
 {
-    const struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = tid};
-    if (fcntl(fd, F_SETOWN_EX, &owner) || fcntl(fd, F_SETSIG, signal) || fcntl(fd, F_SETFL, O_ASYNC))
-        return -errno;
-    return 0;
+    return descriptor_route_signal(fd, tid, signal);
 }
 
 int kernel_open(const char *path, int flags)

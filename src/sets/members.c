@@ -3,6 +3,7 @@
 #include "sets/parts.h"
 #include "sets/values.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,6 +86,9 @@ int eventset_add(struct eventset *set, int code)
     members[set->member_count++] =
         (struct member){.definition = definition, .only_grows = definition_only_grows(definition)};
     status = append ? parts_open(set, set->member_count - 1) : parts_replace(set, &target);
+    /* The program has closed the counters that this one was to join. */
+    if (append && status == PAPI_ESYS && errno == EBADF)
+        status = parts_open(set, 0);
     if (status != PAPI_OK) {
         set->member_count--;
         if (strcmp(definition->name, definition->terms[0]->name) != 0)

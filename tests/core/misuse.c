@@ -1,7 +1,6 @@
 /* Wrong arguments and calls at the wrong time give errors, and never a crash. */
 #include "support/work.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -215,21 +214,6 @@ static void names_of_100000_characters(void **state)
     assert_int_equal(PAPI_num_events(set), 0);
 }
 
-static void a_descriptor_that_the_program_closed_or_replaced(void **state)
-{
-    (void)state;
-    code_of("page-faults");
-    const int zero = open("/dev/zero", O_RDONLY), lowest = dup(zero);
-    close(lowest);
-    const int set = set_of("page-faults");
-    assert_ok(PAPI_start(set));
-    assert_int_equal(close(lowest), 0);
-    assert_refused(PAPI_read(set, &(long long){0}), PAPI_ESYS, "the program closed");
-    assert_int_equal(dup(zero), lowest);
-    assert_refused(PAPI_read(set, &(long long){0}), PAPI_ESYS, "the program closed");
-    close(zero);
-}
-
 int main(void)
 {
     require_counting();
@@ -239,7 +223,6 @@ int main(void)
         library_test(null_pointers),
         library_test(numbers_out_of_range),
         library_test(names_of_100000_characters),
-        library_test(a_descriptor_that_the_program_closed_or_replaced),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,8 @@
  * kernel/events/core.c, arch/x86/events and drivers/perf, in their order. */
 #include "state.h"
 
+#include "os/descriptor.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -12,12 +14,17 @@
 /* Not from the heap, where tests inject faults. A free slot has no PMU. */
 static struct sim_event slots[EVENTS_MAX];
 
-struct sim_event *sim_event_find(int fd)
+static struct sim_event *event_numbered(int fd)
 {
     for (int i = 0; i < sim.event_count; i++)
         if (sim.events[i]->opened.fd == fd)
             return sim.events[i];
     return NULL;
+}
+
+struct sim_event *sim_event_find(int fd)
+{
+    return descriptor_is_intact(fd) ? event_numbered(fd) : NULL;
 }
 
 const struct sim_pmu *sim_group_pmu(const struct sim_event *leader)
@@ -170,8 +177,10 @@ static int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, in
     if (!result && !sim_group_fits(event->leader))
         result = -EINVAL;
     /* A real descriptor, so that limits, leaks and exec are the real kernel's. */
-    if (!result && (result = open("/dev/null", O_RDONLY | O_CLOEXEC)) < 0)
-        result = -errno;
+    if (!result) {
+        const int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+        result = fd < 0 ? -errno : descriptor_keep(fd);
+    }
     if (result < 0) {
         sim.event_count--;
         event->pmu = NULL;
@@ -193,7 +202,7 @@ int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int
 void kernel_perf_close(int fd)
 {
     sim_enter(&sim.calls.close);
-    struct sim_event *const event = sim_event_find(fd);
+    struct sim_event *const event = event_numbered(fd);
     if (!event)
         sim_abort("closing %d, which is not an open event", fd);
     int kept = 0;
@@ -208,7 +217,7 @@ void kernel_perf_close(int fd)
     }
     sim.event_count = kept;
     event->pmu = NULL;
-    close(fd);
+    descriptor_release(fd);
     sim_schedule(event->opened.tid, event->opened.cpu);
     sim_unlock();
 }

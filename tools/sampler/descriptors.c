@@ -10,7 +10,6 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -78,10 +77,15 @@ int descriptor_adopt(int given)
     return fd;
 }
 
-static int descriptor_close(int fd)
+static void descriptor_forget(int fd)
 {
     if (descriptor_is_ours(fd))
         ours[fd / 64] &= ~((uint64_t)1 << fd % 64);
+}
+
+static int descriptor_close(int fd)
+{
+    descriptor_forget(fd);
     return kernel_call_close(fd);
 }
 
@@ -95,27 +99,19 @@ WRAPPER(syscall, long, (long number, long a, long b, long c, long d, long e, lon
     return number == SYS_close ? descriptor_close((int)a) : kernel_call(number, a, b, c, d, e, f);
 }
 
-/* The library has no public way to name its descriptors, so they are caught at its seam with
- * the kernel. */
-int __real_kernel_perf_open(const void *attributes, pid_t pid, int cpu, int leader);
-int __real_kernel_open(const char *path, int flags);
+/* The library has no public way to name its descriptors, so they are caught as it keeps them. */
+int __real_descriptor_keep(int fd);
+void __real_descriptor_release(int fd);
 
-WRAPPER(kernel_perf_open, int, (const void *attributes, pid_t pid, int cpu, int leader))
+WRAPPER(descriptor_keep, int, (int fd))
 {
-    return descriptor_adopt(__real_kernel_perf_open(attributes, pid, cpu, leader));
+    return __real_descriptor_keep(descriptor_adopt(fd));
 }
 
-WRAPPER(kernel_perf_close, void, (int fd))
+WRAPPER(descriptor_release, void, (int fd))
 {
-    descriptor_close(fd);
-}
-
-/* Of other files, a set keeps only its thread's accounts open. */
-WRAPPER(kernel_open, int, (const char *path, int flags))
-{
-    static const char accounts[] = "/proc/self/task/";
-    const int fd = __real_kernel_open(path, flags);
-    return strncmp(path, accounts, sizeof accounts - 1) == 0 ? descriptor_adopt(fd) : fd;
+    descriptor_forget(fd);
+    __real_descriptor_release(fd);
 }
 
 static int refuse(void)

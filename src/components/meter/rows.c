@@ -2,6 +2,7 @@
 
 #include "components/meter/sysfile.h"
 #include "components/meter/wrap.h"
+#include "os/descriptor.h"
 #include "os/failure.h"
 #include "os/kernel.h"
 
@@ -164,7 +165,7 @@ int rows_create(const char *path, counters_t **counters)
 
 static bool cell_is_witnessed(const struct cell *cell)
 {
-    const int fd = cell->witness[0] ? kernel_open(cell->witness, O_RDONLY) : -1;
+    const int fd = cell->witness[0] ? descriptor_keep(kernel_open(cell->witness, O_RDONLY)) : -1;
     if (fd >= 0)
         sysfile_close(fd);
     return fd >= 0;

@@ -1,5 +1,6 @@
 #include "components/meter/sysfile.h"
 
+#include "os/descriptor.h"
 #include "os/failure.h"
 #include "os/kernel.h"
 #include "os/own_io.h"
@@ -30,7 +31,7 @@ static int fail_refused(const char *path, bool writing)
 int sysfile_open(const char *path, int flags)
 {
     const int saved = errno;
-    const int fd = kernel_open(path, flags);
+    const int fd = descriptor_keep(kernel_open(path, flags));
     errno = saved;
     if (fd >= 0)
         return fd;
@@ -43,13 +44,13 @@ int sysfile_open(const char *path, int flags)
 
 void sysfile_close(int fd)
 {
-    const int saved = errno;
-    syscall(SYS_close, fd);
-    errno = saved;
+    descriptor_release(fd);
 }
 
 ssize_t sysfile_read(int fd, const char *path, char *text, size_t size, off_t offset)
 {
+    if (!descriptor_is_intact(fd))
+        return fail_system(EBADF, "cannot read %s, whose descriptor the program closed", path);
     const int saved = errno;
     ssize_t length;
     do {
