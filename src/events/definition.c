@@ -15,25 +15,34 @@ static int term_place(struct definition *definition, const struct native *native
     return definition->term_count++;
 }
 
+static int operand_place(struct definition *definition, const struct definition *operand,
+                         struct formula_part *part)
+{
+    part->formula = operand->formula;
+    for (int term = 0; term < operand->term_count; term++)
+        if ((part->terms[term] = term_place(definition, operand->terms[term])) < 0)
+            return part->terms[term];
+    if (operand->data_type == PAPI_DATATYPE_FP64)
+        definition->data_type = PAPI_DATATYPE_FP64;
+    return PAPI_OK;
+}
+
 int definition_compose(struct definition *definition, const struct formula *formula,
                        const struct definition *const *operands, int count)
 {
     struct definition made = {.code = definition->code, .name = definition->name};
-    struct formula_part parts[EVENT_TERMS_MAX];
     if (count <= 0)
         return fail(PAPI_EINVAL, "the formula names no event");
-    for (int i = 0; i < count; i++) {
-        parts[i].formula = operands[i]->formula;
-        for (int term = 0; term < operands[i]->term_count; term++) {
-            parts[i].terms[term] = term_place(&made, operands[i]->terms[term]);
-            if (parts[i].terms[term] < 0)
-                return parts[i].terms[term];
-        }
-        if (operands[i]->data_type == PAPI_DATATYPE_FP64)
-            made.data_type = PAPI_DATATYPE_FP64;
-    }
+    struct formula_part *const parts = reallocarray(NULL, count, sizeof *parts);
+    if (!parts)
+        return fail_memory();
+    int result = PAPI_OK;
+    for (int i = 0; i < count && result == PAPI_OK; i++)
+        result = operand_place(&made, operands[i], &parts[i]);
     struct formula *flat;
-    const int result = formula_substitute(formula, parts, &flat);
+    if (result == PAPI_OK)
+        result = formula_substitute(formula, parts, &flat);
+    free(parts);
     if (result != PAPI_OK)
         return result;
     if (made.term_count == 1 && formula_is_first_term(flat) &&

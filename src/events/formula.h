@@ -5,7 +5,7 @@
 #include <stddef.h>
 
 enum {
-    FORMULA_TERMS_MAX = 32,
+    FORMULA_TERMS_MAX = 256,  /* a sum over the boxes of a Xeon's cache has a term for each core */
     FORMULA_STEPS_MAX = 1024, /* operands and operators, once nested events are written out */
     FORMULA_DEPTH_MAX = 64,   /* open parentheses, and operands that await their operator */
 };

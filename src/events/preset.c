@@ -9,7 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-_Static_assert(EVENT_TERMS_MAX >= PRESET_CORES_MAX * PRESET_TERMS_MAX, "a recipe holds every core's terms");
+_Static_assert(PRESET_RECIPE_TERMS_MAX >= PRESET_CORES_MAX * PRESET_TERMS_MAX,
+               "a recipe holds every core's terms");
 
 /* On the heap: a thread with a small stack may be the first to ask for a preset. */
 struct plan {

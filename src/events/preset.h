@@ -15,8 +15,10 @@ const struct preset_meaning *preset_meaning(int index);
 /* In any letter case; -1 if it is not a preset's name. */
 int preset_find(const char *name);
 
+enum { PRESET_RECIPE_TERMS_MAX = 32 };
+
 struct preset_recipe {
-    char terms[EVENT_TERMS_MAX][PAPI_MAX_STR_LEN]; /* names of perf_event natives */
+    char terms[PRESET_RECIPE_TERMS_MAX][PAPI_MAX_STR_LEN]; /* names of perf_event natives */
     int term_count;
     char postfix[PAPI_HUGE_STR_LEN]; /* as in "N0|N1|2|*|+|" */
     char note[PAPI_HUGE_STR_LEN];    /* its origin, and any caveat */

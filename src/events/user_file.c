@@ -238,7 +238,7 @@ enum type { NOT_DERIVED, ADD, SUB, CMPD, PS, ADD_PS, POSTFIX, INFIX, FORMULA, TY
 
 static const struct {
     char name[16];
-    unsigned char least, most; /* events listed after the type, or after its formula */
+    unsigned short least, most; /* events listed after the type, or after its formula */
 } types[TYPE_COUNT] = {
     {"NOT_DERIVED", 1, 1},
     {"DERIVED_ADD", 1, EVENT_TERMS_MAX},

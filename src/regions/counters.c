@@ -300,7 +300,7 @@ static union cell column_between(const struct counters *counters, int index, con
     if (source->slot_count <= 0)
         return missing;
 
-    struct operand terms[EVENT_TERMS_MAX];
+    struct operand terms[source->slot_count];
     for (int i = 0; i < source->slot_count; i++) {
         const int slot = source->slots[i];
         const bool level =

@@ -128,7 +128,7 @@ int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *ba
     const struct interval interval = {set, now, baseline, detail};
     for (int i = 0; i < set->member_count; i++) {
         const struct member *const member = &set->members[i];
-        struct operand terms[EVENT_TERMS_MAX];
+        struct operand terms[member->definition->term_count];
         struct exposure exposure = {0};
         int term = 0;
         do {

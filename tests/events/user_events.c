@@ -382,9 +382,9 @@ static void limits_hold(void **state)
     assert_bad_line(text, "text:11: the formula, with the events in it written out, has more than 1024");
 
     end = text + sprintf(text, "EVENT,WIDE,DERIVED_ADD");
-    for (int i = 0; i < 33; i++)
+    for (int i = 0; i < 257; i++)
         end += sprintf(end, ",r%x", 0x100 + i);
-    assert_bad_line(text, "at most 32 events");
+    assert_bad_line(text, "at most 256 events");
 
     end = text;
     for (int i = 0; i < 17000; i++)

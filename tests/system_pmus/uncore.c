@@ -2,6 +2,8 @@
 #include "sim/sim.h"
 #include "support/check.h"
 
+#include <stdio.h>
+
 enum { CAS_READ = 0x0304, CAS_WRITE = 0x0c04 };
 
 static uint32_t imc[2];
@@ -122,6 +124,33 @@ static void amd_s_controllers_count_transfers(void **state)
     assert_int_equal(bytes, 64 * 7);
 }
 
+/* Granite Rapids has a box of its L3 for each core. */
+static void a_sum_covers_every_box_of_the_largest_xeon(void **state)
+{
+    enum { BOXES = 128 };
+    struct sim_count counts[2 * BOXES];
+    long long values[2];
+    sim_boot(SIM_INTEL);
+    for (int box = 0; box < BOXES; box++) {
+        char name[32];
+        snprintf(name, sizeof name, "uncore_cha_%d", box);
+        const uint32_t type = sim_add_pmu(name, "0,2", 4);
+        counts[box] = (struct sim_count)SIM_UNCORE(type, box % 2 * 2, 0x35, 1 + box);
+        counts[BOXES + box] = (struct sim_count)SIM_UNCORE(type, 0, 0x36, 3 * (1 + box));
+    }
+    sim_privileged(true);
+    assert_int_equal(library_up(state), 0);
+    assert_ok(
+        tally_define_events("EVENT,LATENCY,DERIVED_INFIX,N0/N1,cha/event=0x36/,cha/event=0x35/", "text"));
+    const int set = set_named("uncore_cha/event=0x35/");
+    assert_ok(PAPI_add_named_event(set, "LATENCY"));
+    assert_ok(PAPI_start(set));
+    sim_run_counts(0, 1000, counts, sizeof counts / sizeof *counts);
+    assert_ok(PAPI_stop(set, values));
+    assert_int_equal(values[0], BOXES * (BOXES + 1) / 2);
+    assert_int_equal(values[1], 3);
+}
+
 static void without_such_pmus_it_stays_listed(void **state)
 {
     sim_boot(SIM_NO_PMU);
@@ -141,6 +170,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(it_counts_beside_a_thread_s_own_events, two_sockets, library_down),
         cmocka_unit_test_setup_teardown(an_ordinary_user_is_told_the_level, two_sockets, library_down),
         cmocka_unit_test_teardown(amd_s_controllers_count_transfers, library_down),
+        cmocka_unit_test_teardown(a_sum_covers_every_box_of_the_largest_xeon, library_down),
         cmocka_unit_test_teardown(without_such_pmus_it_stays_listed, library_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
