@@ -71,7 +71,8 @@ static int folder_open(void)
 
 /* What the head of a report says of its run. PAPI's say nothing. */
 struct stamp {
-    int64_t id, size, finished;
+    struct job job;
+    int64_t finished;
 };
 
 static int64_t stamp_field(const char *head, const char *key, int64_t otherwise)
@@ -92,17 +93,23 @@ static bool stamp_read(int folder, const char *name, struct stamp *stamp)
     if (length <= 0)
         return false;
     head[length] = '\0';
-    stamp->id = stamp_field(head, "\"job\":\"", 0);
-    stamp->size = stamp_field(head, "\"ranks\":\"", -1);
-    stamp->finished = stamp_field(head, "\"finished_nsec\":\"", 0);
+    *stamp = (struct stamp){.job.rank = (int)stamp_field(head, "\"rank\":\"", -1),
+                            .job.size = (int)stamp_field(head, "\"ranks\":\"", 0),
+                            .job.array_index = (int)stamp_field(head, "\"array_index\":\"", -1),
+                            .job.task = stamp_field(head, "\"task\":\"", 0),
+                            .finished = stamp_field(head, "\"finished_nsec\":\"", 0)};
+    const long long run = stamp_field(head, "\"job\":\"", 0);
+    if (run)
+        snprintf(stamp->job.run, sizeof stamp->job.run, "%lld", run);
     return true;
 }
 
 static void report_name(char name[FILE_NAME_SIZE], int attempt)
 {
     /* papi_hl_output_writer takes digits and underscores as one number, so each file has its own. */
-    const int pid = getpid(), number = job.rank >= 0 ? job.rank : pid;
-    if (attempt == 0 && (job.rank < 0 || pid == first_pid))
+    const int pid = getpid(), place = job.rank >= 0 ? job.rank : job.array_index;
+    const int number = place >= 0 ? place : pid;
+    if (attempt == 0 && (place < 0 || pid == first_pid))
         snprintf(name, FILE_NAME_SIZE, "rank_%06d.json", number);
     else
         snprintf(name, FILE_NAME_SIZE, "rank_%06d_%07d_%d.json", number, pid, attempt);
@@ -117,14 +124,11 @@ static bool holds_earlier_run(DIR *folder)
         found = strncmp(entry->d_name, "rank_", 5) == 0 && stamp_read(dirfd(folder), entry->d_name, &stamp);
     if (!found)
         return false;
-    if (stamp.id || job.id)
-        return stamp.id != job.id;
-    if (stamp.size != job.size || stamp.finished <= job.launched)
+    if (job_follows(&job, &stamp.job, stamp.finished))
         return true;
-    /* The same shell may launch twice: then this rank has reported before. */
     char own[FILE_NAME_SIZE];
     report_name(own, 0);
-    return job.rank >= 0 && stamp_read(dirfd(folder), own, &stamp) && stamp.finished <= job.loaded;
+    return stamp_read(dirfd(folder), own, &stamp) && job_follows(&job, &stamp.job, stamp.finished);
 }
 
 /* Every process that saw the old folder tries the same names in the same order, and rename
@@ -180,14 +184,14 @@ int folder_prepare(void)
         return fail_memory();
     }
     first_pid = getpid();
-    job_identify(&job);
+    job = launcher_job();
     earlier_run_move_aside();
 
     const int fd = folder_make();
     if (fd < 0) {
         fail_system(-fd, "cannot make %.300s for the report on regions", path);
         say("%s; set PAPI_OUTPUT_DIRECTORY to a place that can be written", failure_text());
-    } else if (job.id && fstat(fd, &held_identity) == 0) {
+    } else if (*job.run && fstat(fd, &held_identity) == 0) {
         held = fd;
     } else {
         close(fd);

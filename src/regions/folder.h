@@ -2,7 +2,7 @@
  * Only folder_prepare allocates; the rest is safe in a signal handler. */
 #pragma once
 
-#include "regions/job.h"
+#include "os/launcher.h"
 
 #include <stddef.h>
 

@@ -109,8 +109,12 @@ static void stamp_write(const char *signal_name)
     object_begin();
     member_text("format", FORMAT_VERSION);
     member_whole("finished_nsec", clock_ns(CLOCK_REALTIME));
-    if (job->id)
-        member_whole("job", job->id);
+    if (*job->run)
+        member_text("job", job->run);
+    if (job->task)
+        member_whole("task", job->task);
+    if (job->array_index >= 0)
+        member_whole("array_index", job->array_index);
     if (job->rank >= 0)
         member_whole("rank", job->rank);
     if (job->size > 0)

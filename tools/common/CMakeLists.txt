@@ -12,6 +12,10 @@ target_sources(tool_common PRIVATE ${formula_sources})
 set_source_files_properties(postfix.c ${formula_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tool_common PRIVATE Threads::Threads)
 
+# The library's own account of ranks and runs.
+target_sources(tool_common PRIVATE ${PROJECT_SOURCE_DIR}/src/os/launcher.c)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/os/launcher.c PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(JANSSON IMPORTED_TARGET GLOBAL jansson)
 endif()

@@ -2,12 +2,13 @@
 
 #include "descriptors.h"
 #include "lock.h"
-#include "os/rank.h"
+#include "os/launcher.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -148,7 +149,7 @@ bool journal_open(const char *folder, const struct recording_settings *settings)
     header->used = sizeof *header;
     header->started = now.tv_sec * 1000000000LL + now.tv_nsec;
     header->pid = getpid();
-    header->rank = rank_from_environment();
+    header->rank = launcher_job().rank;
     memcpy(header->host, host, sizeof host);
     snprintf(header->command, sizeof header->command, "%s", program_invocation_short_name);
     memcpy(header->events, settings->events, sizeof header->events);

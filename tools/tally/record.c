@@ -7,7 +7,7 @@
 #include "common/message.h"
 #include "common/number.h"
 #include "common/output.h"
-#include "os/rank.h"
+#include "os/launcher.h"
 #include "profile/collect.h"
 #include "profile/files.h"
 #include "profile/formats.h"
@@ -172,7 +172,7 @@ static void outcome_print(const struct recording *recording, const struct harves
     fprintf(stderr, "%s: %s sample%s from %s process%s%s. Next: %s\n", message_tool(),
             number_fixed(harvest->samples, 0).text, harvest->samples == 1 ? "" : "s",
             number_integer((long long)harvest->processes).text, harvest->processes == 1 ? "" : "es",
-            rank_from_environment() == 0 ? " of rank 0" : "", next);
+            launcher_job().rank == 0 ? " of rank 0" : "", next);
     free(next);
     if (harvest->samples == 0)
         message_note("no thread reached the threshold in its own code; run for longer, or lower it with -e "
@@ -212,9 +212,8 @@ static int command_record(struct recording *recording, int *ended)
 int record_main(int argc, char **argv)
 {
     /* Thousands of ranks would all say the same. */
-    struct recording recording = {.folder = DEFAULT_FOLDER,
-                                  .quiet = rank_from_environment() > 0,
-                                  .settings.version = RECORDING_VERSION};
+    struct recording recording = {
+        .folder = DEFAULT_FOLDER, .quiet = launcher_job().rank > 0, .settings.version = RECORDING_VERSION};
     int status = options_parse(&recording, argc, argv), ended = 0;
     if (status < 0 && (status = plan_events(&recording.settings, &recording.events, recording.quiet)) == 0) {
         if (!recording.quiet)

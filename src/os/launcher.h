@@ -1,0 +1,28 @@
+/* Which process of which parallel job this is, from what its launcher says.
+ * It uses only libc and does not allocate, so the tools and the sampler compile it in too. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct job {
+    int rank;        /* -1 if no launcher started this process as one */
+    int size;        /* 0 if unknown */
+    int array_index; /* for a process with no rank in a task of a job array; otherwise -1 */
+
+    /* A number that the ranks of one launch share, and that differs between launches unless
+     * `run_repeats`. Empty if the launcher gives none, as MPICH's does not. */
+    char run[24];
+    bool run_repeats;
+
+    /* These tell launches apart where `run` does not. Each is 0 if unknown. */
+    int64_t task;     /* stands for the process that the launcher started: this one, or an ancestor */
+    int64_t launched; /* no process of this run ended earlier; nanoseconds on CLOCK_REALTIME */
+};
+
+struct job launcher_job(void);
+
+/* Whether `other`, of a process that ended at `finished`, belongs to an earlier run than `job`,
+ * which is this process's. Some launches are told apart only by a process of the same rank or
+ * array index, so ask about that one too. */
+bool job_follows(const struct job *job, const struct job *other, int64_t finished);
