@@ -19,6 +19,10 @@ static inline int api_result(int result)
 /* PAPI_EINVAL for a NULL argument. */
 #define fail_null(argument) fail(PAPI_EINVAL, "%s was given NULL for `" #argument "`", __func__)
 
+/* Copies `whole`, of `size` bytes, into a caller's struct that starts with its own size, as far as both
+ * reach. False if the caller has not set that. */
+bool api_fill_sized(void *given, const void *whole, size_t size);
+
 /* Work that the layers above need done at each PAPI_shutdown, under LOCK_LIBRARY and before the sets go. The
  * hook is static, and adding it again changes nothing. */
 struct shutdown_hook {

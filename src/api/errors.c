@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 #include <tally.h>
 
 static const char phrases[PAPI_NUM_ERRORS][56] = {
@@ -97,4 +98,21 @@ void(PAPI_perror)(const char *prefix)
 const char *tally_last_error(void)
 {
     return failure_text();
+}
+
+int tally_last_failure(struct tally_failure *failure)
+{
+    struct tally_failure whole;
+    failure_describe(&whole);
+    return failure && api_fill_sized(failure, &whole, sizeof whole) ? PAPI_OK : PAPI_EINVAL;
+}
+
+bool api_fill_sized(void *given, const void *whole, size_t size)
+{
+    const size_t room = *(const size_t *)given;
+    if (room <= sizeof room)
+        return false;
+    memcpy((char *)given + sizeof room, (const char *)whole + sizeof room,
+           (room < size ? room : size) - sizeof room);
+    return true;
 }

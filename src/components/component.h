@@ -5,10 +5,10 @@
  * signal handler and on several threads at once. */
 #pragma once
 
-#include <papi.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <tally.h>
 
 /* One event of one component. It is constant once resolved, and lasts until shutdown. */
 struct native {
@@ -20,10 +20,11 @@ struct native {
     /* Set by `resolve`; all start as zero. */
     char description[PAPI_HUGE_STR_LEN];
     char units[PAPI_MIN_STR_LEN];
-    int data_type;  /* PAPI_DATATYPE_*; an FP64 reading is the bits of a double */
-    int location;   /* PAPI_LOCATION_* */
-    bool gauge;     /* a level, such as a temperature: no baseline is taken off */
-    bool writable;  /* PAPI_write goes to the component */
+    int data_type; /* PAPI_DATATYPE_*; an FP64 reading is the bits of a double */
+    int location;  /* PAPI_LOCATION_* */
+    bool gauge;    /* a level, such as a temperature: no baseline is taken off */
+    bool writable; /* PAPI_write goes to the component */
+    enum tally_role role;
     void *encoding; /* the component's own, in one block that is released with free() */
     /* Or, in place of an encoding: infix over other native events, as in
      * "100 * {a} / {b}". Released with free(). */
@@ -92,6 +93,9 @@ struct component {
     int (*list)(name_visitor *visit, void *context);
     /* Visits the full name of each unit mask of `native`'s event. Optional. */
     int (*list_masks)(const struct native *native, name_visitor *visit, void *context);
+    /* Corrects `facts` for a native with an encoding, counted under `target`, without opening it. They
+     * arrive as those of a counted, machine-wide or package-wide sensor, with the native's role. Optional. */
+    void (*facts)(const struct native *native, const struct target *target, struct tally_event_facts *facts);
     /* Set if the program itself adds events as it runs, so that lists are not cached. */
     bool changes;
 

@@ -15,14 +15,13 @@
 
 static struct entry {
     enum { UNTRIED, WORKING, BROKEN } stage;
-    int code; /* why it is broken */
     bool turned_off, described;
     atomic_int domain, granularity; /* 0 for the usual ones */
 } entries[COMPONENTS_MAX];
 
 /* Apart from the entries, so that their pages stay untouched until someone asks. */
 static PAPI_component_info_t records[COMPONENTS_MAX];
-static char reasons[COMPONENTS_MAX][FAILURE_SIZE];
+static struct failure reasons[COMPONENTS_MAX]; /* why each is broken */
 
 static void (*_Atomic poke_check)(void);
 
@@ -35,7 +34,7 @@ static int entry_start(int index)
         return fail(PAPI_ECMP_DISABLED, "the program turned %s off with PAPI_disable_component",
                     component->name);
     if (entry->stage == BROKEN)
-        return fail(entry->code, "%s", reasons[index]);
+        return failure_restore(&reasons[index]);
     if (entry->stage == WORKING)
         return PAPI_OK;
 
@@ -45,8 +44,7 @@ static int entry_start(int index)
         entry->described = false;
     } else if (!component->changes && !result_is_shortage(status)) {
         entry->stage = BROKEN;
-        entry->code = status;
-        snprintf(reasons[index], sizeof reasons[index], "%s", failure_text());
+        failure_save(&reasons[index]);
     }
     return status;
 }

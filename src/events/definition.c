@@ -52,6 +52,11 @@ int definition_compose(struct definition *definition, const struct formula *form
     } else {
         made.formula = flat;
     }
+    if (formula_is_first_term(formula)) {
+        made.description = operands[0]->description;
+        made.units = operands[0]->units;
+        made.role = operands[0]->role;
+    }
     *definition = made;
     return PAPI_OK;
 }
@@ -59,6 +64,7 @@ int definition_compose(struct definition *definition, const struct formula *form
 void definition_release(struct definition *definition)
 {
     free((void *)definition->formula);
-    definition->formula = NULL;
-    definition->term_count = 0;
+    free(definition->infix);
+    free(definition->infix_terms);
+    *definition = (struct definition){.code = definition->code, .name = definition->name};
 }

@@ -91,8 +91,7 @@ static void terms_describe(const struct definition *definition, PAPI_event_info_
         info->code[i] = definition->terms[i]->code;
         FIELD_SET(info->name[i], native_name(definition->terms[i]->code));
     }
-    if (!formula && !info->units[0])
-        FIELD_SET(info->units, definition->terms[0]->units);
+    FIELD_SET(info->units, definition->units);
 }
 
 static int derived_describe(int code, PAPI_event_info_t *info)
@@ -115,14 +114,16 @@ static int derived_describe(int code, PAPI_event_info_t *info)
             summary_set(info);
     }
     const struct definition *definition;
-    int result = event_query(code);
-    if (result == PAPI_OK && (result = event_define(code, &definition)) == PAPI_OK) {
+    const int result = event_query(code);
+    if (result == PAPI_OK)
         FIELD_SET(info->note, user ? user->notes.note : catalog_preset_note(index));
-        terms_describe(definition, info);
-    } else {
+    else
         FIELD_SET(info->note, failure_text());
+    /* Terms that do not fit on the counters together can still take turns. */
+    if ((result == PAPI_OK || result == PAPI_ECNFLCT) && event_define(code, &definition) == PAPI_OK)
+        terms_describe(definition, info);
+    else
         FIELD_SET(info->derived, "NOT_DERIVED");
-    }
     return result_is_shortage(result) ? result : PAPI_OK;
 }
 

@@ -21,6 +21,28 @@ struct preset {
 
 static struct preset *presets[PAPI_END_idx];
 
+enum tally_role preset_role(int code)
+{
+    switch (code) {
+    case PAPI_TOT_CYC:
+        return TALLY_ROLE_CYCLES;
+    case PAPI_REF_CYC:
+        return TALLY_ROLE_REFERENCE_CYCLES;
+    case PAPI_TOT_INS:
+        return TALLY_ROLE_INSTRUCTIONS;
+    case PAPI_BR_INS:
+        return TALLY_ROLE_BRANCHES;
+    case PAPI_BR_MSP:
+        return TALLY_ROLE_BRANCH_MISSES;
+    case PAPI_FP_OPS:
+        return TALLY_ROLE_FP_OPERATIONS;
+    case PAPI_FP_INS:
+        return TALLY_ROLE_FP_INSTRUCTIONS;
+    default:
+        return TALLY_ROLE_NONE;
+    }
+}
+
 static int preset_compose(struct definition *definition, struct preset_recipe *recipe)
 {
     const struct definition *operands[EVENT_TERMS_MAX];
@@ -29,7 +51,7 @@ static int preset_compose(struct definition *definition, struct preset_recipe *r
         if (result != PAPI_OK || (result = native_define(code, &operands[i])) != PAPI_OK)
             return result_is_shortage(result)
                        ? result
-                       : fail(PAPI_ENOEVNT, "%s is unavailable: %s", definition->name, failure_text());
+                       : fail_within(PAPI_ENOEVNT, "%s is unavailable: ", definition->name);
     }
     struct formula *formula;
     int result = formula_compile(recipe->postfix[0] ? recipe->postfix : "N0", FORMULA_POSTFIX,
@@ -61,6 +83,8 @@ static int preset_define(int index, const struct definition **definition)
             free(preset);
             return result;
         }
+        preset->definition.description = preset_meaning(index)->description;
+        preset->definition.role = preset_role(preset->definition.code);
         presets[index] = preset;
     }
     *definition = &presets[index]->definition;
@@ -129,8 +153,10 @@ static int code_define(int code, const struct definition **definition)
         return native_define(code, definition);
     user_events_ready();
     const struct user_event *const user = user_event_of(code);
-    if (user && user->failure)
-        return fail(user->failure, "%s is unavailable: %s", user->definition.name, user->reason);
+    if (user && user->failure) {
+        failure_restore(user->failure);
+        return fail_within(user->failure->code, "%s is unavailable: ", user->definition.name);
+    }
     if (user) {
         *definition = &user->definition;
         return PAPI_OK;

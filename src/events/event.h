@@ -15,6 +15,13 @@ struct definition {
     int term_count;                              /* at least 1 */
     const struct formula *formula;               /* NULL if the value is the only term */
     int data_type;                               /* PAPI_DATATYPE_* of what PAPI_read gives */
+    const char *description, *units;             /* either may be NULL */
+    enum tally_role role;                        /* if it has one that its terms do not show */
+
+    /* The formula in words, and the codes of the terms in it: facts.c fills these on first need. */
+    char *infix;
+    int *infix_terms;
+    int infix_term_count;
 };
 
 /* Succeeds for any known event, countable here or not. A native's code holds for the life
@@ -31,6 +38,9 @@ int event_describe(int code, PAPI_event_info_t *info);
 int event_component(int code);
 /* One step of PAPI_enum_cmp_event. `component` is -1 for that of *code. */
 int event_next(int *code, int modifier, int component);
+
+/* The role that a preset has by its meaning, however it is counted. */
+enum tally_role preset_role(int code);
 
 /* How many can be counted here. */
 int events_count_natives(int component);

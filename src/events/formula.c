@@ -2,9 +2,7 @@
 #include "events/formula_steps.h"
 #include "os/failure.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 int draft_append(struct draft *draft, struct step step)
 {
@@ -133,33 +131,17 @@ bool formula_is_chain(const struct formula *formula, char symbol, int count)
     return true;
 }
 
-/* Takes the locale's decimal mark out of printf's "d.ddde+xx". */
-static int real_print(double real, char *text, size_t size)
+int formula_list_terms(const struct formula *formula, int *terms)
 {
-    char printed[48];
-    snprintf(printed, sizeof printed, "%.16e", real < 0 ? -real : real);
-    return snprintf(text, size, "%s%c.%s|", real < 0 ? "-" : "", printed[0], strrchr(printed, 'e') - 16);
-}
-
-static int step_print(const struct step *step, char *text, size_t size)
-{
-    if (step->kind == STEP_TERM)
-        return snprintf(text, size, "N%d|", step->term);
-    if (step->kind == STEP_REAL)
-        return real_print(step->real, text, size);
-    if (step->kind != STEP_RATIO)
-        return snprintf(text, size, "%c|", step->kind);
-    if (step->denominator == 1)
-        return snprintf(text, size, "%lld|", step->numerator);
-    return snprintf(text, size, "%lld|%lld|/|", step->numerator, step->denominator);
-}
-
-bool formula_print(const struct formula *formula, char *text, size_t size)
-{
-    size_t length = 0;
-    for (int i = 0; i < formula->count && length < size; i++)
-        length += step_print(&formula->steps[i], text + length, size - length);
-    if (length >= size)
-        text[0] = '\0';
-    return length < size;
+    int count = 0;
+    for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
+        if (step->kind != STEP_TERM)
+            continue;
+        int place = 0;
+        while (place < count && terms[place] != step->term)
+            place++;
+        if (place == count)
+            terms[count++] = step->term;
+    }
+    return count;
 }

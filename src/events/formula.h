@@ -58,3 +58,10 @@ bool formula_is_first_term(const struct formula *formula);
 bool formula_is_chain(const struct formula *formula, char symbol, int count);
 /* Writes it as postfix over N0, N1 and so on. False, and empty, if it does not fit. */
 bool formula_print(const struct formula *formula, char *text, size_t size);
+
+typedef const char *formula_namer(int term, const void *context);
+
+/* Writes it as infix, with each term's name in braces. `*text` is released with free(). */
+int formula_print_infix(const struct formula *formula, formula_namer *name, const void *context, char **text);
+/* The terms that it uses, in the order in which they first appear. Returns how many. */
+int formula_list_terms(const struct formula *formula, int *terms);

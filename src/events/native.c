@@ -340,6 +340,9 @@ int native_define(int code, const struct definition **definition)
         else if ((result = meaning_compose(meaning)) != PAPI_OK)
             return result;
         meaning->definition.data_type = meaning->native.data_type;
+        meaning->definition.description = meaning->native.description;
+        meaning->definition.units = meaning->native.units;
+        meaning->definition.role = meaning->native.role;
     }
     *definition = &meaning->definition;
     return PAPI_OK;

@@ -62,7 +62,7 @@ static void event_free(struct user_event *event)
     while (event) {
         struct user_event *const replaced = event->replaced;
         definition_release(&event->definition);
-        free(event->reason);
+        free(event->failure);
         free(event);
         event = replaced;
     }
@@ -113,15 +113,26 @@ static int event_compose(struct user_event *event, const struct user_request *re
     if (++event->nesting > USER_NESTING_MAX)
         return fail(PAPI_EINVAL, "'%s' nests events more than %d deep", request->name, USER_NESTING_MAX);
     for (int i = 0; i < request->operand_count; i++) {
-        event->failure = event_define(request->operands[i], &operands[i]);
-        if (result_is_shortage(event->failure))
-            return event->failure;
-        if (event->failure != PAPI_OK) {
-            event->reason = strdup(failure_text());
-            return event->reason ? PAPI_OK : fail_memory();
-        }
+        const int result = event_define(request->operands[i], &operands[i]);
+        if (result == PAPI_OK)
+            continue;
+        if (result_is_shortage(result))
+            return result;
+        if (!(event->failure = malloc(sizeof *event->failure)))
+            return fail_memory();
+        failure_save(event->failure);
+        return PAPI_OK;
     }
-    return definition_compose(&event->definition, request->formula, operands, request->operand_count);
+    struct definition *const definition = &event->definition;
+    const int result = definition_compose(definition, request->formula, operands, request->operand_count);
+    const struct user_notes *const notes = &event->notes;
+    if (notes->description || notes->short_description)
+        definition->description = notes->description ? notes->description : notes->short_description;
+    if (notes->units)
+        definition->units = notes->units;
+    if (preset_role(definition->code))
+        definition->role = preset_role(definition->code);
+    return result;
 }
 
 static int name_check(const char *name)

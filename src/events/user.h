@@ -22,8 +22,7 @@ struct user_notes {
 
 struct user_event {
     struct definition definition; /* has no terms if an operand cannot be had here */
-    int failure;                  /* then, the code and sentence that say why */
-    char *reason;
+    struct failure *failure;      /* then, why; otherwise NULL */
     struct user_notes notes;
     int nesting;                 /* 1, plus that of its deepest operand */
     const char *source;          /* its line, to know the same one again */

@@ -111,3 +111,8 @@ uint32_t cpu_architectural_events(void)
     uint32_t length = leaf[EAX] >> 24;
     return ~leaf[EBX] & (length >= 32 ? UINT32_MAX : (UINT32_C(1) << length) - 1);
 }
+
+bool cpu_is_amd(const struct cpu_identity *cpu)
+{
+    return strcmp(cpu->vendor, "AuthenticAMD") == 0 || strcmp(cpu->vendor, "HygonGenuine") == 0;
+}

@@ -33,3 +33,6 @@ bool cpu_brand(char brand[CPU_BRAND_SIZE]);
 /* The events of Intel's architectural performance monitoring that CPUID leaf 0xA reports,
  * one bit each in that leaf's order. 0 on other CPUs. */
 uint32_t cpu_architectural_events(void);
+
+/* Hygon's CPUs are AMD's design. */
+bool cpu_is_amd(const struct cpu_identity *cpu);

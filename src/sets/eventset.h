@@ -135,6 +135,7 @@ int eventset_bind(struct eventset *set, int index);
 void eventset_thresholds_changed(struct eventset *set);
 /* Takes the component's defaults for what has not been chosen. */
 struct target eventset_target(const struct eventset *set);
+struct target target_complete(struct target target, const struct component *component);
 /* Changes the options, and keeps the old ones if the events cannot be counted under the new. */
 int eventset_retarget(struct eventset *set, const struct target *target);
 /* Makes it as it was when new. */

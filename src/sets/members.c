@@ -22,7 +22,7 @@ int eventset_position(const struct eventset *set, int code)
                          : fail(PAPI_EINVAL, "event 0x%x is not in set %d", (unsigned)code, set->handle);
 }
 
-static struct target target_complete(struct target target, const struct component *component)
+struct target target_complete(struct target target, const struct component *component)
 {
     const struct target usual = component_default_target(component ? component_index(component) : 0);
     if (!target.domain)

@@ -15,17 +15,17 @@ ROSTER_DEFINE(events);
 /* A sensor's file is its prefix, a number and its suffix. Values stay in the kernel's units. */
 static const struct kind {
     char prefix[12], suffix[12], units[16], meaning[16];
-    bool cumulative;
+    enum tally_role role;
 } kinds[] = {
-    {"temp", "_input", "millidegrees C", "Temperature", false},
-    {"in", "_input", "mV", "Voltage", false},
-    {"fan", "_input", "RPM", "Fan speed", false},
-    {"curr", "_input", "mA", "Current", false},
-    {"power", "_input", "uW", "Power", false},
-    {"power", "_average", "uW", "Average power", false},
-    {"energy", "_input", "uJ", "Energy used", true},
-    {"humidity", "_input", "per cent mille", "Humidity", false},
-    {"freq", "_input", "Hz", "Frequency", false},
+    {"temp", "_input", "millidegrees C", "Temperature", TALLY_ROLE_NONE},
+    {"in", "_input", "mV", "Voltage", TALLY_ROLE_NONE},
+    {"fan", "_input", "RPM", "Fan speed", TALLY_ROLE_NONE},
+    {"curr", "_input", "mA", "Current", TALLY_ROLE_NONE},
+    {"power", "_input", "uW", "Power", TALLY_ROLE_NONE},
+    {"power", "_average", "uW", "Average power", TALLY_ROLE_NONE},
+    {"energy", "_input", "uJ", "Energy used", TALLY_ROLE_ENERGY},
+    {"humidity", "_input", "per cent mille", "Humidity", TALLY_ROLE_NONE},
+    {"freq", "_input", "Hz", "Frequency", TALLY_ROLE_NONE},
 };
 
 static const struct kind *kind_of_file(const char *file)
@@ -57,7 +57,8 @@ static int sensor_offer(const char *folder, const char *file, void *context)
     if (file_read(label, sizeof label, "%s/%.*s_label", folder, stem, file) <= 0)
         snprintf(label, sizeof label, "%.*s", stem, file);
 
-    struct event_facts facts = {.units = kind->units, .gauge = !kind->cumulative};
+    struct event_facts facts = {
+        .units = kind->units, .gauge = kind->role != TALLY_ROLE_ENERGY, .role = kind->role};
     snprintf(facts.name, sizeof facts.name, "%s:%s", chip->name, file);
     snprintf(facts.description, sizeof facts.description, "%s at %s, from the %s driver", kind->meaning,
              label, chip->driver);

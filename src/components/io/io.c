@@ -192,12 +192,20 @@ static void io_destroy(counters_t *counters, bool forked)
     free(io);
 }
 
+static void io_facts(const struct native *native, const struct target *target,
+                     struct tally_event_facts *facts)
+{
+    (void)native;
+    facts->scope = target->inherit ? TALLY_SCOPE_PROCESS : TALLY_SCOPE_THREAD;
+}
+
 const struct component io_component = {
     .name = "io",
     .short_name = "io",
     .description = "Bytes and calls of a thread's or a process's reads and writes",
     .init = io_init,
     .claims = io_claims,
+    .facts = io_facts,
     .describe = io_describe,
     ROSTER_OPERATIONS(events),
     .create = io_create,

@@ -61,6 +61,7 @@ int roster_resolve(const struct roster *roster, struct native *native)
     snprintf(native->units, sizeof native->units, "%s", facts->units ? facts->units : "");
     native->data_type = facts->data_type;
     native->location = facts->location;
+    native->role = facts->role;
     native->gauge = facts->gauge;
     native->writable = facts->writable;
     return PAPI_OK;

@@ -12,6 +12,7 @@ struct event_facts {
     char description[2 * PAPI_MAX_STR_LEN];
     const char *units; /* constant, or NULL */
     int data_type, location;
+    enum tally_role role;
     bool gauge, writable;
     bool unlisted; /* another spelling of an event that is listed */
 };

@@ -62,6 +62,7 @@ static void quantity_offer(int index, const char *model, enum gpu_quantity quant
     struct event_facts facts = {
         .units = quantities[quantity].units,
         .data_type = PAPI_DATATYPE_UINT64,
+        .role = quantity == GPU_ENERGY ? TALLY_ROLE_ENERGY : TALLY_ROLE_NONE,
         .gauge = quantity != GPU_ENERGY,
         .writable = quantity == GPU_POWER_LIMIT,
     };
@@ -112,6 +113,13 @@ static bool nvml_claims(const char *name)
     return strncasecmp(name, "device_", 7) == 0 || strcasestr(name, ":device_");
 }
 
+static void nvml_facts(const struct native *native, const struct target *target,
+                       struct tally_event_facts *facts)
+{
+    (void)native, (void)target;
+    facts->scope = TALLY_SCOPE_DEVICE;
+}
+
 const struct component nvml_component = {
     .name = "nvml",
     .short_name = "nvml",
@@ -119,6 +127,7 @@ const struct component nvml_component = {
     .init = nvml_init,
     .shutdown = nvml_shutdown,
     .claims = nvml_claims,
+    .facts = nvml_facts,
     .resolve = events_resolve,
     .list = events_list,
     METER_OPERATIONS,

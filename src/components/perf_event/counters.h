@@ -3,6 +3,7 @@
 #pragma once
 
 #include "components/component.h"
+#include "components/perf_event/facts.h"
 #include "components/perf_event/group.h"
 
 #include <stdatomic.h>
@@ -65,4 +66,4 @@ int perf_kernel_mode_check(void);
 #define PERF_COUNTER_OPERATIONS                                                                              \
     .create = perf_counters_create, .add = perf_counters_add, .start = perf_counters_start,                  \
     .stop = perf_counters_stop, .recover = perf_counters_recover, .read = perf_counters_read,                \
-    .destroy = perf_counters_destroy, .pauses = true
+    .destroy = perf_counters_destroy, .facts = perf_facts, .pauses = true

@@ -48,6 +48,7 @@ static void zone_offer(const struct zone *zone)
     if (source.wrap.range) {
         struct event_facts facts = zone_facts(zone, "ENERGY_UJ", "Energy used");
         facts.units = "uJ";
+        facts.role = TALLY_ROLE_ENERGY;
         meter_offer(&events, &facts, &source, 1);
     }
 

@@ -36,8 +36,10 @@ static void energy_offer(const struct energy_counters *list, enum energy_domain 
     }
     if (!count)
         return;
-    struct event_facts facts = {
-        .units = "nJ", .data_type = PAPI_DATATYPE_UINT64, .location = PAPI_LOCATION_PACKAGE};
+    struct event_facts facts = {.units = "nJ",
+                                .role = TALLY_ROLE_ENERGY,
+                                .data_type = PAPI_DATATYPE_UINT64,
+                                .location = PAPI_LOCATION_PACKAGE};
     snprintf(facts.name, sizeof facts.name, "%s:PACKAGE%d", domains[domain].name, package);
     snprintf(facts.description, sizeof facts.description,
              "Energy used by %s %d, for every program and not only this one", domains[domain].meaning,
@@ -90,17 +92,11 @@ static void ratings_offer(void)
     free(zones.zones);
 }
 
-static bool cpu_is_amd(void)
-{
-    struct cpu_identity cpu;
-    return cpu_identify(-1, &cpu) &&
-           (strcmp(cpu.vendor, "AuthenticAMD") == 0 || strcmp(cpu.vendor, "HygonGenuine") == 0);
-}
-
 /* The PMU comes first: the kernel counts its wraps, and no thread is needed. */
 static int energy_find(struct energy_counters *list)
 {
-    const bool amd = cpu_is_amd();
+    struct cpu_identity cpu;
+    const bool amd = cpu_identify(-1, &cpu) && cpu_is_amd(&cpu);
     const int from_pmu = energy_from_pmu(list, amd);
     if (from_pmu == PAPI_OK || from_pmu == PAPI_ENOMEM)
         return from_pmu;

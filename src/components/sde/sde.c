@@ -257,12 +257,21 @@ static void sde_destroy(counters_t *counters, bool forked)
     free(sde);
 }
 
+static void sde_facts(const struct native *native, const struct target *target,
+                      struct tally_event_facts *facts)
+{
+    (void)native, (void)target;
+    facts->kind = TALLY_EVENT_PROGRAM;
+    facts->scope = TALLY_SCOPE_PROCESS;
+}
+
 const struct component sde_component = {
     .name = "sde",
     .short_name = "sde",
     .description = "Events that the program's own libraries define",
     .init = sde_init,
     .claims = sde_claims,
+    .facts = sde_facts,
     .resolve = sde_resolve,
     .list = sde_list,
     .changes = true,

@@ -1,0 +1,6 @@
+/* What a struct perf_encoding will count: the `facts` operation of the components that use one. */
+#pragma once
+
+#include "components/component.h"
+
+void perf_facts(const struct native *native, const struct target *target, struct tally_event_facts *facts);
