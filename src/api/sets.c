@@ -2,13 +2,12 @@
 #include "api/api.h"
 #include "sampling/overflow.h"
 #include "sets/gate.h"
-#include "sets/threads.h"
 
 typedef int set_change(struct eventset *set, int argument);
 
 static int change(int handle, set_change *function, int argument)
 {
-    thread_trim_sets();
+    eventsets_trim();
     struct eventset *set;
     int status = eventset_lock_stopped(handle, &set);
     if (status != PAPI_OK)
@@ -20,7 +19,7 @@ static int change(int handle, set_change *function, int argument)
 
 static int change_by_name(int handle, set_change *function, const char *name)
 {
-    thread_trim_sets();
+    eventsets_trim();
     struct eventset *set;
     int code, status = eventset_lock_stopped(handle, &set);
     if (status != PAPI_OK)

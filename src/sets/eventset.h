@@ -88,6 +88,7 @@ struct eventset {
     struct eventset *thread_next, **thread_link;
     bool dispensable; /* nothing is lost if the counters close while it is stopped */
     bool has_run;     /* on these counters */
+    bool awaits_stop; /* it was running when its thread ended, and the program has yet to stop it */
 
     atomic_int outcome; /* PAPI_OK, OUTCOME_COUNTS_ONLY, or why the members hold no values */
 
@@ -158,6 +159,9 @@ int eventset_since_start(const struct eventset *set, long long *counts);
 /* lifetime.c */
 int eventset_create(int *handle);
 int eventset_destroy(int handle);
+/* Each start and stop makes the kernel visit all the thread's open events, even stopped ones. So
+ * when it has very many idle sets, this closes the counters of the oldest. No set may be locked. */
+void eventsets_trim(void);
 /* False if a set could not be taken from a call that this one interrupted. */
 bool eventsets_shutdown(void);
 /* In the child of a fork. */

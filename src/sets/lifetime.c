@@ -1,5 +1,6 @@
-/* Creates and destroys sets, one at a time and all at once. */
+/* Creates, closes and destroys sets: one at a time, with their thread, and all at once. */
 #include "os/failure.h"
+#include "os/lock.h"
 #include "sets/gate.h"
 #include "sets/parts.h"
 #include "sets/threads.h"
@@ -11,10 +12,48 @@ static void state_replace(struct eventset *set, unsigned flags)
         continue;
 }
 
+static void sets_close_with_thread(struct thread *thread)
+{
+    for (;;) {
+        lock_take(LOCK_SETS);
+        struct eventset *set = thread->sets;
+        lock_release(LOCK_SETS);
+        if (!set)
+            return;
+        if (eventset_lock(set->handle, &set) != PAPI_OK) {
+            /* Destroyed meanwhile, or this thread is exiting from inside a call on it. */
+            lock_take(LOCK_SETS);
+            if (thread->sets == set)
+                thread_disown(set);
+            lock_release(LOCK_SETS);
+            continue;
+        }
+        if (set->thread == thread) {
+            const bool was_running = eventset_is_running(set);
+            eventset_halt(set);
+            parts_close(set, false);
+            set->awaits_stop = was_running;
+        }
+        eventset_unlock(set);
+    }
+}
+
+void eventsets_trim(void)
+{
+    struct eventset *set;
+    for (int handle;
+         (handle = thread_surplus_set()) != PAPI_NULL && eventset_lock_stopped(handle, &set) == PAPI_OK;) {
+        if (set->thread == thread_current() && set->dispensable)
+            parts_close(set, false);
+        eventset_unlock(set);
+    }
+}
+
 int eventset_create(int *handle)
 {
     if (table_is_wiped())
         eventsets_forked();
+    threads_on_retire(sets_close_with_thread);
     struct eventset *set;
     const int status = table_claim(&set);
     if (status != PAPI_OK)

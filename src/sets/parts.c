@@ -51,7 +51,7 @@ void parts_close(struct eventset *set, bool forked)
     free(set->slots);
     rows_free(set);
     parts_forget(set);
-    set->open = set->spoilt = false;
+    set->open = set->spoilt = set->awaits_stop = false;
     if (set->thread)
         thread_disown(set);
     errno = saved;

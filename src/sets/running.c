@@ -26,7 +26,7 @@ static bool start_is_ready(const struct eventset *set, bool on_exec)
 /* The slow part of a start, needed only after a change. */
 static int start_prepare(int handle, bool on_exec)
 {
-    thread_trim_sets();
+    eventsets_trim();
     struct eventset *set;
     int status = eventset_lock_stopped(handle, &set);
     if (status != PAPI_OK)
@@ -152,10 +152,14 @@ int eventset_stop(int handle, long long *counts)
     int status = eventset_enter_transition(handle, &pass);
     if (status != PAPI_OK)
         return status;
-    status = eventset_is_running(pass.set) ? stop_running(pass.set, counts)
-                                           : fail(PAPI_ENOTRUN, "set %d is not running", handle);
+    const bool ended_with_thread = pass.set->awaits_stop;
+    pass.set->awaits_stop = false;
+    if (eventset_is_running(pass.set))
+        status = stop_running(pass.set, counts);
+    else if (!ended_with_thread)
+        status = fail(PAPI_ENOTRUN, "set %d is not running", handle);
     eventset_leave(&pass);
-    return status;
+    return ended_with_thread && counts ? eventset_read_values(handle, counts, NULL, NULL, true) : status;
 }
 
 void eventset_halt(struct eventset *set)

@@ -4,8 +4,6 @@
 #include "os/local.h"
 #include "os/lock.h"
 #include "os/tid.h"
-#include "sets/gate.h"
-#include "sets/parts.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -23,6 +21,7 @@ static unsigned long (*_Atomic id_function)(void);
 static atomic_uint era = 1; /* advances at each shutdown, which unlists everyone */
 static pthread_key_t exit_key;
 static bool have_key;
+static void (*_Atomic close_sets)(struct thread *thread);
 
 struct thread *thread_current(void)
 {
@@ -79,12 +78,13 @@ void thread_disown(struct eventset *set)
     lock_release(LOCK_SETS);
 }
 
-/* The handle of an idle set that was opened before those that may stay open; or PAPI_NULL. */
-static int surplus_find(const struct thread *thread)
+int thread_surplus_set(void)
 {
     int idle = 0, unused = 0, handle = PAPI_NULL;
+    if (!current)
+        return handle;
     lock_take(LOCK_SETS);
-    for (const struct eventset *set = thread->sets; set && handle == PAPI_NULL; set = set->thread_next)
+    for (const struct eventset *set = current->sets; set && handle == PAPI_NULL; set = set->thread_next)
         if (set->dispensable && !eventset_is_running(set) &&
             (set->has_run ? ++idle > IDLE_SETS_MAX : ++unused > UNUSED_SETS_MAX))
             handle = set->handle;
@@ -92,39 +92,9 @@ static int surplus_find(const struct thread *thread)
     return handle;
 }
 
-void thread_trim_sets(void)
+void threads_on_retire(void (*function)(struct thread *thread))
 {
-    struct eventset *set;
-    for (int handle; current && (handle = surplus_find(current)) != PAPI_NULL &&
-                     eventset_lock_stopped(handle, &set) == PAPI_OK;) {
-        if (set->thread == current && set->dispensable)
-            parts_close(set, false);
-        eventset_unlock(set);
-    }
-}
-
-static void thread_close_sets(struct thread *thread)
-{
-    for (;;) {
-        lock_take(LOCK_SETS);
-        struct eventset *set = thread->sets;
-        lock_release(LOCK_SETS);
-        if (!set)
-            return;
-        if (eventset_lock(set->handle, &set) != PAPI_OK) {
-            /* Destroyed meanwhile, or this thread is exiting from inside a call on it. */
-            lock_take(LOCK_SETS);
-            if (thread->sets == set)
-                thread_disown(set);
-            lock_release(LOCK_SETS);
-            continue;
-        }
-        if (set->thread == thread) {
-            eventset_halt(set);
-            parts_close(set, false);
-        }
-        eventset_unlock(set);
-    }
+    close_sets = function;
 }
 
 void thread_retire(void)
@@ -132,7 +102,8 @@ void thread_retire(void)
     struct thread *const thread = current;
     if (!thread)
         return;
-    thread_close_sets(thread);
+    if (close_sets)
+        close_sets(thread);
     lock_take(LOCK_SETS);
     *thread->link = thread->next;
     if (thread->next)

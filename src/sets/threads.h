@@ -20,10 +20,11 @@ struct thread *thread_current(void);
 int thread_enlist(struct thread **thread);
 /* Does what its exit would. */
 void thread_retire(void);
+/* The function that closes a thread's sets when it retires. */
+void threads_on_retire(void (*function)(struct thread *thread));
 
-/* Each start and stop makes the kernel visit all the thread's open events, even stopped ones. So
- * when it has very many idle sets, this closes the counters of the oldest. No set may be locked. */
-void thread_trim_sets(void);
+/* The handle of a stopped set of this thread that is older than those that may stay open; or PAPI_NULL. */
+int thread_surplus_set(void);
 
 void threads_name_by(unsigned long (*id)(void));
 unsigned long thread_id(void);

@@ -79,6 +79,35 @@ static void a_set_counts_the_thread_that_starts_it_and_stops_at_its_exit(void **
     assert_about(set_stop(set), 2 * PAGES);
 }
 
+static void *count_and_stop(void *set)
+{
+    count_and_leave(set);
+    assert_ok(PAPI_stop(*(int *)set, NULL));
+    return NULL;
+}
+
+/* Score-P stops each thread's set from the main thread, after the join. */
+static void the_first_stop_after_the_exit_gives_the_threads_counts(void **state)
+{
+    (void)state;
+    int set = set_of("page-faults");
+    in_thread(count_and_leave, &set);
+    pages_touch(PAGES);
+    assert_about(set_stop(set), PAGES);
+    assert_code(PAPI_stop(set, NULL), PAPI_ENOTRUN);
+
+    in_thread(count_and_stop, &set);
+    assert_code(PAPI_stop(set, NULL), PAPI_ENOTRUN);
+
+    in_thread(count_and_leave, &set);
+    count_and_stop(&set);
+    assert_code(PAPI_stop(set, NULL), PAPI_ENOTRUN);
+
+    in_thread(count_and_leave, &set);
+    assert_ok(PAPI_cleanup_eventset(set));
+    assert_code(PAPI_stop(set, NULL), PAPI_ENOTRUN);
+}
+
 static void *touch_and_read(void *set)
 {
     const int own = set_of("page-faults");
@@ -254,6 +283,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(threads_race_through_init_and_count_themselves, library_down),
         library_test(a_set_counts_the_thread_that_starts_it_and_stops_at_its_exit),
+        library_test(the_first_stop_after_the_exit_gives_the_threads_counts),
         library_test(reading_another_threads_set_gives_that_threads_counts),
         library_test(threads_that_come_and_go_leave_nothing),
         library_test(each_thread_has_its_own_last_error),
