@@ -59,6 +59,10 @@ struct tally_failure {
  */
 int tally_last_failure(struct tally_failure *failure);
 
+/* PAPI_OK if the component with this index works here. Otherwise it fails, with the component's
+ * `disabled` code and its reason, which tally_last_failure can then take apart. */
+int tally_query_component(int component);
+
 /* ---- What an event's numbers mean ---- */
 
 /* What one reading covers. Readings of threads or processes add up. Those of any later scope take in
@@ -208,8 +212,8 @@ int tally_overflow_losses(int set, long long *lost, long long *throttled);
 /* ---- Defining and listing events ---- */
 
 /* Defines events from text in the format of $PAPI_USER_EVENTS_FILE. `origin`
- * stands for the file name in messages. A bad line gives PAPI_EINVAL, and the
- * other lines still load. */
+ * stands for the file name in messages; if it is "", they give no file or line.
+ * A bad line gives PAPI_EINVAL, and the other lines still load. */
 int tally_define_events(const char *text, const char *origin);
 
 /* For PAPI_enum_event: like PAPI_ENUM_FIRST and PAPI_ENUM_EVENTS, but native

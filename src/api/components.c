@@ -36,15 +36,34 @@ const PAPI_component_info_t *PAPI_get_component_info(int component)
     return info;
 }
 
+/* Like PAPI_query_event, it gives an answer, which PAPI_set_debug does not print. */
+int tally_query_component(int component)
+{
+    int result = api_result(component_check(component));
+    if (result != PAPI_OK)
+        return result;
+    lock_take(LOCK_CATALOG);
+    const PAPI_component_info_t *const info = component_info(component);
+    if (info->disabled && (result = component_ready(component_at(component))) == PAPI_OK) {
+        /* It started, and then found itself of no use. Asking it again records why. */
+        PAPI_component_info_t again = {0};
+        if (component_at(component)->describe)
+            component_at(component)->describe(&again);
+        result = again.disabled;
+    }
+    lock_release(LOCK_CATALOG);
+    return result;
+}
+
 int PAPI_get_component_index(const char *name)
 {
     if (!name)
         return api_result(fail_null(name));
     const int index = component_find(name);
     /* "No" is an answer here, so PAPI_set_debug does not print it. */
-    return index >= 0
-               ? index
-               : fail(PAPI_ENOCMP, "there is no component named '%.80s'; `tally doctor` lists them", name);
+    return index >= 0 ? index
+                      : fail(PAPI_ENOCMP,
+                             "there is no component named '%.80s'" REMEDY "`tally doctor` lists them", name);
 }
 
 int PAPI_disable_component(int component)

@@ -15,7 +15,7 @@ int api_ready(void)
     if (atomic_load_explicit(&levels, memory_order_acquire))
         return PAPI_OK;
     return fail(PAPI_ENOINIT,
-                "the library is not initialized; call PAPI_library_init(PAPI_VER_CURRENT) first");
+                "the library is not initialized" REMEDY "call PAPI_library_init(PAPI_VER_CURRENT) first");
 }
 
 void api_mark_level(int level)
@@ -56,7 +56,7 @@ int PAPI_library_init(int version)
 {
     if (version != (int)PAPI_VER_CURRENT)
         return api_result(fail(PAPI_EINVAL,
-                               "the program was built for PAPI %d.%d, but this library is %d.%d; "
+                               "the program was built for PAPI %d.%d, but this library is %d.%d" REMEDY
                                "pass PAPI_VER_CURRENT, and link the libpapi of the same version",
                                PAPI_VERSION_MAJOR(version), PAPI_VERSION_MINOR(version),
                                PAPI_VERSION_MAJOR(PAPI_VERSION), PAPI_VERSION_MINOR(PAPI_VERSION)));

@@ -9,7 +9,8 @@
 int domain_accept(int *domain)
 {
     if ((*domain & ~PAPI_DOM_ALL) || !*domain)
-        return fail(PAPI_EINVAL, "0x%x is not a domain; combine the PAPI_DOM_* bits", (unsigned)*domain);
+        return fail(PAPI_EINVAL, "0x%x is not a domain" REMEDY "combine the PAPI_DOM_* bits",
+                    (unsigned)*domain);
     if (!(*domain & (PAPI_DOM_USER | PAPI_DOM_KERNEL)))
         return fail(PAPI_EINVAL_DOM,
                     "a domain with neither PAPI_DOM_USER nor PAPI_DOM_KERNEL would count nothing");
@@ -25,10 +26,10 @@ int granularity_check(int granularity)
     if (granularity == PAPI_GRN_THR || granularity == PAPI_GRN_SYS || granularity == PAPI_GRN_SYS_CPU)
         return PAPI_OK;
     if (granularity == PAPI_GRN_PROC || granularity == PAPI_GRN_PROCG)
-        return fail(
-            PAPI_ECMP,
-            "the kernel counts threads and CPUs, not processes; set PAPI_INHERIT before creating threads");
-    return fail(PAPI_EINVAL, "0x%x is not a granularity; use one PAPI_GRN_* value", (unsigned)granularity);
+        return fail(PAPI_ECMP, "the kernel counts threads and CPUs, not processes" REMEDY
+                               "set PAPI_INHERIT before creating threads");
+    return fail(PAPI_EINVAL, "0x%x is not a granularity" REMEDY "use one PAPI_GRN_* value",
+                (unsigned)granularity);
 }
 
 bool option_is_of_set(int option)
@@ -86,10 +87,10 @@ int set_option_get(int option, PAPI_option_t *value)
 static int target_attach(struct target *target, unsigned long tid)
 {
     if (target->attached)
-        return fail(PAPI_EINVAL, "the set is already attached to thread %d; call PAPI_detach first",
+        return fail(PAPI_EINVAL, "the set is already attached to thread %d" REMEDY "call PAPI_detach first",
                     (int)target->tid);
     if (tid == 0 || tid > INT_MAX)
-        return fail(PAPI_EINVAL, "%lu is not a thread id; pass what gettid() or fork() gives", tid);
+        return fail(PAPI_EINVAL, "%lu is not a thread id" REMEDY "pass what gettid() or fork() gives", tid);
     target->attached = true;
     target->tid = (pid_t)tid;
     if (!target->granularity)

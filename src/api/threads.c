@@ -83,7 +83,7 @@ static int tag_check(int tag)
 {
     return tag >= 0 && tag < PAPI_NUM_TLS
                ? PAPI_OK
-               : fail(PAPI_EINVAL, "%d is not a tag; use PAPI_USR1_TLS or PAPI_USR2_TLS", tag);
+               : fail(PAPI_EINVAL, "%d is not a tag" REMEDY "use PAPI_USR1_TLS or PAPI_USR2_TLS", tag);
 }
 
 int PAPI_get_thr_specific(int tag, void **data)
@@ -118,7 +118,7 @@ int PAPI_set_thr_specific(int tag, void *data)
 static int lock_check(int lock, bool should_hold)
 {
     if (lock < 0 || lock >= PAPI_NUM_LOCK)
-        return fail(PAPI_EINVAL, "%d is not a lock; use PAPI_USR1_LOCK or PAPI_USR2_LOCK", lock);
+        return fail(PAPI_EINVAL, "%d is not a lock" REMEDY "use PAPI_USR1_LOCK or PAPI_USR2_LOCK", lock);
     if (held[lock] != should_hold)
         return fail(PAPI_EINVAL, "this thread %s lock %d", should_hold ? "does not hold" : "already holds",
                     lock);

@@ -116,7 +116,8 @@ REPLACEABLE int PAPI_start_counters(int *codes, int number)
     struct counters *counters;
     const int result = counters_find(&counters);
     if (counters)
-        return api_result(fail(PAPI_EINVAL, "this thread's counters are running; call PAPI_stop_counters"));
+        return api_result(fail_as(WRONG_STATE, PAPI_EINVAL,
+                                  "this thread's counters are running" REMEDY "call PAPI_stop_counters"));
     return result ? result : counters_start(codes, number, 0);
 }
 
@@ -136,7 +137,8 @@ static int counters_collect(long long *values, int room, bool add)
     if (result)
         return result;
     if (!counters || counters->rate_event)
-        return api_result(fail(PAPI_EINVAL, "this thread has not called PAPI_start_counters"));
+        return api_result(
+            fail_as(WRONG_STATE, PAPI_EINVAL, "this thread has not called PAPI_start_counters"));
     if ((result = room_check(counters, values, room)))
         return result;
     for (int i = 0; i < counters->count && !add; i++)
@@ -161,7 +163,8 @@ REPLACEABLE int PAPI_stop_counters(long long *values, int number)
     if (result)
         return result;
     if (!counters)
-        return PAPI_rate_stop() ? fail(PAPI_ENOTRUN, "this thread has no counters running") : PAPI_OK;
+        return PAPI_rate_stop() ? fail_as(WRONG_STATE, PAPI_ENOTRUN, "this thread has no counters running")
+                                : PAPI_OK;
     /* After PAPI_flops, callers pass any array that they have, with no room. */
     if (counters->rate_event && number < counters->count)
         values = NULL;
@@ -186,7 +189,8 @@ static int rate_measure(int event, float *real_time, float *cpu_time, long long 
         return counters_start(&event, 1, event);
     }
     if (counters->rate_event != event)
-        return api_result(fail(PAPI_EINVAL, "this thread counts other events; call PAPI_stop_counters"));
+        return api_result(fail_as(WRONG_STATE, PAPI_EINVAL,
+                                  "this thread counts other events" REMEDY "call PAPI_stop_counters"));
     if ((result = PAPI_read(counters->set, count)))
         return result;
     const int64_t cpu = clock_thread_ns();

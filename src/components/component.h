@@ -81,7 +81,7 @@ struct component {
     int (*init)(void);
     /* Undoes a successful `init`. Optional. */
     void (*shutdown)(void);
-    /* Adjusts the defaults in `info`. Optional. */
+    /* Adjusts the defaults in `info`. It may set `disabled` to a code from fail(). Optional. */
     void (*describe)(PAPI_component_info_t *info);
 
     /* Whether a name with no prefix has this component's shape. Needs no `init`, so that a

@@ -45,6 +45,9 @@ static int entry_start(int index)
     } else if (!component->changes && !result_is_shortage(status)) {
         entry->stage = BROKEN;
         failure_save(&reasons[index]);
+        if (reasons[index].kind == TALLY_FAILURE_UNSUPPORTED)
+            reasons[index].kind = TALLY_FAILURE_COMPONENT_DISABLED;
+        failure_restore(&reasons[index]);
     }
     return status;
 }

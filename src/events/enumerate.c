@@ -250,12 +250,12 @@ static int derived_step(int *code, int modifier)
 int event_next(int *code, int modifier, int component)
 {
     if (component < -1 || component >= component_count())
-        return fail(PAPI_ENOCMP, "there is no component %d; PAPI_num_components gives their number",
+        return fail(PAPI_ENOCMP, "there is no component %d" REMEDY "PAPI_num_components gives their number",
                     component);
     if (!(*code & PAPI_UE_MASK))
         return fail(PAPI_EINVAL,
-                    "%#x is not an event code; start from PAPI_PRESET_MASK, PAPI_NATIVE_MASK or "
-                    "PAPI_UE_MASK",
+                    "%#x is not an event code" REMEDY
+                    "start from PAPI_PRESET_MASK, PAPI_NATIVE_MASK or PAPI_UE_MASK",
                     (unsigned)*code);
     if (IS_PRESET(*code) && component > 0)
         return fail(PAPI_ENOEVNT, "only the CPU has presets");

@@ -98,8 +98,9 @@ const char *catalog_preset_note(int index)
 
 int catalog_bad_code(int code)
 {
-    return fail(IS_PRESET(code) ? PAPI_ENOTPRESET : PAPI_ENOEVNT,
-                "no event has the code %#x; get codes from PAPI_event_name_to_code", (unsigned)code);
+    return fail_as(UNKNOWN_EVENT, IS_PRESET(code) ? PAPI_ENOTPRESET : PAPI_ENOEVNT,
+                   "no event has the code %#x" REMEDY "get codes from PAPI_event_name_to_code",
+                   (unsigned)code);
 }
 
 const char *catalog_name(int code)
@@ -140,9 +141,10 @@ int event_name(int code, char *name)
     if (!known)
         result = failure_code();
     else if (snprintf(name, PAPI_MAX_STR_LEN, "%s", known) >= PAPI_MAX_STR_LEN)
-        result = fail(PAPI_EBUF,
-                      "the name '%.40s...' does not fit in %d bytes; PAPI_get_event_info gives it whole",
-                      known, PAPI_MAX_STR_LEN);
+        result =
+            fail(PAPI_EBUF,
+                 "the name '%.40s...' does not fit in %d bytes" REMEDY "PAPI_get_event_info gives it whole",
+                 known, PAPI_MAX_STR_LEN);
     lock_release(LOCK_CATALOG);
     return result;
 }

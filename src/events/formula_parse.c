@@ -135,7 +135,7 @@ static int infix_name(struct parser *parser)
         ends[count++] = length;
     } while (count < HYPHENS_MAX && start[length] == '-' && text_is_letter(start[length + 1]));
 
-    char first_cause[FAILURE_SIZE];
+    struct failure first_failure;
     int first_result = PAPI_OK;
     while (count-- > 0) {
         const int result = name_emit(parser, start, ends[count]);
@@ -145,10 +145,10 @@ static int infix_name(struct parser *parser)
         }
         if (first_result == PAPI_OK) {
             first_result = result;
-            snprintf(first_cause, sizeof first_cause, "%s", failure_text());
+            failure_save(&first_failure);
         }
     }
-    return fail(first_result, "%s", first_cause);
+    return failure_restore(&first_failure);
 }
 
 static int infix_unexpected(const struct parser *parser, const char *wanted)

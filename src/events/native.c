@@ -74,8 +74,8 @@ static struct entry *entry_of(int code)
         return NULL;
     if (IS_NATIVE(code) && code - PAPI_NATIVE_MASK < entries.count)
         return entries.rows[code - PAPI_NATIVE_MASK].item;
-    failure_record(PAPI_ENOEVNT, "no event has the code %#x; get codes from PAPI_event_name_to_code",
-                   (unsigned)code);
+    failure_record_as(TALLY_FAILURE_UNKNOWN_EVENT, PAPI_ENOEVNT,
+                      "no event has the code %#x; get codes from PAPI_event_name_to_code", (unsigned)code);
     return NULL;
 }
 
@@ -91,9 +91,10 @@ static int prefix_split(const char *name, int *component, const char **rest)
     snprintf(prefix, sizeof prefix, "%.*s", (int)(separator - name), name);
     *component = component_find(prefix);
     if (*component < 0)
-        return fail(PAPI_ENOEVNT,
-                    "unknown event '%.80s': no component is named '%.40s'; `tally doctor` lists them", name,
-                    prefix);
+        return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT,
+                       "unknown event '%.80s': " CAUSE "no component is named '%.40s'" REMEDY
+                       "`tally doctor` lists them",
+                       name, prefix);
     return PAPI_OK;
 }
 
@@ -121,8 +122,8 @@ static int owner_ready(int index, const char *name)
     const int result = component_ready(component_at(index));
     if (result == PAPI_OK || result_is_shortage(result))
         return result;
-    return fail(result == PAPI_EPERM || result == PAPI_ECMP_DISABLED ? result : PAPI_ENOEVNT,
-                "'%.80s' needs the component %s: %s", name, component_at(index)->name, failure_text());
+    return fail_within(result == PAPI_EPERM || result == PAPI_ECMP_DISABLED ? result : PAPI_ENOEVNT,
+                       "'%.80s' needs the component %s: ", name, component_at(index)->name);
 }
 
 /* PAPI_ENOEVNT if this is an uncore name whose PMU or event is not here, and else NAME_UNKNOWN.
@@ -140,7 +141,7 @@ static int uncore_objection(const char *name)
  * the answer of a component that claims the name. */
 static int entry_offer_all(struct entry *entry, int code)
 {
-    char objection[FAILURE_SIZE];
+    struct failure objection;
     int outcome = NAME_UNKNOWN;
     for (int index = 0; index < component_count(); index++) {
         const struct component *const component = component_at(index);
@@ -157,10 +158,10 @@ static int entry_offer_all(struct entry *entry, int code)
             return result;
         if (outcome == NAME_UNKNOWN || component->claims) {
             outcome = result;
-            snprintf(objection, sizeof objection, "%s", failure_text());
+            failure_save(&objection);
         }
     }
-    return outcome == NAME_UNKNOWN ? outcome : fail(outcome, "%s", objection);
+    return outcome == NAME_UNKNOWN ? outcome : failure_restore(&objection);
 }
 
 static int entry_resolve(struct entry *entry, int code)
@@ -187,9 +188,10 @@ int native_find(const char *name, int *code)
     if (result != PAPI_OK)
         return result;
     if (!*name)
-        return fail(PAPI_ENOEVNT, "the event's name is empty");
+        return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT, "the event's name is empty");
     if (strnlen(name, EVENT_NAME_MAX + 1) > EVENT_NAME_MAX)
-        return fail(PAPI_ENOEVNT, "the event name '%.40s...' is longer than %d bytes", name, EVENT_NAME_MAX);
+        return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT, "the event name '%.40s...' is longer than %d bytes", name,
+                       EVENT_NAME_MAX);
     int component;
     const char *rest;
     if ((result = prefix_split(name, &component, &rest)) != PAPI_OK)
@@ -231,10 +233,10 @@ int native_excuse(const char *name, int result, int *code)
 {
     if (result != PAPI_ENOEVNT && result != PAPI_EPERM && result != PAPI_ECMP_DISABLED)
         return result;
-    char cause[FAILURE_SIZE];
-    snprintf(cause, sizeof cause, "%s", failure_text());
+    struct failure failure;
+    failure_save(&failure);
     if (strlen(name) > EVENT_NAME_MAX || (result == PAPI_ENOEVNT && !name_is_out_of_reach(name)))
-        return fail(result, "%s", cause);
+        return failure_restore(&failure);
     int row = table_find(&entries, name);
     if (row < 0 && (row = entry_keep(entry_new(name, -1))) < 0)
         return row;

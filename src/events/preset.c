@@ -32,8 +32,8 @@ static int plan_create(const char *model, int index, struct plan **plan)
 {
     struct preset_table table;
     if (model && !preset_table_find(model, &table))
-        return fail(PAPI_EINVAL, "there is no preset table called '%.80s'; tally_cpu_model lists them",
-                    model);
+        return fail(PAPI_EINVAL,
+                    "there is no preset table called '%.80s'" REMEDY "tally_cpu_model lists them", model);
     *plan = malloc(sizeof **plan);
     if (!*plan)
         return fail_memory();
@@ -168,11 +168,10 @@ static int write_recipe(const struct plan *plan, int index, struct preset_recipe
                 snprintf(recipe_extend(recipe, term->weight), PAPI_MAX_STR_LEN, "%s/%s,name=%.*s/",
                          part->core.pmu, term->fields, room, term->name);
             } else {
-                return fail(
-                    PAPI_ENOEVNT,
-                    "%s is unavailable: only the kernel's generic event is known for %s, and the other "
-                    "cores count it differently",
-                    preset_meaning(index)->name, part->core.pmu);
+                return fail(PAPI_ENOEVNT,
+                            "%s is unavailable: " CAUSE "only the kernel's generic event is known for %s, "
+                                                        "and the other cores count it differently",
+                            preset_meaning(index)->name, part->core.pmu);
             }
         }
     }

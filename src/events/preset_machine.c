@@ -263,12 +263,12 @@ static int refuse_unknown_model(const struct core_type *type)
 {
     if (type->hybrid.name)
         return fail(PAPI_ENOEVNT,
-                    "the PMU %s does not tell this hybrid CPU's types of core apart; that takes a newer "
-                    "kernel, outside a virtual machine",
+                    "the PMU %s does not tell this hybrid CPU's types of core apart" REMEDY
+                    "that takes a newer kernel, outside a virtual machine",
                     type->pmu->name);
     return fail(PAPI_ENOEVNT,
-                "there is no preset table for this CPU (%s, family 0x%x, model 0x%x); give the vendor's "
-                "event as %s/event=0x../ instead",
+                "there is no preset table for this CPU (%s, family 0x%x, model 0x%x)" REMEDY
+                "give the vendor's event as %s/event=0x../ instead",
                 type->cpu.vendor[0] ? type->cpu.vendor : "unidentified", type->cpu.family, type->cpu.model,
                 type->pmu->name);
 }
@@ -297,9 +297,10 @@ static int refuse(int index, const char *pmu)
 {
     const char *name = preset_meaning(index)->name;
     if (pmu)
-        return fail(PAPI_ENOEVNT, "%s is unavailable: each type of core must count it, and on %s %s", name,
-                    pmu, failure_text());
-    return fail(PAPI_ENOEVNT, "%s is unavailable: %s", name, failure_text());
+        return fail_within(PAPI_ENOEVNT,
+                           "%s is unavailable: " CAUSE "each type of core must count it, and on %s ", name,
+                           pmu);
+    return fail_within(PAPI_ENOEVNT, "%s is unavailable: ", name);
 }
 
 /* Adds to a refusal the formula that counts the preset on the one type of core that can. */
@@ -318,12 +319,11 @@ static int refuse_with_formula(int index, const struct preset_part *part)
                              part->core.pmu, term->fields) >= sizeof formula - used)
             return PAPI_ENOEVNT;
     }
-    const char *before = failure_text();
-    return fail(PAPI_ENOEVNT,
-                "%s%s To count it on %s alone, pin the program to the CPUs in " PMU_FOLDER
-                "/%s/cpus and define the event `%s=%s`",
-                before, before[strlen(before) - 1] == '.' ? "" : ".", part->core.pmu, part->core.pmu,
-                preset_meaning(index)->name + strlen("PAPI_"), formula);
+    return fail_with_remedy(PAPI_ENOEVNT,
+                            "to count it on %s alone, pin the program to the CPUs in " PMU_FOLDER
+                            "/%s/cpus and define the event `%s=%s`",
+                            part->core.pmu, part->core.pmu, preset_meaning(index)->name + strlen("PAPI_"),
+                            formula);
 }
 
 int preset_machine_parts(int index, struct preset_part parts[PRESET_CORES_MAX])
@@ -335,7 +335,8 @@ int preset_machine_parts(int index, struct preset_part parts[PRESET_CORES_MAX])
     if (count == 0)
         return refusal_no_pmu(preset_meaning(index)->name);
     if (count > PRESET_CORES_MAX)
-        return fail(PAPI_ENOEVNT, "%s is unavailable: this CPU has %d types of core, and presets span %d",
+        return fail(PAPI_ENOEVNT,
+                    "%s is unavailable: " CAUSE "this CPU has %d types of core, and presets span %d",
                     preset_meaning(index)->name, count, PRESET_CORES_MAX);
     result = core_types_load(count);
     if (result != PAPI_OK)

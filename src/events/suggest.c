@@ -129,6 +129,7 @@ int suggest_fail(const char *name, const char *bare, int component)
     char offer[3 * NAME_SIZE] = "`tally list` shows what can be counted here";
     if (search.best[0])
         snprintf(offer, sizeof offer, "did you mean '%s'?", search.best);
-    return fail(PAPI_ENOEVNT, "unknown event '%.128s'%s; %s", name, component > 0 ? "" : perf_names_hint(),
-                offer);
+    const char *const hint = component > 0 ? "" : perf_names_hint();
+    return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT, "unknown event" ASIDE(" '%.128s'") REMEDY "%s%s%s", name,
+                   hint + strspn(hint, "; "), hint[0] ? "; " : "", offer);
 }

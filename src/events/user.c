@@ -155,7 +155,8 @@ static int code_choose(const struct user_request *request, int *code)
 {
     const int preset = preset_find(request->name);
     if (preset >= 0 && !request->as_preset)
-        return fail(PAPI_EINVAL, "'%s' is a preset; choose another name, or redefine it on a PRESET line",
+        return fail(PAPI_EINVAL,
+                    "'%s' is a preset" REMEDY "choose another name, or redefine it on a PRESET line",
                     request->name);
     if (preset >= 0)
         *code = PAPI_PRESET_MASK + preset;

@@ -29,7 +29,7 @@ struct reader {
     bool applies;        /* the last run of CPU lines names this machine */
     bool after_cpu_line; /* so another extends the run */
     int bad_lines;
-    char first_fault[FAILURE_SIZE];
+    struct failure first_fault;
     struct user_request request; /* of the line being read */
 };
 
@@ -319,8 +319,8 @@ static int fields_read(struct user_request *request, enum type type, char *rest)
                 return fail(PAPI_EINVAL, "%s needs a text after it", field);
         } else if (length && (in_notes || type == FORMULA)) {
             return fail(PAPI_EINVAL,
-                        "found '%.80s' where SDESC, LDESC, NOTE or UNITS should be; put a formula "
-                        "that has commas in quotes",
+                        "found '%.80s' where SDESC, LDESC, NOTE or UNITS should be" REMEDY
+                        "put a formula that has commas in quotes",
                         field);
         } else if (length) {
             if (*field == '{' && field[length - 1] == '}')
@@ -349,10 +349,11 @@ static int current_read(struct reader *reader, char *rest)
     while (type < TYPE_COUNT && !text_same(type_name, types[type].name))
         type++;
     if (type == TYPE_COUNT)
-        return fail(PAPI_EINVAL,
-                    "unknown type '%.80s'; use NOT_DERIVED, FORMULA, or DERIVED_ and one of ADD, "
-                    "SUB, CMPD, PS, ADD_PS, POSTFIX and INFIX",
-                    type_name);
+        return fail(
+            PAPI_EINVAL,
+            "unknown type '%.80s'" REMEDY
+            "use NOT_DERIVED, FORMULA, or DERIVED_ and one of ADD, SUB, CMPD, PS, ADD_PS, POSTFIX and INFIX",
+            type_name);
     const char *const formula = type >= POSTFIX ? field_next(&rest) : "";
     if (!formula)
         return fail(PAPI_EINVAL, "%s needs a formula", types[type].name);
@@ -382,7 +383,8 @@ static int definition_read(struct reader *reader, char *rest)
         return cpu_read(reader, rest);
     if (!rest)
         return fail(PAPI_EINVAL,
-                    "'%.80s' is not a definition; write NAME, a|b|+ or EVENT,NAME,FORMULA,\"a + b\"", first);
+                    "'%.80s' is not a definition" REMEDY "write NAME, a|b|+ or EVENT,NAME,FORMULA,\"a + b\"",
+                    first);
     reader->after_cpu_line = false;
     if (!reader->applies)
         return PAPI_OK;
@@ -396,7 +398,7 @@ static int definition_read(struct reader *reader, char *rest)
 static int line_read(struct reader *reader, const char *start, size_t length)
 {
     if (memchr(start, '\0', length))
-        return fail(PAPI_EINVAL, "the line has a zero byte; save the file as UTF-8 or ASCII text");
+        return fail(PAPI_EINVAL, "the line has a zero byte" REMEDY "save the file as UTF-8 or ASCII text");
     /* The second copy stays whole while the first is cut into fields. */
     char *const copies = malloc(2 * (length + 1));
     if (!copies)
@@ -429,18 +431,33 @@ static int line_read(struct reader *reader, const char *start, size_t length)
 
 static void fault_report(struct reader *reader)
 {
-    char fault[FAILURE_SIZE];
-    snprintf(fault, sizeof fault, "%.256s:%d: %s", reader->origin, reader->line, failure_text());
+    if (reader->origin[0])
+        failure_prefix(failure_code(), "%.256s:%d: ", reader->origin, reader->line);
+    struct failure fault;
+    failure_save(&fault);
     /* The file's own bytes must not drive the terminal. */
-    for (char *c = fault; *c; c++)
+    for (char *c = fault.sentence; *c; c++)
         if ((unsigned char)*c < ' ' || *c == '\x7f')
             *c = '?';
     const int saved = errno;
     if (reader->prints)
-        fprintf(stderr, "tally: %s\n", fault);
+        fprintf(stderr, "tally: %s\n", fault.sentence);
     errno = saved;
     if (reader->bad_lines++ == 0)
-        memcpy(reader->first_fault, fault, sizeof fault);
+        reader->first_fault = fault;
+}
+
+static int first_fault_raise(struct reader *reader)
+{
+    char *const sentence = reader->first_fault.sentence;
+    const size_t length = strlen(sentence);
+    if (reader->bad_lines == BAD_LINES_MAX)
+        snprintf(sentence + length, FAILURE_SIZE - length, "; after %d bad lines the rest was not read",
+                 BAD_LINES_MAX);
+    else if (reader->bad_lines > 1)
+        snprintf(sentence + length, FAILURE_SIZE - length, " (the first of %d bad lines)", reader->bad_lines);
+    reader->first_fault.code = PAPI_EINVAL;
+    return failure_restore(&reader->first_fault);
 }
 
 static int lines_read(struct reader *reader, const char *text, const char *end)
@@ -461,16 +478,13 @@ static int lines_read(struct reader *reader, const char *text, const char *end)
         if (reader->bad_lines == BAD_LINES_MAX) {
             failure_record(PAPI_EINVAL, "%d lines are bad, so the rest is not read", BAD_LINES_MAX);
             fault_report(reader);
-            return fail(PAPI_EINVAL, "%s; after %d bad lines the rest was not read", reader->first_fault,
-                        BAD_LINES_MAX);
+            break;
         }
         if (stop == end)
             break;
         text = stop + 1 + (stop[0] == '\r' && stop[1] == '\n');
     }
-    if (reader->bad_lines > 1)
-        return fail(PAPI_EINVAL, "%s (the first of %d bad lines)", reader->first_fault, reader->bad_lines);
-    return reader->bad_lines ? fail(PAPI_EINVAL, "%s", reader->first_fault) : PAPI_OK;
+    return reader->bad_lines ? first_fault_raise(reader) : PAPI_OK;
 }
 
 static int text_load(const char *text, size_t length, const char *origin, bool prints)

@@ -10,9 +10,9 @@
 #include <sys/mman.h>
 
 /* Each mark's character in a format is its number here, plus 1. */
-enum { MARK_CAUSE, MARK_EVENT, MARK_EVENT_END, MARK_REMEDY };
+enum { MARK_CAUSE, MARK_EVENT, MARK_RESUME, MARK_REMEDY, MARK_ASIDE };
 
-#define MARK_CHARACTERS "\1\2\3\4"
+#define MARK_CHARACTERS "\1\2\3\4\5"
 #define PRONOUN         "it"
 
 struct failure_buffer {
@@ -117,8 +117,13 @@ void failure_save(struct failure *failure)
         *failure = buffer->failure;
         return;
     }
-    *failure = (struct failure){last_code, last_kind, .marks = {-1, -1, -1, -1}};
+    *failure = (struct failure){last_code, last_kind, .marks = {-1, -1, -1, -1, -1}};
     snprintf(failure->sentence, sizeof failure->sentence, "%s", failure_text());
+}
+
+static short mark_clip(int place)
+{
+    return (short)(place < FAILURE_SIZE ? place : FAILURE_SIZE - 1);
 }
 
 /* A mark is placed by measuring what the format makes up to there, so no argument can pose as one. */
@@ -137,7 +142,7 @@ __attribute__((format(printf, 2, 0))) static void sentence_format(struct failure
         va_copy(copy, arguments);
         const int length = vsnprintf(NULL, 0, plain, copy);
         va_end(copy);
-        failure->marks[*format - 1] = (short)(length < FAILURE_SIZE ? length : FAILURE_SIZE - 1);
+        failure->marks[*format - 1] = mark_clip(length);
     }
     *end = '\0';
     vsnprintf(failure->sentence, sizeof failure->sentence, plain, arguments);
@@ -177,23 +182,41 @@ void failure_record_as(enum tally_failure_kind kind, int code, const char *forma
 
 void failure_prefix(int code, const char *format, ...)
 {
-    char prefix[FAILURE_SIZE / 2];
+    struct failure prefix, failure;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(prefix, sizeof prefix, format, arguments);
+    sentence_format(&prefix, format, arguments);
     va_end(arguments);
 
-    struct failure failure;
     failure_save(&failure);
-    const int length = (int)strlen(prefix);
+    const int length = (int)strlen(prefix.sentence);
     memmove(failure.sentence + length, failure.sentence, FAILURE_SIZE - 1 - length);
-    memcpy(failure.sentence, prefix, length);
+    memcpy(failure.sentence, prefix.sentence, length);
     failure.sentence[FAILURE_SIZE - 1] = '\0';
     if (failure.marks[MARK_CAUSE] < 0)
         failure.marks[MARK_CAUSE] = 0;
     for (short *mark = failure.marks; mark < failure.marks + FAILURE_MARKS; mark++)
         if (*mark >= 0)
-            *mark = (short)(*mark + length < FAILURE_SIZE ? *mark + length : FAILURE_SIZE - 1);
+            *mark = mark_clip(*mark + length);
+    if (prefix.marks[MARK_CAUSE] >= 0)
+        failure.marks[MARK_CAUSE] = prefix.marks[MARK_CAUSE];
+    failure.code = code;
+    failure_restore(&failure);
+}
+
+void failure_add_remedy(int code, const char *format, ...)
+{
+    struct failure failure;
+    failure_save(&failure);
+    int length = (int)strlen(failure.sentence);
+    length -= length > 0 && failure.sentence[length - 1] == '.';
+    if (failure.marks[MARK_REMEDY] < 0)
+        failure.marks[MARK_REMEDY] = (short)length;
+    length = mark_clip(length + snprintf(failure.sentence + length, FAILURE_SIZE - length, "%s", "; "));
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(failure.sentence + length, FAILURE_SIZE - length, format, arguments);
+    va_end(arguments);
     failure.code = code;
     failure_restore(&failure);
 }
@@ -217,17 +240,13 @@ int fail_system(int error, const char *format, ...)
     sentence_format(&failure, format, arguments);
     va_end(arguments);
 
-    size_t length = strlen(failure.sentence);
+    const size_t length = strlen(failure.sentence);
     snprintf(failure.sentence + length, FAILURE_SIZE - length, ": %s%s", meaning,
-             error == EMFILE ? "; no file descriptor is free" : "");
-    if (error == EMFILE) {
-        length = strlen(failure.sentence);
-        failure.marks[MARK_REMEDY] = (short)length;
-        snprintf(failure.sentence + length, FAILURE_SIZE - length, "%s",
-                 "; raise the limit with `ulimit -n` or destroy unused sets");
-    }
+             error == EMFILE ? ", so no file descriptor is free" : "");
     errno = error;
-    return failure_restore(&failure);
+    failure_restore(&failure);
+    return error == EMFILE ? fail_with_remedy(code, "raise the limit with `ulimit -n` or destroy unused sets")
+                           : code;
 }
 
 enum tally_failure_kind failure_kind(void)
@@ -247,11 +266,12 @@ void failure_describe(struct tally_failure *parts)
     const short *const marks = buffer->failure.marks;
     const int start = marks[MARK_CAUSE] < 0 ? 0 : marks[MARK_CAUSE];
     const int end = marks[MARK_REMEDY] < 0 ? (int)strlen(text) : marks[MARK_REMEDY];
-    const bool names_event = marks[MARK_EVENT] >= start && marks[MARK_EVENT_END] <= end;
-    const int cut = names_event ? marks[MARK_EVENT] : end,
-              resumed = names_event ? marks[MARK_EVENT_END] : end;
+    const bool names_event = marks[MARK_EVENT] >= 0;
+    int cut = marks[names_event ? MARK_EVENT : MARK_ASIDE], resume = marks[MARK_RESUME];
+    if (cut < start || resume > end)
+        cut = resume = end;
     snprintf(buffer->cause, sizeof buffer->cause, "%.*s%s%.*s", cut - start, text + start,
-             names_event ? PRONOUN : "", end - resumed, text + resumed);
+             names_event && cut < resume ? PRONOUN : "", end - resume, text + resume);
     parts->cause = buffer->cause;
     parts->remedy = text + end + strspn(text + end, "; ");
 }

@@ -15,10 +15,12 @@
 #define CAUSE "\1"
 /* Takes an event's name, for which the cause says "it". */
 #define THE_EVENT "\2%.128s\3"
+/* Words that the cause leaves out. A format may have either this or THE_EVENT, once. */
+#define ASIDE(format) "\5" format "\3"
 /* The cause ends here, and the rest is the remedy. */
 #define REMEDY "\4; "
 
-enum { FAILURE_SIZE = 1024, FAILURE_MARKS = 4 };
+enum { FAILURE_SIZE = 1024, FAILURE_MARKS = 5 };
 
 /* A failure, in a form that can be kept and raised again. */
 struct failure {
@@ -34,8 +36,11 @@ struct failure {
 #define fail(code, ...) (failure_record(code, __VA_ARGS__), (code))
 /* The same with another kind, such as NO_PMU for TALLY_FAILURE_NO_PMU. */
 #define fail_as(kind, code, ...) (failure_record_as(TALLY_FAILURE_##kind, code, __VA_ARGS__), (code))
-/* Puts words before the last failure's sentence, and returns `code`. Its kind, cause and remedy stay. */
+/* Puts words before the last failure's sentence, and returns `code`. Its kind, cause and remedy stay,
+ * except that a CAUSE among the new words makes the cause start there. */
 #define fail_within(code, ...) (failure_prefix(code, __VA_ARGS__), (code))
+/* Puts a remedy after the last failure's sentence, and returns `code`. */
+#define fail_with_remedy(code, ...) (failure_add_remedy(code, __VA_ARGS__), (code))
 /* The last failure under another code. */
 #define fail_again(code) fail_within(code, "%s", "")
 
@@ -49,6 +54,7 @@ __attribute__((cold, format(printf, 2, 3))) void failure_record(int code, const 
 __attribute__((cold, format(printf, 3, 4))) void failure_record_as(enum tally_failure_kind kind, int code,
                                                                    const char *format, ...);
 __attribute__((cold, format(printf, 2, 3))) void failure_prefix(int code, const char *format, ...);
+__attribute__((cold, format(printf, 2, 3))) void failure_add_remedy(int code, const char *format, ...);
 
 const char *failure_text(void);
 int failure_code(void);

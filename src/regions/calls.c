@@ -40,7 +40,8 @@ int PAPI_hl_region_end(const char *region)
 
 static int not_counting(void)
 {
-    return fail(PAPI_ENOEVNT, "PAPI_hl_stop has nothing to stop: regions are not counting on this thread");
+    return fail_as(WRONG_STATE, PAPI_ENOEVNT,
+                   "PAPI_hl_stop has nothing to stop: regions are not counting on this thread");
 }
 
 static int recorder_stop(struct recorder *recorder, const char *unused)

@@ -215,8 +215,8 @@ int PAPI_flops_rate(int code, float *real_time, float *cpu_time, long long *oper
     if (!real_time || !cpu_time || !operations || !mflops)
         return null_result(__func__);
     if (code != PAPI_FP_OPS && code != PAPI_SP_OPS && code != PAPI_DP_OPS)
-        return api_result(
-            fail(PAPI_ENOEVNT, "PAPI_flops_rate takes PAPI_FP_OPS, PAPI_SP_OPS or PAPI_DP_OPS"));
+        return api_result(fail_as(BAD_INPUT, PAPI_ENOEVNT,
+                                  "PAPI_flops_rate takes PAPI_FP_OPS, PAPI_SP_OPS or PAPI_DP_OPS"));
     return millions_measure(code, real_time, cpu_time, operations, mflops);
 }
 
@@ -225,15 +225,16 @@ int PAPI_flips_rate(int code, float *real_time, float *cpu_time, long long *inst
     if (!real_time || !cpu_time || !instructions || !mflips)
         return null_result(__func__);
     if (code != PAPI_FP_INS && code != PAPI_VEC_SP && code != PAPI_VEC_DP)
-        return api_result(
-            fail(PAPI_ENOEVNT, "PAPI_flips_rate takes PAPI_FP_INS, PAPI_VEC_SP or PAPI_VEC_DP"));
+        return api_result(fail_as(BAD_INPUT, PAPI_ENOEVNT,
+                                  "PAPI_flips_rate takes PAPI_FP_INS, PAPI_VEC_SP or PAPI_VEC_DP"));
     return millions_measure(code, real_time, cpu_time, instructions, mflips);
 }
 
 int PAPI_rate_stop(void)
 {
     if (!meter_is_running(own_meter))
-        return api_result(fail(PAPI_ENOEVNT, "PAPI_rate_stop has nothing to stop: no rate call is counting"));
+        return api_result(fail_as(WRONG_STATE, PAPI_ENOEVNT,
+                                  "PAPI_rate_stop has nothing to stop: no rate call is counting"));
     meter_stop(own_meter);
     return PAPI_OK;
 }

@@ -138,10 +138,10 @@ static int stack_make_room(struct recorder *recorder, size_t size)
     if (capacity == recorder->stack_capacity)
         return PAPI_OK;
     if (capacity > STACK_LIMIT)
-        return fail(PAPI_ENOMEM,
-                    "regions nest too deeply: those open on this thread fill %d MB; is a "
-                    "PAPI_hl_region_end missing?",
-                    STACK_LIMIT >> 20);
+        return fail_as(BAD_INPUT, PAPI_ENOMEM,
+                       "regions nest too deeply: those open on this thread fill %d MB" REMEDY
+                       "is a PAPI_hl_region_end missing?",
+                       STACK_LIMIT >> 20);
     char *const stack = realloc(recorder->stack, capacity);
     if (!stack)
         return fail_memory();

@@ -190,7 +190,7 @@ int roster_enter_slowly(bool beginning)
     if (entering || (roster_self && roster_self->activity != IDLE))
         return fail(PAPI_EISRUN, "a signal handler made a region call in the middle of another");
     if (!roster_self && !beginning)
-        return fail(PAPI_EMISC, "no region has begun on this thread");
+        return fail_as(WRONG_STATE, PAPI_EMISC, "no region has begun on this thread");
 
     const int saved = errno;
     int cancel_state;

@@ -104,7 +104,7 @@ static int column_choose(struct counters *trial, const char *item)
     int result = PAPI_OK;
     for (int i = 0; i < settings->column_count; i++)
         if (strcmp(settings->columns[i].name, name) == 0)
-            result = fail(PAPI_ECNFLCT, "it is in the list already");
+            result = fail_as(BAD_INPUT, PAPI_ECNFLCT, "it is in the list already");
     struct column *const column = &settings->columns[settings->column_count];
     *column = (struct column){.name = name};
     if (result != PAPI_OK || (result = column_describe(column, instant, delta)) != PAPI_OK ||

@@ -27,7 +27,8 @@ static int flags_check(int flags)
 {
     const int sizes = flags & PAPI_PROFIL_BUCKETS;
     if (flags & (PAPI_PROFIL_DATA_EAR | PAPI_PROFIL_INST_EAR))
-        return fail(PAPI_ENOSUPP, "event address registers exist only on Itanium; leave out the EAR flags");
+        return fail(PAPI_ENOSUPP,
+                    "event address registers exist only on Itanium" REMEDY "leave out the EAR flags");
     if ((flags & ~KNOWN_FLAGS) || (sizes & (sizes - 1)))
         return fail(PAPI_EINVAL, "0x%x is not a set of PAPI_PROFIL_* flags with at most one bucket size",
                     (unsigned)flags);

@@ -17,16 +17,18 @@ static int request_check(const struct eventset *set, int position, const struct 
         return fail(PAPI_EINVAL,
                     "overflows go to the thread that is counted, so the set must not be attached elsewhere");
     if (set->target.inherit)
-        return fail(PAPI_ECOMBO, "an inheriting set cannot overflow; give each thread a set of its own");
+        return fail(PAPI_ECOMBO,
+                    "an inheriting set cannot overflow" REMEDY "give each thread a set of its own");
     if (position >= POSITIONS_MAX)
         return fail(PAPI_ECOUNT, "only the first %d events of a set can overflow", POSITIONS_MAX);
     if (definition->formula && !request->by_timer)
-        return fail(PAPI_EINVAL,
-                    "%.128s is derived from several counters, so it cannot interrupt; use the FORCE_SW flag",
-                    definition->name);
+        return fail_as(UNSUPPORTED, PAPI_EINVAL,
+                       THE_EVENT " is derived from several counters, so it cannot interrupt" REMEDY
+                                 "use the FORCE_SW flag",
+                       definition->name);
     if (!definition->formula && definition->terms[0]->gauge && !definition->terms[0]->component->present)
-        return fail(PAPI_EINVAL, "%.128s is a level rather than a count, so it cannot overflow",
-                    definition->name);
+        return fail_as(UNSUPPORTED, PAPI_EINVAL,
+                       THE_EVENT " is a level rather than a count, so it cannot overflow", definition->name);
     return PAPI_OK;
 }
 
@@ -74,8 +76,8 @@ static int member_arm(struct eventset *set, struct member *member, const struct 
 int overflow_set(struct eventset *set, const struct overflow_request *request)
 {
     const int position = eventset_position(set, request->code);
-    const int status = position < 0 ? fail(PAPI_ENOEVNT, "%s; add it first", failure_text())
-                                    : request_check(set, position, request);
+    const int status =
+        position < 0 ? fail_with_remedy(PAPI_ENOEVNT, "add it first") : request_check(set, position, request);
     if (status == PAPI_OK)
         return member_arm(set, &set->members[position], request);
     free(request->histogram);

@@ -244,8 +244,8 @@ static int sources_check(const struct eventset *set)
     if (!throttles && !set->sampling->untrue)
         return PAPI_OK;
     return fail(PAPI_ECLOST,
-                "the kernel paused this set's counters because they overflowed too often, so its counts "
-                "are short; raise the threshold, or leave a counter free for each event that overflows");
+                "the kernel paused this set's counters because they overflowed too often, so its counts are "
+                "short" REMEDY "raise the threshold, or leave a counter free for each event that overflows");
 }
 
 static void trigger_forget(struct member *member)

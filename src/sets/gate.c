@@ -23,8 +23,10 @@ static int wait_turn(struct wait *wait, const struct eventset *set)
     if (wait->turns++ == 0)
         wait->deadline = clock_real_ns() + PATIENCE_SECONDS * 1000000000LL;
     if (locked_here == set || clock_real_ns() > wait->deadline)
-        return fail(PAPI_EISRUN, "another call is in the middle of using this set; a signal handler must not "
-                                 "change a set, nor use one that the interrupted code is changing");
+        return fail(
+            PAPI_EISRUN,
+            "another call is in the middle of using this set" REMEDY
+            "a signal handler must not change a set, nor use one that the interrupted code is changing");
     if (wait->turns < YIELDS)
         sched_yield();
     else
@@ -168,7 +170,7 @@ int eventset_lock_stopped(int handle, struct eventset **set)
             return status;
         eventset_unlock(*set);
     }
-    return fail(PAPI_EISRUN, "set %d is running; call PAPI_stop before changing it", handle);
+    return fail(PAPI_EISRUN, "set %d is running" REMEDY "call PAPI_stop before changing it", handle);
 }
 
 void eventset_unlock(struct eventset *set)

@@ -80,7 +80,8 @@ int eventset_destroy(int handle)
         return status;
     if (set->member_count > 0) {
         eventset_unlock(set);
-        return fail(PAPI_EINVAL, "set %d still has events; call PAPI_cleanup_eventset first", handle);
+        return fail_as(WRONG_STATE, PAPI_EINVAL,
+                       "set %d still has events" REMEDY "call PAPI_cleanup_eventset first", handle);
     }
     set_retire(set);
     return PAPI_OK;

@@ -42,7 +42,7 @@ struct target eventset_target(const struct eventset *set)
 static int member_check(const struct eventset *set, const struct definition *definition)
 {
     if (position_find(set, definition->code) >= 0)
-        return fail(PAPI_ECNFLCT, "%.128s is already in the set", definition->name);
+        return fail_as(BAD_INPUT, PAPI_ECNFLCT, THE_EVENT " is already in the set", definition->name);
     if (set->member_count == SET_EVENTS_MAX)
         return fail(PAPI_ECOUNT, "a set holds at most %d events", SET_EVENTS_MAX);
     for (int i = 0; i < definition->term_count; i++) {
@@ -92,7 +92,7 @@ int eventset_add(struct eventset *set, int code)
     if (status != PAPI_OK) {
         set->member_count--;
         if (strcmp(definition->name, definition->terms[0]->name) != 0)
-            failure_record(status, "%.128s: %s", definition->name, failure_text());
+            failure_prefix(status, "%.128s: ", definition->name);
         return status;
     }
     values_forget(set, PAPI_OK);
@@ -140,7 +140,7 @@ int eventset_bind(struct eventset *set, int index)
     if (set->bound == component)
         return PAPI_OK;
     if (set->bound || set->member_count > 0)
-        return fail(PAPI_EINVAL, "set %d already has a component; call PAPI_cleanup_eventset first",
+        return fail(PAPI_EINVAL, "set %d already has a component" REMEDY "call PAPI_cleanup_eventset first",
                     set->handle);
     set->bound = component;
     set->target = eventset_target(set);

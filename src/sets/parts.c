@@ -107,7 +107,8 @@ static int slot_open(struct eventset *set, const struct native *native, bool wit
         set->parts[later].first_channel += channels;
     part->first_channel = index ? part[-1].first_channel + part[-1].channel_count : 0;
     if (set->channel_count > CHANNELS_MAX)
-        return fail(PAPI_ECOUNT, "%.128s would take the set past %d separate counts; use several sets",
+        return fail(PAPI_ECOUNT,
+                    THE_EVENT " would take the set past %d separate counts" REMEDY "use several sets",
                     native->name, CHANNELS_MAX);
     return set->slot_count - 1;
 }

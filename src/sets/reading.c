@@ -178,7 +178,8 @@ int eventset_reset(int handle, long long *sums)
 static int write_check(const struct eventset *set, unsigned state)
 {
     if (!(state & STATE_RUNNING))
-        return fail(PAPI_ENOTRUN, "set %d is not running, and starting it would undo a write; start it first",
+        return fail(PAPI_ENOTRUN,
+                    "set %d is not running, and starting it would undo a write" REMEDY "start it first",
                     set->handle);
     if (set->target.multiplex)
         return fail(PAPI_ENOSUPP, "a multiplexed set holds estimates, which cannot be written");

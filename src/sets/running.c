@@ -12,9 +12,9 @@ static int start_check(const struct eventset *set, bool on_exec)
     if (eventset_is_running(set))
         return fail(PAPI_EISRUN, "set %d is already running", set->handle);
     if (set->member_count == 0)
-        return fail(PAPI_EINVAL, "set %d is empty; add an event first", set->handle);
+        return fail_as(WRONG_STATE, PAPI_EINVAL, "set %d is empty" REMEDY "add an event first", set->handle);
     if (on_exec && !set->target.attached)
-        return fail(PAPI_EINVAL, "only an attached set can start on exec; call PAPI_attach first");
+        return fail(PAPI_EINVAL, "only an attached set can start on exec" REMEDY "call PAPI_attach first");
     return PAPI_OK;
 }
 

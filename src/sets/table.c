@@ -53,7 +53,7 @@ static int table_grow(struct eventset **set)
 {
     const unsigned index = issued;
     if (index == TABLE_CHUNK * TABLE_CHUNKS)
-        return fail(PAPI_ECOUNT, "the limit is %d event sets; destroy those that are not in use",
+        return fail(PAPI_ECOUNT, "the limit is %d event sets" REMEDY "destroy those that are not in use",
                     TABLE_CHUNK * TABLE_CHUNKS);
     struct eventset **const chunk = &table.chunks[index / TABLE_CHUNK];
     if (!*chunk) {

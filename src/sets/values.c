@@ -151,7 +151,8 @@ int values_check(const struct eventset *set, const struct value *values)
     for (int i = 0; i < set->member_count; i++)
         if (values[i].share == 0)
             return fail(PAPI_ECNFLCT,
-                        "%.128s never had a turn on a counter in this interval, so there is no estimate; "
+                        THE_EVENT
+                        " never had a turn on a counter in this interval, so there is no estimate" REMEDY
                         "measure for longer, or multiplex fewer events",
                         set->members[i].definition->name);
     return PAPI_OK;
@@ -195,10 +196,12 @@ int values_recall(const struct eventset *set, struct value *values)
 {
     const int outcome = set->outcome;
     if (outcome == PAPI_ENOTRUN)
-        return fail(outcome,
-                    "this set's counts belong to the parent process; call PAPI_start to count this one");
+        return fail_as(WRONG_STATE, outcome,
+                       "this set's counts belong to the parent process" REMEDY
+                       "call PAPI_start to count this one");
     if (outcome < 0)
-        return fail(outcome, "the set has no values, because its last run could not be read; start it again");
+        return fail(outcome,
+                    "the set has no values, because its last run could not be read" REMEDY "start it again");
     for (int i = 0; i < set->member_count; i++) {
         struct member *const member = &set->members[i];
         value_disown(member);

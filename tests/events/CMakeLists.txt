@@ -1,7 +1,7 @@
 tally_test(formulas UNIT)
 tally_test(json UNIT)
 tally_test(names LABELS pmu tsan)
-foreach(name encodings enumeration event_files facts libpfm libpfm_uncore perf_names user_events)
+foreach(name encodings enumeration event_files facts failures libpfm libpfm_uncore perf_names user_events)
   tally_test(${name} SIM SOURCES helpers.c)
 endforeach()
 target_compile_definitions(events_user_events PRIVATE GROUPS_FOLDER="${PROJECT_SOURCE_DIR}/data/groups")

@@ -195,7 +195,7 @@ static void whole_cpu_try(struct findings *findings)
 
 static void tracepoints_try(struct findings *findings)
 {
-    static const char guess[] = "if it is a tracepoint, ";
+    static const char guess[] = "for a tracepoint, ";
     int result = PAPI_query_named_event("sched:sched_switch");
     const char *rest = result == PAPI_OK ? NULL : strstr(tally_last_error(), guess);
     if (rest)

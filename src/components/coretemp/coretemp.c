@@ -83,9 +83,9 @@ static int coretemp_init(void)
 {
     int result = folder_walk(chip_offer, NULL, HWMON_FOLDER);
     if (result == PAPI_OK && !events.entries.count)
-        result = fail(PAPI_ENOSUPP,
-                      HWMON_FOLDER " has no sensors; load a driver, as with `sudo modprobe coretemp` "
-                                   "(Intel) or `k10temp` (AMD), but virtual machines have none");
+        result = fail(PAPI_ENOSUPP, HWMON_FOLDER " has no sensors" REMEDY
+                                                 "load a driver, as with `sudo modprobe coretemp` (Intel) or "
+                                                 "`k10temp` (AMD), but virtual machines have none");
     return roster_finish(&events, result);
 }
 

@@ -126,9 +126,9 @@ static int infiniband_init(void)
 {
     int result = folder_walk(device_offer, NULL, INFINIBAND_FOLDER);
     if (result == PAPI_OK && !events.entries.count)
-        result =
-            fail(PAPI_ENOSUPP, INFINIBAND_FOLDER " has no port with counters; if the machine has an adapter, "
-                                                 "load its driver, as with `sudo modprobe mlx5_ib`");
+        result = fail(PAPI_ENOSUPP, INFINIBAND_FOLDER
+                      " has no port with counters" REMEDY
+                      "if the machine has an adapter, load its driver, as with `sudo modprobe mlx5_ib`");
     return roster_finish(&events, result);
 }
 

@@ -47,12 +47,12 @@ static int io_init(void)
     char text[512];
     const ssize_t length = file_read(text, sizeof text, "/proc/self/io");
     if (length == -ENOENT)
-        return fail(
-            PAPI_ENOSUPP,
-            "there is no /proc/self/io; mount /proc, on a kernel built with CONFIG_TASK_IO_ACCOUNTING");
+        return fail(PAPI_ENOSUPP, "there is no /proc/self/io" REMEDY
+                                  "mount /proc, on a kernel built with CONFIG_TASK_IO_ACCOUNTING");
     if (length == -EACCES)
-        return fail(PAPI_EPERM, "this process may not read /proc/self/io, as happens after a change of user; "
-                                "call prctl(PR_SET_DUMPABLE, 1) first");
+        return fail(PAPI_EPERM,
+                    "this process may not read /proc/self/io, as happens after a change of user" REMEDY
+                    "call prctl(PR_SET_DUMPABLE, 1) first");
     if (length < 0)
         return fail_system((int)-length, "cannot read /proc/self/io");
 
@@ -84,9 +84,8 @@ static void io_describe(PAPI_component_info_t *info)
 static int io_create(const struct target *target, counters_t **counters)
 {
     if (target->granularity != PAPI_GRN_THR)
-        return fail(PAPI_ENOSUPP,
-                    "the kernel accounts I/O to threads and processes, not to CPUs; count io events "
-                    "in a set with thread granularity");
+        return fail(PAPI_ENOSUPP, "the kernel accounts I/O to threads and processes, not to CPUs" REMEDY
+                                  "count io events in a set with thread granularity");
     const pid_t tid = target->tid;
     const bool ours = !target->attached || syscall(SYS_tgkill, getpid(), tid, 0) == 0;
 

@@ -140,7 +140,7 @@ static int tap_open(struct tap *tap)
     tap_close(tap);
     /* Nothing has been lost yet: this is an event that the machine lacks. */
     const bool absent = result == PAPI_ECLOST || (result == PAPI_ESYS && !result_is_shortage(result));
-    return absent ? fail(PAPI_ENOEVNT, "%s", failure_text()) : result;
+    return absent ? fail_as(UNSUPPORTED, PAPI_ENOEVNT, "%s", failure_text()) : result;
 }
 
 int source_try(const struct source *source)
@@ -171,8 +171,8 @@ static int suspend_check(const struct meters *meters)
     const int64_t since_boot = clock_ns(CLOCK_BOOTTIME);
     if (since_boot - clock_real_ns() <= meters->asleep_ns)
         return PAPI_OK;
-    return fail(PAPI_ECLOST, "the machine was suspended, which may clear its energy counters; start the set "
-                             "again, or keep it awake with `systemd-inhibit`");
+    return fail(PAPI_ECLOST, "the machine was suspended, which may clear its energy counters" REMEDY
+                             "start the set again, or keep it awake with `systemd-inhibit`");
 }
 
 /* A failure here comes again in the owner's next read, if it matters. */
@@ -201,7 +201,8 @@ int meters_add(counters_t *counters, const struct counter_request *request)
     const struct native *const native = request->native;
     const struct meter *const meter = native->encoding;
     if (request->period && meter->sources[0].type->unsafe_in_handlers)
-        return fail(PAPI_ENOSUPP, "%s cannot overflow, because it cannot be read safely in a signal handler",
+        return fail(PAPI_ENOSUPP,
+                    THE_EVENT " cannot overflow, because it cannot be read safely in a signal handler",
                     native->name);
     struct tap *taps = reallocarray(meters->taps, meters->tap_count + meter->source_count, sizeof *taps);
     if (!taps)

@@ -183,7 +183,7 @@ int rows_add(counters_t *counters, const struct counter_request *request)
     uint64_t number;
     const int result = cell_is_witnessed(added->cell) ? PAPI_OK : cells_fetch(rows, added, 1, &number);
     if (result != PAPI_OK)
-        return result == PAPI_ECLOST ? fail(PAPI_ENOEVNT, "%s", failure_text()) : result;
+        return result == PAPI_ECLOST ? fail_as(UNSUPPORTED, PAPI_ENOEVNT, "%s", failure_text()) : result;
     rows->count++;
     return 1;
 }

@@ -24,7 +24,7 @@ static bool error_means_gone(int error)
 
 static int fail_refused(const char *path, bool writing)
 {
-    return fail(PAPI_EPERM, "this user may not %s %s; run as root, or ask for `sudo chmod a+%c %s`",
+    return fail(PAPI_EPERM, "this user may not %s %s" REMEDY "run as root, or ask for `sudo chmod a+%c %s`",
                 writing ? "write" : "read", path, writing ? 'w' : 'r', path);
 }
 

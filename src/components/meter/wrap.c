@@ -73,17 +73,18 @@ int wrap_explain(enum wrap_verdict verdict, const char *what)
         return fail(PAPI_ECLOST, "%s holds a number beyond the counter's range", what);
     case WRAP_FELL:
         return fail(PAPI_ECLOST,
-                    "%s went backwards, so it was reset or its device replaced; start the set again", what);
-    case WRAP_STUCK:
-        return fail(PAPI_ECLOST,
-                    "%s is full and has stopped counting; clear it, for InfiniBand with `perfquery -R`",
+                    "%s went backwards, so it was reset or its device replaced" REMEDY "start the set again",
                     what);
+    case WRAP_STUCK:
+        return fail_as(STUCK_COUNTER, PAPI_ECLOST,
+                       "%s is full and has stopped counting" REMEDY
+                       "clear it, for InfiniBand with `perfquery -R`",
+                       what);
     case WRAP_UNWATCHED:
-        return fail(
-            PAPI_ECLOST,
-            "%s went unread for long enough to wrap unseen, as when the process is stopped; start the "
-            "set again",
-            what);
+        return fail(PAPI_ECLOST,
+                    "%s went unread for long enough to wrap unseen, as when the process is stopped" REMEDY
+                    "start the set again",
+                    what);
     default:
         return PAPI_OK;
     }

@@ -53,7 +53,8 @@ static int net_init(void)
 {
     int result = rows_walk(NET_FILE, interface_offer, NULL);
     if (result == PAPI_ENOEVNT || (result == PAPI_OK && !events.entries.count))
-        result = fail(PAPI_ENOSUPP, NET_FILE " lists no network interface; check that /proc is mounted");
+        result =
+            fail(PAPI_ENOSUPP, NET_FILE " lists no network interface" REMEDY "check that /proc is mounted");
     return roster_finish(&events, result);
 }
 

@@ -76,7 +76,7 @@ static int status_explain(int status, const char *what)
     if (status == NOT_SUPPORTED || status == FUNCTION_NOT_FOUND)
         return fail(PAPI_ENOEVNT, "this GPU or its driver does not provide %s", what);
     if (status == NO_PERMISSION)
-        return fail(PAPI_EPERM, "NVIDIA's driver refuses %s to this user; run as root", what);
+        return fail(PAPI_EPERM, "NVIDIA's driver refuses %s to this user" REMEDY "run as root", what);
     return fail(PAPI_ECLOST, "NVIDIA's driver gives no answer for %s: %s", what, nvml.explain(status));
 }
 
@@ -99,7 +99,7 @@ static int library_load(void)
         nvml.queries[i] = dlsym(library, queries[i].function);
     if (!nvml.init || !nvml.shutdown || !nvml.explain || !nvml.count || !nvml.find || !nvml.name)
         return fail(PAPI_ENOSUPP,
-                    LIBRARY " lacks the functions that list GPUs; install a newer NVIDIA driver");
+                    LIBRARY " lacks the functions that list GPUs" REMEDY "install a newer NVIDIA driver");
     return PAPI_OK;
 }
 
@@ -112,7 +112,7 @@ static int driver_start(void)
         nvml.shutdown();
     if (status != SUCCESS)
         return fail(status == NO_PERMISSION ? PAPI_EPERM : PAPI_ENOSUPP,
-                    "NVIDIA's management library did not start: %s; `nvidia-smi` must work first",
+                    "NVIDIA's management library did not start: %s" REMEDY "`nvidia-smi` must work first",
                     nvml.explain(status));
     started_in = getpid();
     return count < DEVICES_MAX ? (int)count : DEVICES_MAX;
@@ -173,8 +173,8 @@ int gpu_read(int index, enum gpu_quantity quantity, const char *what, uint64_t *
     if (!nvml.queries[quantity])
         return status_explain(FUNCTION_NOT_FOUND, what);
     if (inside)
-        return fail(PAPI_ECNFLCT, "%s cannot be read by a signal handler that interrupts another such read",
-                    what);
+        return fail_as(WRONG_STATE, PAPI_ECNFLCT,
+                       "%s cannot be read by a signal handler that interrupts another such read", what);
     const int saved = errno;
     inside = true;
     int status = query_run(&queries[quantity], nvml.queries[quantity], devices[index], value);

@@ -95,8 +95,8 @@ static int nvml_init(void)
     const int result = roster_finish(
         &events, events.entries.count
                      ? PAPI_OK
-                     : fail(PAPI_ENOSUPP, "NVIDIA's driver shows no GPU that this process may use; see "
-                                          "what `nvidia-smi -L` lists"));
+                     : fail(PAPI_ENOSUPP, "NVIDIA's driver shows no GPU that this process may use" REMEDY
+                                          "see what `nvidia-smi -L` lists"));
     if (result != PAPI_OK)
         driver_close();
     return result;

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <tally.h>
 
 /* An event on one PMU. */
 struct perf_lane {
@@ -26,4 +27,6 @@ struct perf_encoding {
     double scale;    /* counts are multiplied by this; 0 leaves them alone */
     /* Why the event would open and yet count nothing here, as a constant sentence; or NULL. */
     const char *refusal;
+    const char *refusal_remedy; /* a constant, or NULL */
+    enum tally_failure_kind refusal_kind;
 };

@@ -28,7 +28,7 @@ static int append_explain(const struct group *group, struct perf_event_attr attr
         if (alone >= 0) {
             kernel_perf_close(alone);
             if (attr.exclusive)
-                return fail(PAPI_ECNFLCT, "%.128s is exclusive, so it must be the first event of its set",
+                return fail(PAPI_ECNFLCT, THE_EVENT " is exclusive, so it must be the first event of its set",
                             name);
             return refusal_no_counter(name, group->count);
         }
@@ -118,10 +118,9 @@ __attribute__((cold)) static int read_explain(const struct group *group, struct 
     if (group_reading_is_whole(group, reading, got))
         return PAPI_OK;
     if (got == 0)
-        return fail(
-            PAPI_ECLOST,
-            "the kernel gave this set's counters to another user of the PMU, such as the NMI watchdog "
-            "or a system-wide profiler; stop that or count fewer events, then restart the set");
+        return fail(PAPI_ECLOST, "the kernel gave this set's counters to another user of the PMU, such as "
+                                 "the NMI watchdog or a system-wide profiler" REMEDY
+                                 "stop that or count fewer events, then restart the set");
     const int error = got < 0 ? (int)-got : EBADF;
     return fail_system(error, "cannot read the set's counters%s",
                        error == EBADF ? ", whose descriptor the program closed" : "");

@@ -15,7 +15,7 @@ struct perf_lane *naming_add_lane(struct naming *naming, const struct pmu *pmu, 
 {
     if (naming->encoding.lane_count == PERF_LANES_MAX) {
         failure_record(PAPI_ENOEVNT,
-                       "this CPU has more than %d types of core; name one PMU, as in pmu/event/",
+                       "this CPU has more than %d types of core" REMEDY "name one PMU, as in pmu/event/",
                        PERF_LANES_MAX);
         return NULL;
     }
@@ -24,12 +24,16 @@ struct perf_lane *naming_add_lane(struct naming *naming, const struct pmu *pmu, 
     return lane;
 }
 
-void naming_refuse(struct naming *naming, const char *format, ...)
+void naming_refuse(struct naming *naming, enum tally_failure_kind kind, const char *remedy,
+                   const char *format, ...)
 {
+    if (naming->refusal[0])
+        return;
+    naming->encoding.refusal_kind = kind;
+    naming->encoding.refusal_remedy = remedy;
     va_list arguments;
     va_start(arguments, format);
-    if (!naming->refusal[0])
-        vsnprintf(naming->refusal, sizeof naming->refusal, format, arguments);
+    vsnprintf(naming->refusal, sizeof naming->refusal, format, arguments);
     va_end(arguments);
 }
 

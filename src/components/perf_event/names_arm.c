@@ -108,12 +108,11 @@ int arm_check(struct naming *naming, const struct perf_lane *lane)
     const bool is_silicon = is_listed(listed, L1D_CACHE) || is_listed(listed, L1D_CACHE_REFILL) ||
                             is_listed(listed, BR_PRED) || is_listed(listed, BR_MIS_PRED);
     if (is_common(event) && !is_listed(listed, event))
-        naming_refuse(naming,
-                      "the PMU %s does not report the event %#x, which would always read zero; "
-                      "`tally list` shows those that it has",
-                      pmu->name, event);
+        naming_refuse(naming, TALLY_FAILURE_UNSUPPORTED, "`tally list` shows those that it has",
+                      "the PMU %s does not report the event %#x, which would always read zero", pmu->name,
+                      event);
     else if (!is_common(event) && !is_silicon)
-        naming_refuse(naming,
+        naming_refuse(naming, TALLY_FAILURE_UNSUPPORTED, NULL,
                       "the PMU %s reports no cache or branch events, so it is emulated or filtered, and an "
                       "event that it does not report would always read zero",
                       pmu->name);

@@ -38,13 +38,13 @@ int energy_read(struct naming *naming, const char *name)
     const struct pmu *const pmu = pmu_find("power");
     if (!pmu || !pmu->system_wide)
         return fail(PAPI_ENOEVNT,
-                    "'%.80s' needs the kernel's power PMU, which this machine lacks, as most virtual "
-                    "machines do",
+                    THE_EVENT
+                    " needs the kernel's power PMU, which this machine lacks, as most virtual machines do",
                     name);
     char alias[PAPI_MAX_STR_LEN];
     int result = alias_find(pmu, domain->alias, strlen(domain->alias), alias);
     if (result == NAME_UNKNOWN)
-        return fail(PAPI_ENOEVNT, "'%.80s': this CPU does not report the energy of %s", name,
+        return fail(PAPI_ENOEVNT, "'%.80s': " CAUSE "this CPU does not report the energy of %s", name,
                     domain->description);
     if (result != PAPI_OK || (result = terms_encode(naming, naming_add_lane(naming, pmu, pmu->type), alias,
                                                     strlen(alias))) != PAPI_OK)
@@ -65,7 +65,8 @@ int energy_check(struct naming *naming, const struct pmu *pmu)
         strcmp(pmu->name, "power") == 0 ? alias_find(pmu, package, strlen(package), alias) : PAPI_OK;
     if (result != NAME_UNKNOWN)
         return result;
-    naming_refuse(naming, "the `power` PMU has no package counter, as in a virtual machine, where its others "
-                          "stay at 0");
+    naming_refuse(
+        naming, TALLY_FAILURE_STUCK_COUNTER, NULL,
+        "the `power` PMU has no package counter, as in a virtual machine, where its others stay at 0");
     return PAPI_OK;
 }

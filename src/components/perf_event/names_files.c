@@ -322,7 +322,7 @@ static int folder_load(struct source *source, const struct file_names *files)
         found++;
     }
     if (!found) {
-        failure_record(PAPI_EINVAL, "%.256s has no .json file; name the folder of one CPU model",
+        failure_record(PAPI_EINVAL, "%.256s has no .json file" REMEDY "name the folder of one CPU model",
                        source->path);
         fault_keep();
     }

@@ -115,10 +115,10 @@ static int term_unknown(const struct encoder *encoder, const char *term)
         snprintf(known + length, sizeof known - length, "%s, ", files.names[i]);
     }
     file_names_free(&files);
-    return fail(PAPI_ENOEVNT,
-                "the PMU %s has no event or term '%.80s'; its terms are %sconfig, config1, config2 "
-                "and name",
-                pmu, term, known);
+    return fail_as(
+        UNKNOWN_EVENT, PAPI_ENOEVNT,
+        "the PMU %s has no event or term '%.80s'; its terms are %sconfig, config1, config2 and name", pmu,
+        term, known);
 }
 
 /* NAME_UNKNOWN if the PMU has no such term. */
@@ -182,8 +182,8 @@ static int alias_encode(struct encoder *encoder, const char *alias)
     struct naming *const naming = encoder->naming;
     const char *const pmu = encoder->lane->pmu->name;
     if (encoder->has_alias)
-        return fail(PAPI_EATTR, "'%.80s' names two events; give each its own %s/.../", naming->native->name,
-                    pmu);
+        return fail(PAPI_EATTR, "'%.80s' names two events" REMEDY "give each its own %s/.../",
+                    naming->native->name, pmu);
     const struct file_event *const listed = files_find(alias, encoder->lane->pmu);
     char text[PAPI_HUGE_STR_LEN];
     const ssize_t length = listed ? snprintf(text, sizeof text, "%s", listed->terms)

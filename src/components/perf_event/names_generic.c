@@ -136,8 +136,8 @@ static int mask_set(const struct naming *naming, int *field, int value)
 {
     if (*field >= 0 && *field != value)
         return fail(PAPI_EATTR,
-                    "'%.80s' has masks that exclude each other; give one of READ, WRITE and PREFETCH, "
-                    "and one of ACCESS and MISS",
+                    "'%.80s' has masks that exclude each other" REMEDY
+                    "give one of READ, WRITE and PREFETCH, and one of ACCESS and MISS",
                     naming->native->name);
     *field = value;
     return PAPI_OK;

@@ -179,7 +179,7 @@ static int lane_fill(struct naming *naming, const struct pmu *pmu, const struct 
 
 static int driver_missing(const struct naming *naming, const struct entry *entry)
 {
-    return fail(PAPI_ENOEVNT, "'%.80s' is an event of %s, but this kernel offers no such PMU",
+    return fail(PAPI_ENOEVNT, THE_EVENT " is an event of %s, but this kernel offers no such PMU",
                 naming->native->name, entry->table.name);
 }
 
@@ -191,7 +191,7 @@ static int lanes_fill(struct naming *naming, const struct entry *entry, const st
         return pmu && pmu->system_wide ? lane_fill(naming, pmu, attr) : driver_missing(naming, entry);
     }
     if (!entry->table.is_present)
-        return fail(PAPI_ENOEVNT, "'%.80s' is an event of %s, which is not this CPU", naming->native->name,
+        return fail(PAPI_ENOEVNT, THE_EVENT " is an event of %s, which is not this CPU", naming->native->name,
                     entry->table.name);
     if (cores == 0)
         return lane_fill(naming, NULL, attr);
@@ -225,7 +225,8 @@ static int entry_encode(struct naming *naming, const struct entry *entry, const 
     if (!error)
         return lanes_fill(naming, entry, &attr);
     /* It keeps a code, so that its masks can be enumerated. */
-    naming_refuse(naming, "it needs a unit mask after a colon, one of %s", masks);
+    naming_refuse(naming, TALLY_FAILURE_BAD_INPUT, NULL, "it needs a unit mask after a colon, one of %s",
+                  masks);
     return lane_fill(naming, pmu_core_count() && !naming->system_wide ? pmu_core_at(0) : NULL, &attr);
 }
 

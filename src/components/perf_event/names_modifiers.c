@@ -112,8 +112,8 @@ int modifier_apply(struct naming *naming, const char *text, size_t length, bool 
 int modifier_fail(const struct naming *naming, const char *text, size_t length)
 {
     return fail(PAPI_EATTR,
-                "'%.80s' has the unknown mask or modifier '%.*s'; the modifiers are u, k, h, mg, mh, "
-                "excl, pinned, precise=N, cpu=N, period=N and freq=N",
+                "'%.80s' has the unknown mask or modifier '%.*s'" REMEDY
+                "the modifiers are u, k, h, mg, mh, excl, pinned, precise=N, cpu=N, period=N and freq=N",
                 naming->native->name, length < 40 ? (int)length : 40, text);
 }
 

@@ -28,8 +28,9 @@ name_reader generic_read, raw_read, sysfs_read, alias_read, energy_read, libpfm_
 
 /* The new lane, or NULL with the failure recorded. */
 struct perf_lane *naming_add_lane(struct naming *naming, const struct pmu *pmu, uint32_t type);
-/* The event will be refused when opened. The first reason stands. */
-__attribute__((format(printf, 2, 3))) void naming_refuse(struct naming *naming, const char *format, ...);
+/* The event will be refused when opened. The first reason stands. `remedy` is a constant, or NULL. */
+__attribute__((format(printf, 4, 5))) void naming_refuse(struct naming *naming, enum tally_failure_kind kind,
+                                                         const char *remedy, const char *format, ...);
 __attribute__((format(printf, 2, 3))) void naming_describe(struct naming *naming, const char *format, ...);
 __attribute__((format(printf, 3, 4))) int name_visit(name_visitor *visit, void *context, const char *format,
                                                      ...);

@@ -68,8 +68,9 @@ static int sibling_add(struct naming *naming, const struct pmu *first, const str
         return lane_encode(naming, pmu, spelling);
     const char *const number = strrchr(first->name, '_');
     if (!number || strncmp(first->name, pmu->name, number - first->name) != 0 || first->core != pmu->core)
-        return fail(PAPI_ENOEVNT, "both %s and %s have '%.80s'; name one, as in %s/%.*s/", first->name,
-                    pmu->name, naming->native->name, first->name, spelling->terms_length, spelling->terms);
+        return fail_as(BAD_INPUT, PAPI_ENOEVNT,
+                       "both %s and %s have '%.80s'" REMEDY "name one, as in %s/%.*s/", first->name,
+                       pmu->name, naming->native->name, first->name, spelling->terms_length, spelling->terms);
     const int result = naming->native->formula ? PAPI_OK : box_add(naming->native, first, spelling);
     return result == PAPI_OK ? box_add(naming->native, pmu, spelling) : result;
 }
@@ -104,8 +105,7 @@ static int spelling_encode(struct naming *naming, const struct spelling *spellin
 static int absent_read(struct naming *naming, const char *description, const struct spelling *spelling)
 {
     naming_add_lane(naming, NULL, PERF_TYPE_RAW);
-    naming_refuse(naming, "this machine has no PMU, as is usual in virtual machines; software events such as "
-                          "task-clock still work");
+    naming_refuse(naming, TALLY_FAILURE_NO_PMU, NULL, "this machine has no PMU");
     naming_describe(naming, "%s", description);
     return modifiers_apply(naming, spelling->modifiers, true);
 }
@@ -122,8 +122,9 @@ static int pmu_missing(struct naming *naming, const struct spelling *spelling)
     if (!naming->system_wide && pmu_core_count() == 0 &&
         (text_after(spelling->pmu, "cpu") || text_after(spelling->pmu, "armv")))
         return absent_read(naming, "An event of the CPU.", spelling);
-    return fail(PAPI_ENOEVNT, "unknown event '%.80s': this machine has no PMU named '%.*s'; it has %s",
-                naming->native->name, spelling->pmu_length, spelling->pmu, names[0] ? names : "none");
+    return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT,
+                   "unknown event '%.80s': " CAUSE "this machine has no PMU named '%.*s'; it has %s",
+                   naming->native->name, spelling->pmu_length, spelling->pmu, names[0] ? names : "none");
 }
 
 int sysfs_read(struct naming *naming, const char *name)
@@ -143,7 +144,8 @@ int sysfs_read(struct naming *naming, const char *name)
     spelling.terms = name + length + 1;
     spelling.terms_length = (int)strcspn(spelling.terms, "/");
     if (!spelling.terms[spelling.terms_length])
-        return fail(PAPI_ENOEVNT, "'%.80s' lacks its closing slash, as in cpu/event=0x3c,umask=0/", name);
+        return fail_as(BAD_INPUT, PAPI_ENOEVNT,
+                       "'%.80s' lacks its closing slash, as in cpu/event=0x3c,umask=0/", name);
     spelling.modifiers = spelling.terms + spelling.terms_length + 1;
     const int result = spelling_encode(naming, &spelling, false);
     return result == NAME_UNKNOWN ? pmu_missing(naming, &spelling) : result;
@@ -164,8 +166,8 @@ static int homeless_read(struct naming *naming, const struct spelling *spelling)
         if (files_find(name, pmu_at(i)))
             return NAME_UNKNOWN;
     return fail(PAPI_ENOEVNT,
-                "$TALLY_EVENT_FILES has '%.80s' as an event of the PMU %.40s, which this machine lacks", name,
-                event->unit);
+                "$TALLY_EVENT_FILES has " THE_EVENT " as an event of the PMU %.40s, which this machine lacks",
+                name, event->unit);
 }
 
 int alias_read(struct naming *naming, const char *name)

@@ -33,15 +33,15 @@ static int lookup_explain(const char *name, bool denied)
     }
     if (denied)
         return fail(PAPI_EPERM,
-                    "'%.80s' may be a tracepoint, but this user cannot read tracefs; run as root, or "
-                    "`mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing`",
+                    "'%.80s' may be a tracepoint, but " CAUSE "this user cannot read tracefs" REMEDY
+                    "run as root, or `mount -o remount,gid=GROUP,mode=750 /sys/kernel/tracing`",
                     name);
     if (mounted)
         return NAME_UNKNOWN;
-    return fail(PAPI_ENOEVNT,
-                "unknown event '%.80s'; if it is a tracepoint, tracefs is needed: "
-                "`mount -t tracefs nodev /sys/kernel/tracing`",
-                name);
+    return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT,
+                   "unknown event" ASIDE(" '%.80s'") REMEDY
+                   "for a tracepoint, tracefs is needed: `mount -t tracefs nodev /sys/kernel/tracing`",
+                   name);
 }
 
 int tracepoint_read(struct naming *naming, const char *name)

@@ -228,7 +228,7 @@ static int place_on_cpu(struct perf_counters *self, const struct placement *plac
     int status = PAPI_OK;
     if (self->target.multiplex && placement->pmu && wanted.pid >= 0) {
         if (cpu >= 0)
-            return fail(PAPI_ECOMBO, "%.128s counts on one CPU only, so it cannot be multiplexed",
+            return fail(PAPI_ECOMBO, THE_EVENT " counts on one CPU only, so it cannot be multiplexed",
                         placement->request->native->name);
         if (self->hybrid && placement->pmu->core)
             status = clock_ensure(self, placement, wanted);
@@ -353,10 +353,10 @@ int perf_counters_add(counters_t *counters, const struct counter_request *reques
     const struct perf_encoding *const encoding = request->native->encoding;
     const char *const name = request->native->name;
     if (encoding->refusal)
-        return fail(PAPI_ENOEVNT, "cannot count %.128s: %s", name, encoding->refusal);
+        return refusal_of_encoding(name, encoding);
     if (encoding->domain && !encoding->in_kernel && !(encoding->domain & (PAPI_DOM_USER | PAPI_DOM_KERNEL)))
-        return fail(PAPI_EINVAL_DOM, "%.128s leaves out both user and kernel mode, so it would count nothing",
-                    name);
+        return fail(PAPI_EINVAL_DOM,
+                    THE_EVENT " leaves out both user and kernel mode, so it would count nothing", name);
 
     const int groups = self->group_count, first = self->channel_count;
     const bool crowded = perf_thread_is_crowded();
@@ -372,8 +372,8 @@ int perf_counters_add(counters_t *counters, const struct counter_request *reques
         status = place(self, &placement, first);
     }
     if (status == PAPI_OK && self->channel_count == first)
-        status =
-            fail(PAPI_ENOEVNT, "%.128s does not exist on the type of core that the set is bound to", name);
+        status = fail(PAPI_ENOEVNT, THE_EVENT " does not exist on the type of core that the set is bound to",
+                      name);
     if (status != PAPI_OK) {
         const int saved = errno;
         add_undo(self, groups, first);

@@ -16,12 +16,14 @@ static int group_check(const struct perf_counters *self, const struct group *gro
         (group->pinned && reading->running > 0))
         return PAPI_OK;
     if (reading->running == 0)
-        return fail(PAPI_ECNFLCT,
-                    "the kernel never scheduled this set, because other users of the PMU held its "
-                    "counters; stop them, or count fewer events");
-    return fail(PAPI_ECLOST,
-                "this set was off its counters for part of the time, because another user of the "
-                "PMU took them; stop that, or call PAPI_set_multiplex to get estimates");
+        return fail(
+            PAPI_ECNFLCT,
+            "the kernel never scheduled this set, because other users of the PMU held its counters" REMEDY
+            "stop them, or count fewer events");
+    return fail(
+        PAPI_ECLOST,
+        "this set was off its counters for part of the time, because another user of the PMU took them" REMEDY
+        "stop that, or call PAPI_set_multiplex to get estimates");
 }
 
 /* How long the thread has been on the group's type of core, if that type has a clock. */

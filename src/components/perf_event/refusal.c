@@ -23,23 +23,34 @@ int refusal_no_pmu(const char *event)
     const int status = pmu_cores_ready();
     if (status != PAPI_OK)
         return status;
-    return fail(PAPI_ENOEVNT,
-                "%.128s needs a hardware counter, and %s; use a bare-metal machine or turn on the VM's "
-                "virtual PMU, or count software events such as task-clock and page-faults",
-                event,
-                machine_is_virtual() ? "there is no PMU in this virtual machine"
-                                     : "the kernel reports no PMU, as in most virtual machines");
+    return fail_as(NO_PMU, PAPI_ENOEVNT,
+                   "%.128s needs a hardware counter, and " CAUSE "%s" REMEDY
+                   "use a bare-metal machine or turn on the VM's virtual PMU, or count software events such "
+                   "as task-clock and page-faults",
+                   event,
+                   machine_is_virtual() ? "there is no PMU in this virtual machine"
+                                        : "the kernel reports no PMU, as in most virtual machines");
 }
 
 int refusal_no_counter(const char *event, int held)
 {
     long long watchdog = 0;
     file_read_number(&watchdog, "/proc/sys/kernel/nmi_watchdog");
-    return fail(PAPI_ECNFLCT, "there is no free counter for %.128s %s%s", event,
-                held ? "beside the set's other events; count fewer at once, or call PAPI_set_multiplex"
-                     : "because other sets or programs hold them all; stop one of those",
+    return fail(PAPI_ECNFLCT, "there is no free counter for " THE_EVENT " %s" REMEDY "%s%s", event,
+                held ? "beside the set's other events" : "because other sets or programs hold them all",
+                held ? "count fewer at once, or call PAPI_set_multiplex" : "stop one of those",
                 watchdog ? ". The NMI watchdog holds one, which `sudo sysctl kernel.nmi_watchdog=0` frees"
                          : "");
+}
+
+int refusal_of_encoding(const char *event, const struct perf_encoding *encoding)
+{
+    if (encoding->refusal_kind == TALLY_FAILURE_NO_PMU)
+        return refusal_no_pmu(event);
+    failure_record_as(encoding->refusal_kind, PAPI_ENOEVNT, "cannot count %.128s: " CAUSE "%s", event,
+                      encoding->refusal);
+    return encoding->refusal_remedy ? fail_with_remedy(PAPI_ENOEVNT, "%s", encoding->refusal_remedy)
+                                    : PAPI_ENOEVNT;
 }
 
 static bool process_is_filtered(void)
@@ -57,7 +68,7 @@ static int refusal_by_filter(const char *event)
 {
     return fail(
         PAPI_EPERM,
-        "cannot count %.128s: a seccomp filter, such as a container's, blocks perf_event_open; "
+        "cannot count %.128s: " CAUSE "a seccomp filter, such as a container's, blocks perf_event_open" REMEDY
         "start the container with `--cap-add PERFMON`, or with a seccomp profile that allows the call",
         event);
 }
@@ -70,20 +81,22 @@ static int refusal_by_policy(const char *event, const struct perf_event_attr *at
     const bool known = file_read_number(&level, "/proc/sys/kernel/perf_event_paranoid") == 0;
     if (known && level > needed)
         /* Debian's and Ubuntu's levels above 2 ignore CAP_PERFMON. */
-        return fail(
-            PAPI_EPERM,
-            "cannot count %.128s: kernel.perf_event_paranoid is %lld, which forbids this user to count "
-            "%s; run `sudo sysctl kernel.perf_event_paranoid=%d`%s",
-            event, level, why[level > 2 ? 2 : needed], needed,
-            level > 2 ? "" : ", or give the program CAP_PERFMON");
+        return fail(PAPI_EPERM,
+                    "cannot count %.128s: " CAUSE
+                    "kernel.perf_event_paranoid is %lld, which forbids this user to count %s" REMEDY
+                    "run `sudo sysctl kernel.perf_event_paranoid=%d`%s",
+                    event, level, why[level > 2 ? 2 : needed], needed,
+                    level > 2 ? "" : ", or give the program CAP_PERFMON");
     if (pid > 0)
         return fail(PAPI_EPERM,
-                    "cannot count %.128s in thread %d: it belongs to another user or is set-uid; "
+                    "cannot count %.128s in " CAUSE
+                    "thread %d: it belongs to another user or is set-uid" REMEDY
                     "run as its owner, or with CAP_PERFMON",
                     event, (int)pid);
     return fail(PAPI_EPERM,
-                "cannot count %.128s: a security policy (SELinux, AppArmor or lockdown) or the PMU's driver "
-                "forbids it; see the audit log, or run with CAP_PERFMON",
+                "cannot count %.128s: " CAUSE
+                "a security policy (SELinux, AppArmor or lockdown) or the PMU's driver forbids it" REMEDY
+                "see the audit log, or run with CAP_PERFMON",
                 event);
 }
 
@@ -108,16 +121,16 @@ static int refusal_choose(int error, const char *event, const struct perf_event_
                           int cpu)
 {
     if (error == EMFILE || error == ENFILE || error == ENOMEM)
-        return fail_system(error, "cannot open a counter for %.128s", event);
+        return fail_system(error, "cannot open a counter for " THE_EVENT, event);
     if (error == ESRCH)
-        return fail(PAPI_EINVAL, "cannot count %.128s: there is no thread %d", event, (int)pid);
+        return fail(PAPI_EINVAL, "cannot count %.128s: " CAUSE "there is no thread %d", event, (int)pid);
     if ((error == EPERM || error == ENOSYS) && process_is_filtered())
         return refusal_by_filter(event);
     if (error == ENOSYS)
-        return fail(
-            PAPI_ENOSUPP,
-            "cannot count %.128s: this kernel has no perf_event_open; use one built with CONFIG_PERF_EVENTS",
-            event);
+        return fail(PAPI_ENOSUPP,
+                    "cannot count %.128s: " CAUSE "this kernel has no perf_event_open" REMEDY
+                    "use one built with CONFIG_PERF_EVENTS",
+                    event);
     /* No permission would help without a PMU, so say that first. */
     if (needs_core_pmu(attr) && pmu_core_count() == 0)
         return refusal_no_pmu(event);
@@ -126,15 +139,17 @@ static int refusal_choose(int error, const char *event, const struct perf_event_
     if (error == EBUSY || error == ENOSPC)
         return refusal_no_counter(event, 0);
     if ((error == ENODEV || error == EINVAL) && cpu >= 0 && !cpu_is_online(cpu))
-        return fail(PAPI_EINVAL, "cannot count %.128s on CPU %d, which is offline or does not exist", event,
-                    cpu);
+        return fail(PAPI_EINVAL, "cannot count " THE_EVENT " on CPU %d, which is offline or does not exist",
+                    event, cpu);
     if (error != ENOENT && error != EOPNOTSUPP && error != EINVAL && error != ENODEV && error != ENXIO)
-        return fail_system(error, "cannot open a counter for %.128s", event);
+        return fail_system(error, "cannot open a counter for " THE_EVENT, event);
     if (attr->sample_period && error != ENOENT)
-        return fail(PAPI_ENOSUPP,
-                    "%.128s cannot interrupt on this machine; %ssample it with PAPI_OVERFLOW_FORCE_SW", event,
-                    attr->sample_period < HIGHEST_PERIOD_FLOOR ? "try a threshold of 128 or more, or " : "");
-    return fail(PAPI_ENOEVNT, "this CPU and kernel do not count %.128s; `tally list` shows what they do",
+        return fail(
+            PAPI_ENOSUPP,
+            THE_EVENT " cannot interrupt on this machine" REMEDY "%ssample it with PAPI_OVERFLOW_FORCE_SW",
+            event, attr->sample_period < HIGHEST_PERIOD_FLOOR ? "try a threshold of 128 or more, or " : "");
+    return fail(PAPI_ENOEVNT,
+                "this CPU and kernel do not count " THE_EVENT REMEDY "`tally list` shows what they do",
                 event);
 }
 

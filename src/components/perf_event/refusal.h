@@ -2,6 +2,8 @@
  * after the fact. Each function records the sentence and returns the PAPI_E* code. */
 #pragma once
 
+#include "components/perf_event/encoding.h"
+
 #include <linux/perf_event.h>
 #include <sys/types.h>
 
@@ -12,3 +14,5 @@ int refusal_no_pmu(const char *event);
 
 /* `held` is how many events the set already has on that PMU. */
 int refusal_no_counter(const char *event, int held);
+/* For an encoding whose `refusal` is set. */
+int refusal_of_encoding(const char *event, const struct perf_encoding *encoding);

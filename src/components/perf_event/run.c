@@ -67,8 +67,8 @@ __attribute__((cold)) static int company_prove(struct perf_counters *self, uint6
                                ? group_prove_copy(group, "this set", yielding && group->cpu < 0)
                                : PAPI_OK;
         if (status == PAPI_ECNFLCT && company)
-            return fail(status, "there is no free counter for this set beside the others that are running "
-                                "on this thread; stop one of them, or multiplex");
+            return fail(status, "there is no free counter for this set beside the others that are running on "
+                                "this thread" REMEDY "stop one of them, or multiplex");
         if (status != PAPI_OK)
             return status;
     }

@@ -21,8 +21,8 @@ static int uncore_init(void)
     if (status != PAPI_OK || first_pmu())
         return status;
     return fail(PAPI_ENOCNTR,
-                "the kernel lists no system-wide PMU, as in most virtual machines; on bare metal, "
-                "load the driver with `sudo modprobe intel_uncore` or `amd_uncore`");
+                "the kernel lists no system-wide PMU, as in most virtual machines" REMEDY
+                "on bare metal, load the driver with `sudo modprobe intel_uncore` or `amd_uncore`");
 }
 
 /* A lack of permission shows here rather than in `init`, so that names still resolve, and

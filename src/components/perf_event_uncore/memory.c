@@ -49,7 +49,8 @@ int memory_resolve(struct native *native)
     const struct controller *const controller = controller_find();
     if (!controller)
         return fail(PAPI_ENOEVNT,
-                    "%s needs the PMU of an Intel or AMD memory controller, and the kernel lists none; "
+                    THE_EVENT
+                    " needs the PMU of an Intel or AMD memory controller, and the kernel lists none" REMEDY
                     "`tally list uncore` shows what it has",
                     names[direction]);
     native->formula = strdup(controller->formulas[direction]);

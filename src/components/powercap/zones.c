@@ -91,9 +91,9 @@ int zones_find(struct zones *zones)
     *zones = (struct zones){0};
     if (error && error != -ENOENT)
         return fail_system(-error, "cannot list the zones in " POWERCAP_FOLDER);
-    return fail(PAPI_ENOSUPP,
-                POWERCAP_FOLDER " has no RAPL zones; on an Intel or AMD machine run `sudo modprobe "
-                                "intel_rapl_msr`, but most virtual machines and containers have none");
+    return fail(PAPI_ENOSUPP, POWERCAP_FOLDER
+                " has no RAPL zones" REMEDY "on an Intel or AMD machine run `sudo modprobe intel_rapl_msr`, "
+                                            "but most virtual machines and containers have none");
 }
 
 /* It is "psys-N" if package N is the one that is wired to the platform's meter. */
@@ -130,7 +130,7 @@ int zone_energy(const struct zone *zone, struct source *source)
     if (result != PAPI_EPERM)
         return result;
     return fail(PAPI_EPERM,
-                "only root may read %s; run as root, or ask for `sudo chmod a+r " POWERCAP_FOLDER
+                "only root may read %s" REMEDY "run as root, or ask for `sudo chmod a+r " POWERCAP_FOLDER
                 "/intel-rapl:*/energy_uj`",
                 source->place);
 }

@@ -165,7 +165,8 @@ int energy_from_pmu(struct energy_counters *list, bool amd)
     if (!list->count)
         return fail(PAPI_ENOSUPP, "the kernel has no `power` PMU");
     if (!energy_has(list, ENERGY_PACKAGE, 0))
-        return fail(PAPI_ENOSUPP, "the `power` PMU has no package counter, as in a virtual machine, where "
-                                  "its others stay at 0");
+        return fail_as(
+            STUCK_COUNTER, PAPI_ENOSUPP,
+            "the `power` PMU has no package counter, as in a virtual machine, where its others stay at 0");
     return source_try(&list->counters[0].source);
 }

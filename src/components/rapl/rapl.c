@@ -100,15 +100,20 @@ static int energy_find(struct energy_counters *list)
     const int from_pmu = energy_from_pmu(list, amd);
     if (from_pmu == PAPI_OK || from_pmu == PAPI_ENOMEM)
         return from_pmu;
-    char pmu_reason[FAILURE_SIZE / 2];
-    snprintf(pmu_reason, sizeof pmu_reason, "%s", failure_text());
+    struct failure pmu_failure;
+    failure_save(&pmu_failure);
 
     list->count = 0;
     const int from_powercap = energy_from_powercap(list, amd);
     if (from_powercap == PAPI_OK || from_powercap == PAPI_ENOMEM)
         return from_powercap;
-    return fail(from_pmu == PAPI_ENOSUPP ? from_powercap : from_pmu, "%s; and %s", pmu_reason,
-                failure_text());
+    if (from_pmu == PAPI_ENOSUPP)
+        return fail_within(from_powercap, CAUSE "%s, and ", pmu_failure.sentence);
+    /* The PMU is there, so its remedy is the one to give. */
+    char powercap_reason[FAILURE_SIZE / 2];
+    snprintf(powercap_reason, sizeof powercap_reason, "%s", failure_text());
+    failure_restore(&pmu_failure);
+    return fail_with_remedy(from_pmu, "powercap is no way round, since %s", powercap_reason);
 }
 
 static int rapl_init(void)

@@ -53,9 +53,8 @@ static int sde_init(void)
     if (view_find())
         return PAPI_OK;
     if (dlsym(RTLD_DEFAULT, "papi_sde_init"))
-        return fail(PAPI_ENOSUPP,
-                    "the libsde in this process does not belong with this libpapi; put the folder "
-                    "that holds both first in LD_LIBRARY_PATH");
+        return fail(PAPI_ENOSUPP, "the libsde in this process does not belong with this libpapi" REMEDY
+                                  "put the folder that holds both first in LD_LIBRARY_PATH");
     dlerror();
     return fail(PAPI_ENOSUPP,
                 "nothing in this process defines events; a library that does is linked with -lsde");
@@ -139,7 +138,8 @@ static int sde_add(counters_t *counters, const struct counter_request *request)
     if (result != PAPI_OK)
         return result;
     if (channel->overflows && value.shape == SDE_COLLECTION)
-        return fail(PAPI_EINVAL, "%.200s is not a number, so it cannot overflow; a recorder's :CNT can",
+        return fail(PAPI_EINVAL,
+                    "%.200s is not a number, so it cannot overflow" REMEDY "a recorder's :CNT can",
                     channel->name);
     sde->count++;
     return 1;
@@ -198,8 +198,9 @@ static int sde_present(counters_t *counters, int index, uint64_t total, uint64_t
     if (result != PAPI_OK)
         return result;
     if (value.shape == SDE_ABSENT)
-        return fail(PAPI_ENOEVNT, "no library has registered %.200s; check its spelling, or read it later",
-                    channel->name);
+        return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT,
+                       "no library has registered " THE_EVENT REMEDY "check its spelling, or read it later",
+                       channel->name);
     if (value.shape == SDE_COLLECTION) {
         void *copy;
         value_disposer *dispose;

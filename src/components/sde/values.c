@@ -63,7 +63,7 @@ static int counter_get(struct origins *origins, const struct sde_state *state, u
         if (errand == VALUE_READ)
             return PAPI_OK;
         return fail(PAPI_ECOUNT,
-                    "over %d events were registered while the set ran; stop it and start it again",
+                    "over %d events were registered while the set ran" REMEDY "stop it and start it again",
                     SPARE_ORIGINS);
     }
 
@@ -114,7 +114,8 @@ static void value_combine(int rule, struct value *sum, struct value *member)
 static int fail_ended(const struct origins *origins, const struct sde_event *event)
 {
     return fail(PAPI_ECLOST,
-                "%.200s was unregistered while the set ran; stop the set before its library shuts down",
+                "%.200s was unregistered while the set ran" REMEDY
+                "stop the set before its library shuts down",
                 origins->view->name(event));
 }
 

@@ -41,7 +41,7 @@ static int stealtime_init(void)
 {
     int result = rows_walk(STAT_FILE, cpu_offer, NULL);
     if (result == PAPI_ENOEVNT || (result == PAPI_OK && !events.entries.count))
-        result = fail(PAPI_ENOSUPP, STAT_FILE " gives no steal time; check that /proc is mounted");
+        result = fail(PAPI_ENOSUPP, STAT_FILE " gives no steal time" REMEDY "check that /proc is mounted");
     return roster_finish(&events, result);
 }
 

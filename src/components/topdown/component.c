@@ -84,7 +84,8 @@ static void term_append(char *formula, size_t size, const char *before, const ch
 static int metric_define(const struct metric *metric, struct native *native)
 {
     if (metric->level > deepest)
-        return fail(PAPI_ENOEVNT, "%s is a level 2 metric, which needs Sapphire Rapids, Alder Lake or later",
+        return fail(PAPI_ENOEVNT,
+                    THE_EVENT " is a level 2 metric, which needs Sapphire Rapids, Alder Lake or later",
                     metric->name);
     char formula[PAPI_HUGE_STR_LEN] = "";
     term_append(formula, sizeof formula, "100 * (", metric->whole);
