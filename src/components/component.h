@@ -105,6 +105,9 @@ struct component {
      * under multiplexing, where each is scaled alone and they are then summed. On
      * failure nothing has changed. */
     int (*add)(counters_t *counters, const struct counter_request *request);
+    /* Comes between the last `add` and the first start, for work that a mere probe should not pay for.
+     * With `sampled`, the set raises overflows. Optional. */
+    void (*prepare)(counters_t *counters, bool sampled);
     /* Both optional. A failed start leaves the counters stopped. */
     int (*start)(counters_t *counters);
     int (*stop)(counters_t *counters);

@@ -1,6 +1,7 @@
 #include "os/kernel.h"
 
 #include "os/arch/arch.h"
+#include "os/clock.h"
 #include "os/descriptor.h"
 #include "os/own_io.h"
 
@@ -68,6 +69,11 @@ void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages)
 int kernel_perf_signal(int fd, pid_t tid, int signal)
 {
     return descriptor_route_signal(fd, tid, signal);
+}
+
+int64_t kernel_raw_ns(void)
+{
+    return clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
 int kernel_open(const char *path, int flags)

@@ -24,6 +24,9 @@ void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages);
 /* Sends `signal` to thread `tid` at each overflow, with si_fd set. */
 int kernel_perf_signal(int fd, pid_t tid, int signal);
 
+/* CLOCK_MONOTONIC_RAW, which keeps step with the kernel's clock events. */
+int64_t kernel_raw_ns(void);
+
 /* open(2) with O_CLOEXEC, for anything under /proc, /sys and /dev. */
 int kernel_open(const char *path, int flags);
 

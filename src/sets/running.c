@@ -40,6 +40,9 @@ static int start_prepare(int handle, bool on_exec)
     }
     if (status == PAPI_OK && set->sampler)
         status = set->sampler->prepare(set);
+    for (int i = 0; status == PAPI_OK && i < set->part_count; i++)
+        if (set->parts[i].component->prepare)
+            set->parts[i].component->prepare(set->parts[i].counters, set->sampler != NULL);
     if (status == PAPI_OK)
         status = parts_prepare(set);
     if (status == PAPI_OK)

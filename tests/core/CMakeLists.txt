@@ -10,6 +10,7 @@ tally_test(fork)
 tally_test(overflow)
 tally_test(signals LABELS pmu)
 tally_test(survival)
+tally_test(task_clock LABELS pmu)
 tally_test(profil LABELS pmu) # for arm64's signal context
 
 # On the simulated kernel.

@@ -176,6 +176,75 @@ static void a_software_member_is_read_through_the_kernel(void **state)
     assert_true(values[0] == 9 && values[4] == 4);
 }
 
+static void clock_begin(void)
+{
+    counting_begin();
+    assert_ok(PAPI_stop(set, NULL));
+    set = set_of("instructions", "task-clock", "cycles");
+}
+
+/* Runs for a microsecond, and returns how many system calls it takes to read the set rightly. */
+static long clock_step(long long steps)
+{
+    sim_run(1000, SIM_HW(INSTRUCTIONS, 3), SIM_HW(CPU_CYCLES, 2));
+    sim_calls();
+    long long values[3];
+    assert_ok(PAPI_read(set, values));
+    assert_memory_equal(values, ((long long[]){3 * steps, 1000 * steps, 2 * steps}), sizeof values);
+    return sim_calls().total;
+}
+
+static void *run_elsewhere(void *unused)
+{
+    sim_run(5000, SIM_HW(INSTRUCTIONS, 1));
+    return unused;
+}
+
+static void task_clock_asks_the_kernel_only_after_a_context_switch(void **state)
+{
+    (void)state;
+    clock_begin();
+    assert_ok(PAPI_start(set));
+    assert_int_equal(clock_step(1), 1);
+    assert_int_equal(clock_step(2), 0);
+    in_thread(run_elsewhere, NULL);
+    assert_int_equal(clock_step(3), 1);
+    assert_int_equal(clock_step(4), 0);
+    sim_migrate(2);
+    assert_int_equal(clock_step(5), 1);
+    assert_int_equal(clock_step(6), 0);
+}
+
+static void task_clock_does_not_hide_the_loss_of_the_counters(void **state)
+{
+    (void)state;
+    clock_begin();
+    assert_ok(PAPI_start(set_add(set, "branches")));
+    assert_ok(PAPI_read(set, (long long[4]){0}));
+    sim_steal_counters(4);
+    assert_code(PAPI_read(set, (long long[4]){0}), PAPI_ECLOST);
+}
+
+static void task_clock_is_right_without_locked_memory(void **state)
+{
+    (void)state;
+    clock_begin();
+    sim_map_error(EPERM);
+    assert_ok(PAPI_start(set));
+    assert_int_equal(clock_step(1), 1);
+    assert_int_equal(clock_step(2), 1);
+}
+
+static void only_a_set_that_can_use_its_pages_locks_them(void **state)
+{
+    (void)state;
+    clock_begin();
+    const int before = sim_mappings();
+    set_of("task-clock");
+    assert_ok(PAPI_start(set_of("task-clock", "page-faults")));
+    assert_int_equal(sim_mappings(), before);
+}
+
 static void child_read(void *unused)
 {
     (void)unused;
@@ -207,6 +276,10 @@ int main(void)
         sim_test(counters_lost_during_a_read_are_noticed),
         sim_test(a_failed_mapping_slows_only_its_own_set),
         sim_test(a_software_member_is_read_through_the_kernel),
+        sim_test(task_clock_asks_the_kernel_only_after_a_context_switch),
+        sim_test(task_clock_does_not_hide_the_loss_of_the_counters),
+        sim_test(task_clock_is_right_without_locked_memory),
+        sim_test(only_a_set_that_can_use_its_pages_locks_them),
         sim_test(a_child_never_touches_its_parents_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -131,6 +131,9 @@ static void slice_run(const struct work *work, uint64_t from, uint64_t to)
 {
     for (int i = 0; i < sim.event_count; i++) {
         struct sim_event *const event = sim.events[i];
+        /* Its thread is off the CPU meanwhile. */
+        if (!event_sees(event, work) && event->state == EVENT_ACTIVE)
+            sim_page_update(event);
         if (!event_sees(event, work) || event->state < EVENT_INACTIVE ||
             event->leader->state < EVENT_INACTIVE)
             continue;
@@ -179,6 +182,13 @@ void sim_run_counts(pid_t tid, uint64_t ns, const struct sim_count *counts, size
     sim_lock();
     work_run(&(struct work){tid ? tid : current_tid(), ns, counts, length});
     sim_unlock();
+}
+
+int64_t kernel_raw_ns(void)
+{
+    sim_lock();
+    sim_catch_up();
+    return sim_leave((long)sim.now);
 }
 
 void sim_tick(void)

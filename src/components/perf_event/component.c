@@ -32,8 +32,10 @@ static int event_repeat(struct perf_lane lane, const struct target *target, int 
     int count = 0;
     while (count < limit &&
            (status = perf_counters_add(counters, &(struct counter_request){.native = &native})) > 0)
-        if (count++ == 0 && user_reads)
-            *user_reads = ((const struct perf_counters *)counters)->reader != 0;
+        if (count++ == 0 && user_reads) {
+            perf_counters_map(counters, false);
+            *user_reads = perf_counters_read_freely(counters);
+        }
     perf_counters_destroy(counters, false);
     return count ? count : status;
 }
@@ -110,6 +112,7 @@ const struct component perf_event_component = {
     .list = perf_names_list,
     .list_masks = perf_names_list_masks,
     PERF_COUNTER_OPERATIONS,
+    .prepare = perf_counters_prepare,
     .reads_freely = perf_counters_read_freely,
     .interrupts = perf_counters_interrupts,
 };

@@ -5,6 +5,7 @@
 #include "components/component.h"
 #include "components/perf_event/facts.h"
 #include "components/perf_event/group.h"
+#include "components/perf_event/task_clock.h"
 
 #include <stdatomic.h>
 
@@ -25,7 +26,11 @@ struct perf_counters {
     /* The one thread whose CPU holds these counters, if all can be read there; else 0. */
     uintptr_t reader;
     const struct user_counter *user_end;
-    struct user_counter user[USER_READS_MAX];
+    struct user_counter user[USER_READS_MAX]; /* by channel */
+    /* In place of `reader`, if one channel is a clock and that thread can read all the others. */
+    uintptr_t clock_reader;
+    int clock_channel;
+    struct task_clock clock;
 
     struct target target;
     struct group *groups;
@@ -42,11 +47,21 @@ struct perf_counters {
     _Atomic uint64_t *running_in;
 };
 
+/* Only then are the counters on the CPU that runs the caller. On a hybrid CPU the thread
+ * could move, mid-read, to a core that faults on the other type's counter number. */
+static inline bool counts_caller_alone(const struct perf_counters *self)
+{
+    const struct target *const target = &self->target;
+    return target->granularity == PAPI_GRN_THR && !target->attached && !target->inherit &&
+           !target->multiplex && !self->hybrid;
+}
+
 int perf_counters_create(const struct target *target, counters_t **counters);
 int perf_counters_add(counters_t *counters, const struct counter_request *request);
 void perf_counters_destroy(counters_t *counters, bool forked);
 int perf_counters_interrupts(counters_t *counters, int channel, struct interrupt *sources, int room);
 
+void perf_counters_prepare(counters_t *counters, bool sampled);
 int perf_counters_start(counters_t *counters);
 int perf_counters_stop(counters_t *counters);
 int perf_counters_recover(counters_t *counters);
@@ -56,6 +71,9 @@ bool perf_thread_is_crowded(void);
 void perf_counters_changed(struct perf_counters *counters, bool proven);
 void perf_counters_leave(struct perf_counters *counters, bool forked);
 
+/* After an add, reads go through the kernel until perf_counters_map finds a quicker way. */
+void perf_counters_read_path_reset(struct perf_counters *counters);
+void perf_counters_map(struct perf_counters *counters, bool with_clock);
 bool perf_counters_read_freely(const counters_t *counters);
 int perf_counters_read(counters_t *counters, uint64_t *totals, struct coverage *coverage);
 

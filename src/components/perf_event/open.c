@@ -2,7 +2,6 @@
 #include "components/perf_event/counters.h"
 #include "components/perf_event/encoding.h"
 #include "components/perf_event/refusal.h"
-#include "os/arch/arch.h"
 #include "os/failure.h"
 #include "os/file.h"
 
@@ -27,15 +26,6 @@ int perf_counters_create(const struct target *target, counters_t **counters)
     self->target = *target;
     *counters = self;
     return PAPI_OK;
-}
-
-/* Only then are the counters on the CPU that runs the caller. On a hybrid CPU the thread
- * could move, mid-read, to a core that faults on the other type's counter number. */
-static bool counts_caller_alone(const struct perf_counters *self)
-{
-    const struct target *const target = &self->target;
-    return target->granularity == PAPI_GRN_THR && !target->attached && !target->inherit &&
-           !target->multiplex && !self->hybrid;
 }
 
 static const struct pmu *lane_pmu(const struct perf_lane *lane)
@@ -312,41 +302,6 @@ static void add_undo(struct perf_counters *self, int groups, int first)
     self->channel_count = first;
 }
 
-/* Maps the event's control page. Any refusal, such as the limit on locked memory, only
- * leaves the set with system calls. */
-static bool user_counter_map(struct group_event *event, struct user_counter *counter)
-{
-    if (!event->page && kernel_perf_map(event->fd, 0, &event->page) < 0)
-        return false;
-    const unsigned width = event->page->pmc_width;
-    *counter = (struct user_counter){.page = event->page, .unused_bits = 64 - width};
-    return ARCH_READS_COUNTERS && event->page->cap_user_rdpmc && width > 0 && width <= 64;
-}
-
-static bool event_is_user_readable(const struct group_event *event)
-{
-    return event->attr.type != PERF_TYPE_SOFTWARE && event->attr.type != PERF_TYPE_TRACEPOINT &&
-           !event->attr.sample_period;
-}
-
-static void read_path_choose(struct perf_counters *self)
-{
-    struct group *const group = &self->groups[0];
-    self->plain = self->group_count == 1 && group->count == self->channel_count && !self->target.multiplex;
-    bool readable = counts_caller_alone(self) && group->pmu && group->pmu->core &&
-                    group->role == GROUP_PLAIN && group->count <= USER_READS_MAX;
-    for (int i = 0; self->plain && i < group->count; i++) {
-        self->plain =
-            group->events[i].channel == i && self->channels[i].scale == 0 && !self->channels[i].real;
-        readable = readable && event_is_user_readable(&group->events[i]);
-    }
-    readable = readable && self->plain;
-    for (int i = 0; readable && i < group->count; i++)
-        readable = user_counter_map(&group->events[i], &self->user[i]);
-    self->user_end = self->user + (readable ? group->count : 0);
-    self->reader = readable ? arch_thread() : 0;
-}
-
 int perf_counters_add(counters_t *counters, const struct counter_request *request)
 {
     struct perf_counters *const self = counters;
@@ -380,7 +335,7 @@ int perf_counters_add(counters_t *counters, const struct counter_request *reques
         errno = saved;
         return status;
     }
-    read_path_choose(self);
+    perf_counters_read_path_reset(self);
     perf_counters_changed(self, !crowded);
     return self->channel_count - first;
 }

@@ -1,4 +1,5 @@
-/* Reads a set's counters: in user space where the CPU allows it, else one system call a group. */
+/* Reads a set's counters: in user space where the CPU and the kernel's pages allow it, else with
+ * one system call a group. */
 #include "components/perf_event/counters.h"
 #include "os/arch/arch.h"
 #include "os/failure.h"
@@ -122,6 +123,36 @@ static inline bool user_counter_read(const struct user_counter *counter, uint64_
     return true;
 }
 
+__attribute__((noinline)) static int read_and_synchronize(struct perf_counters *self, uint64_t *totals)
+{
+    const struct task_clock_stamp before = task_clock_stamp(&self->clock);
+    const int status = read_plainly(self, totals);
+    if (status != PAPI_OK)
+        return status;
+    uint64_t *const count = &totals[self->clock_channel];
+    task_clock_synchronize(&self->clock, before, *count);
+    *count = task_clock_hold_up(&self->clock, *count);
+    return PAPI_OK;
+}
+
+__attribute__((noinline)) static int read_with_clock(struct perf_counters *self, uint64_t *totals)
+{
+    uint64_t *total = totals;
+    for (const struct user_counter *counter = self->user; counter < self->user_end; counter++, total++)
+        if (counter->page && !user_counter_read(counter, total))
+            return read_and_synchronize(self, totals);
+    return task_clock_read(&self->clock, &totals[self->clock_channel]) ? PAPI_OK
+                                                                       : read_and_synchronize(self, totals);
+}
+
+__attribute__((noinline)) static int read_clock_from_afar(struct perf_counters *self, uint64_t *totals)
+{
+    const int status = read_plainly(self, totals);
+    if (status == PAPI_OK)
+        totals[self->clock_channel] = task_clock_hold_up(&self->clock, totals[self->clock_channel]);
+    return status;
+}
+
 bool perf_counters_read_freely(const counters_t *counters)
 {
     return ((const struct perf_counters *)counters)->reader == arch_thread();
@@ -129,10 +160,15 @@ bool perf_counters_read_freely(const counters_t *counters)
 
 int perf_counters_read(counters_t *counters, uint64_t *totals, struct coverage *coverage)
 {
-    const struct perf_counters *const self = counters;
-    if (self->reader != arch_thread())
+    struct perf_counters *const self = counters;
+    const uintptr_t thread = arch_thread();
+    if (self->reader != thread) {
+        if (self->clock_reader)
+            return self->clock_reader == thread ? read_with_clock(self, totals)
+                                                : read_clock_from_afar(self, totals);
         return self->plain && !self->hybrid ? read_plainly(self, totals)
                                             : read_through_kernel(self, totals, coverage);
+    }
     const struct user_counter *counter = self->user, *const end = self->user_end;
     uint64_t *total = totals;
     do {
@@ -141,4 +177,78 @@ int perf_counters_read(counters_t *counters, uint64_t *totals, struct coverage *
             return read_through_kernel(self, totals, coverage);
     } while (++counter < end);
     return PAPI_OK;
+}
+
+void perf_counters_read_path_reset(struct perf_counters *counters)
+{
+    const struct group *const group = counters->groups;
+    const struct channel *const channels = counters->channels;
+    bool plain =
+        counters->group_count == 1 && group->count == counters->channel_count && !counters->target.multiplex;
+    for (int i = 0; plain && i < group->count; i++)
+        plain = group->events[i].channel == i && channels[i].scale == 0 && !channels[i].real;
+    counters->plain = plain;
+    counters->reader = counters->clock_reader = 0;
+}
+
+/* For one thread, cpu-clock is task-clock under another name. */
+static bool event_is_clock(const struct group_event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (event->attr.config == PERF_COUNT_SW_TASK_CLOCK || event->attr.config == PERF_COUNT_SW_CPU_CLOCK);
+}
+
+static bool event_is_on_core(const struct group *group, const struct group_event *event)
+{
+    return ARCH_READS_COUNTERS && group->pmu && group->pmu->core && event->attr.type != PERF_TYPE_SOFTWARE &&
+           event->attr.type != PERF_TYPE_TRACEPOINT;
+}
+
+/* Any refusal, such as the limit on locked memory, only leaves the set with system calls. */
+static bool event_map(struct group_event *event)
+{
+    return event->page || kernel_perf_map(event->fd, 0, &event->page) == 0;
+}
+
+static bool user_counter_map(struct group_event *event, struct user_counter *counter)
+{
+    if (!event_map(event))
+        return false;
+    const unsigned width = event->page->pmc_width;
+    *counter = (struct user_counter){.page = event->page, .unused_bits = 64 - width};
+    return event->page->cap_user_rdpmc && width > 0 && width <= 64;
+}
+
+void perf_counters_map(struct perf_counters *counters, bool with_clock)
+{
+    struct group *const group = counters->groups;
+    counters->reader = counters->clock_reader = 0;
+    if (!counters->plain || !counts_caller_alone(counters) || group->role != GROUP_PLAIN ||
+        group->count > USER_READS_MAX)
+        return;
+    int clock = -1;
+    for (int i = 0; i < group->count; i++) {
+        const struct group_event *const event = &group->events[i];
+        if (event->attr.sample_period)
+            return;
+        if (with_clock && clock < 0 && group->cpu < 0 && event_is_clock(event))
+            clock = i;
+        else if (!event_is_on_core(group, event))
+            return;
+    }
+    for (int i = 0; i < group->count; i++)
+        if (i != clock && !user_counter_map(&group->events[i], &counters->user[i]))
+            return;
+    counters->user_end = counters->user + group->count;
+    if (clock < 0) {
+        counters->reader = arch_thread();
+    } else if (event_map(&group->events[clock])) {
+        counters->user[clock].page = NULL;
+        counters->clock.page = group->events[clock].page;
+        /* Takes the page's fault now, before a set could count it. */
+        counters->clock.lock = counters->clock.page->lock;
+        counters->clock.expiry = 0;
+        counters->clock_channel = clock;
+        counters->clock_reader = arch_thread();
+    }
 }

@@ -93,12 +93,19 @@ static int company_join(struct perf_counters *self)
 static int groups_stop(struct perf_counters *self, int count)
 {
     int status = PAPI_OK;
+    atomic_store_explicit(&self->clock.enabled, false, memory_order_relaxed);
     while (count-- > 0) {
         const int stopped = group_toggle(&self->groups[count], false);
         status = status != PAPI_OK ? status : stopped;
     }
     perf_counters_leave(self, false);
     return status;
+}
+
+void perf_counters_prepare(counters_t *counters, bool sampled)
+{
+    /* A sampled set is read mostly just after a pause, and its rings need the locked memory more. */
+    perf_counters_map(counters, !sampled);
 }
 
 int perf_counters_start(counters_t *counters)
@@ -111,6 +118,7 @@ int perf_counters_start(counters_t *counters)
         if (status != PAPI_OK)
             groups_stop(self, i);
     }
+    atomic_store_explicit(&self->clock.enabled, status == PAPI_OK, memory_order_relaxed);
     return status;
 }
 
