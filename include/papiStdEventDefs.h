@@ -129,6 +129,10 @@ enum {
     PAPI_END_idx
 };
 
+/* PAPI added these after 7.2. Programs size arrays by PAPI_END_idx, so it keeps its value, and
+ * PAPI_ENUM_EVENTS stops there. TALLY_ENUM_KNOWN goes on to these. */
+enum { PAPI_HP_OPS_idx = PAPI_END_idx, PAPI_VEC_HP_idx };
+
 #define PAPI_L1_DCM  (PAPI_L1_DCM_idx | PAPI_PRESET_MASK)
 #define PAPI_L1_ICM  (PAPI_L1_ICM_idx | PAPI_PRESET_MASK)
 #define PAPI_L2_DCM  (PAPI_L2_DCM_idx | PAPI_PRESET_MASK)
@@ -237,6 +241,8 @@ enum {
 #define PAPI_VEC_SP  (PAPI_VEC_SP_idx | PAPI_PRESET_MASK)
 #define PAPI_VEC_DP  (PAPI_VEC_DP_idx | PAPI_PRESET_MASK)
 #define PAPI_REF_CYC (PAPI_REF_CYC_idx | PAPI_PRESET_MASK)
+#define PAPI_HP_OPS  (PAPI_HP_OPS_idx | PAPI_PRESET_MASK)
+#define PAPI_VEC_HP  (PAPI_VEC_HP_idx | PAPI_PRESET_MASK)
 #define PAPI_END     (PAPI_END_idx | PAPI_PRESET_MASK)
 
 #endif

@@ -31,7 +31,7 @@ int tally_describe_preset(const char *model, int code, char *formula, char *orig
         return api_result(fail_null(origin));
     formula[0] = origin[0] = '\0';
     const int index = code & PAPI_PRESET_AND_MASK;
-    if (!IS_PRESET(code) || index >= PAPI_END_idx)
+    if (!IS_PRESET(code) || index >= PRESET_COUNT)
         return api_result(fail(PAPI_ENOTPRESET, "0x%x is not the code of a preset", (unsigned)code));
     return api_result(model ? preset_describe(model, index, formula, origin)
                             : describe_here(index, formula, origin));

@@ -19,7 +19,7 @@ struct preset {
     char note[];
 };
 
-static struct preset *presets[PAPI_END_idx];
+static struct preset *presets[PRESET_COUNT];
 
 enum tally_role preset_role(int code)
 {
@@ -108,7 +108,7 @@ const char *catalog_name(int code)
     if (IS_NATIVE(code))
         return native_name(code);
     const int index = code & PAPI_PRESET_AND_MASK;
-    if (IS_PRESET(code) && index < PAPI_END_idx)
+    if (IS_PRESET(code) && index < PRESET_COUNT)
         return preset_meaning(index)->name;
     if (IS_USER_DEFINED(code))
         user_events_ready();
@@ -164,7 +164,7 @@ static int code_define(int code, const struct definition **definition)
         return PAPI_OK;
     }
     const int index = code & PAPI_PRESET_AND_MASK;
-    return IS_PRESET(code) && index < PAPI_END_idx ? preset_define(index, definition)
+    return IS_PRESET(code) && index < PRESET_COUNT ? preset_define(index, definition)
                                                    : catalog_bad_code(code);
 }
 
@@ -210,7 +210,7 @@ void events_shutdown(void)
     lock_take(LOCK_CATALOG);
     catalog_forget_lists();
     user_events_shutdown();
-    for (int i = 0; i < PAPI_END_idx; i++) {
+    for (int i = 0; i < PRESET_COUNT; i++) {
         if (presets[i])
             definition_release(&presets[i]->definition);
         free(presets[i]);

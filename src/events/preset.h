@@ -3,7 +3,9 @@
 
 #include "events/event.h"
 
-/* Indexes run from 0 to PAPI_END_idx - 1. */
+/* Indexes run from 0. Those from PAPI_END_idx on are newer than PAPI 7.2. */
+enum { PRESET_COUNT = PAPI_VEC_HP_idx + 1 };
+
 struct preset_meaning {
     char name[16];
     char short_description[PAPI_MIN_STR_LEN];

@@ -20,7 +20,7 @@ enum {
 
 #define MEANING(name, categories, brief, full) [PAPI_##name##_idx] = {"PAPI_" #name, brief, full, categories}
 
-static const struct preset_meaning meanings[PAPI_END_idx] = {
+static const struct preset_meaning meanings[PRESET_COUNT] = {
     MEANING(L1_DCM, CACH | L1, "L1 data misses", "Data accesses that missed the first-level cache"),
     MEANING(L1_ICM, INS | CACH | L1, "L1 instruction misses",
             "Instruction fetches that missed the first-level cache"),
@@ -177,6 +177,10 @@ static const struct preset_meaning meanings[PAPI_END_idx] = {
             "Vector instructions on double-precision numbers, each counted once"),
     MEANING(REF_CYC, MSC, "Reference cycles",
             "Cycles of a fixed-rate clock while the core ran, unaffected by frequency scaling"),
+    MEANING(HP_OPS, INS | FP, "Half-precision operations",
+            "Half-precision operations: one per vector element, and two for a fused multiply-add"),
+    MEANING(VEC_HP, INS | FP, "Half-precision vector instructions",
+            "Vector instructions on half-precision numbers, each counted once"),
 };
 
 const struct preset_meaning *preset_meaning(int index)
@@ -188,7 +192,7 @@ int preset_find(const char *name)
 {
     if (strncasecmp(name, "PAPI_", 5) != 0)
         return -1;
-    for (int index = 0; index < PAPI_END_idx; index++)
+    for (int index = 0; index < PRESET_COUNT; index++)
         if (strcasecmp(name + 5, meanings[index].name + 5) == 0)
             return index;
     return -1;

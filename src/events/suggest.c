@@ -91,7 +91,7 @@ static int search_visit(const char *full_name, void *context)
 
 static void search_run(struct search *search, int only)
 {
-    for (int i = 0; only < 0 && i < PAPI_END_idx; i++)
+    for (int i = 0; only < 0 && i < PRESET_COUNT; i++)
         search_visit(preset_meaning(i)->name, search);
     for (int i = 0; only < 0 && i < user_event_count(); i++)
         search_visit(user_event_of(PAPI_UE_MASK + i)->definition.name, search);

@@ -17,7 +17,7 @@ struct slot {
 };
 
 static struct table slots = {.any_case = true};
-static struct slot preset_slots[PAPI_END_idx];
+static struct slot preset_slots[PRESET_COUNT];
 static bool environment_read;
 
 void user_events_ready(void)
@@ -34,7 +34,7 @@ static struct slot *slot_of(int code)
 {
     const int index = code & PAPI_UE_AND_MASK;
     if (IS_PRESET(code))
-        return index < PAPI_END_idx ? &preset_slots[index] : NULL;
+        return index < PRESET_COUNT ? &preset_slots[index] : NULL;
     return IS_USER_DEFINED(code) && index < slots.count ? slots.rows[index].item : NULL;
 }
 
@@ -220,7 +220,7 @@ static void slot_free(void *item)
 void user_events_shutdown(void)
 {
     table_clear(&slots, slot_free);
-    for (int i = 0; i < PAPI_END_idx; i++) {
+    for (int i = 0; i < PRESET_COUNT; i++) {
         event_free(preset_slots[i].event);
         preset_slots[i] = (struct slot){0};
     }

@@ -51,7 +51,7 @@ static void avail_lists_presets(void **state)
     assert_line(text, "^PAPI_TOT_CYC 0x8000003b  Yes   No   .");
     assert_line(text, "^PAPI_BR_PRC  0x8000002f  Yes   Yes  .");
     assert_line(text, "^PAPI_CSR_FAL 0x8000001f  No    No   .");
-    assert_line(text, "^Of 108 possible events, [1-9][0-9] are available, of which [0-9]+ are derived.$");
+    assert_line(text, "^Of 110 possible events, [1-9][0-9] are available, of which [0-9]+ are derived.$");
 
     assert_line(on("none", "papi_avail 2>&1"), "^papi_avail: note: .*no PMU");
 
@@ -64,7 +64,7 @@ static void avail_lists_presets(void **state)
 
     text = on("none", "papi_avail");
     assert_line(text, "^Number Hardware Counters : 0$");
-    assert_line(text, "^Of 108 possible events, 0 are available");
+    assert_line(text, "^Of 110 possible events, 0 are available");
     assert_line(on("none", "papi_avail -e PAPI_TOT_CYC"), "is NOT available");
 }
 

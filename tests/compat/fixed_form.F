@@ -27,6 +27,8 @@ C     The least integer has no literal, and the longest name fits.
       IF (SHORT .NE. 'PAPI_TO') STOP 4
       CALL PAPIF_EVENT_NAME_TO_CODE(NAME, CODE, CHECK)
       IF (CODE .NE. PAPI_L1_DCM) STOP 5
+      CALL PAPIF_EVENT_NAME_TO_CODE('PAPI_HP_OPS', CODE, CHECK)
+      IF (CODE .NE. PAPI_HP_OPS .OR. PAPI_VEC_HP .NE. CODE + 1) STOP 5
 
       SET = PAPI_NULL
       CALL PAPIF_CREATE_EVENTSET(SET, CHECK)

@@ -89,7 +89,7 @@ static void bad_names_and_codes_are_explained(void **state)
         assert_code(PAPI_query_event(codes[i]), PAPI_ENOEVNT);
         assert_code(PAPI_get_event_component(codes[i]), PAPI_ENOEVNT);
     }
-    assert_code(PAPI_get_event_info(PAPI_END, &info), PAPI_ENOTPRESET);
+    assert_code(PAPI_get_event_info(PAPI_VEC_HP + 1, &info), PAPI_ENOTPRESET);
     assert_code(PAPI_event_name_to_code(NULL, &code), PAPI_EINVAL);
     assert_code(PAPI_event_name_to_code("cycles", NULL), PAPI_EINVAL);
     assert_code(PAPI_event_code_to_name(PAPI_TOT_CYC, NULL), PAPI_EINVAL);

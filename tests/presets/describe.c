@@ -10,7 +10,7 @@ static void every_preset_has_a_name_and_a_meaning(void **state)
 {
     (void)state;
     static PAPI_event_info_t info;
-    for (int index = 0; index < PAPI_END_idx; index++) {
+    for (int index = 0; index <= PAPI_VEC_HP_idx; index++) {
         int code;
         assert_ok(PAPI_get_event_info(PAPI_PRESET_MASK | index, &info));
         assert_true(info.short_descr[0] && info.long_descr[0] && info.event_type);
@@ -19,13 +19,33 @@ static void every_preset_has_a_name_and_a_meaning(void **state)
     }
 }
 
+static int walk_last(int modifier)
+{
+    int code = PAPI_PRESET_MASK;
+    while (PAPI_enum_event(&code, modifier) == PAPI_OK)
+        continue;
+    return code;
+}
+
+/* A program built with PAPI 7.2's header may index an array of PAPI_END_idx by what it enumerates. */
+static void newer_presets_are_beyond_papi_s_own_walks(void **state)
+{
+    (void)state;
+    assert_int_equal(PAPI_END_idx, 108);
+    assert_int_equal(PAPI_HP_OPS, PAPI_PRESET_MASK | 108);
+    assert_int_equal(PAPI_VEC_HP, PAPI_PRESET_MASK | 109);
+    assert_int_equal(walk_last(PAPI_ENUM_EVENTS), PAPI_REF_CYC);
+    assert_int_equal(walk_last(PAPI_PRESET_ENUM_FP), PAPI_VEC_DP);
+    assert_int_equal(walk_last(TALLY_ENUM_KNOWN), PAPI_VEC_HP);
+}
+
 static void every_model_is_described_in_full_without_init(void **state)
 {
     (void)state;
     int models = 0;
     for (const char *model; (model = tally_cpu_model(models)); models++) {
         assert_ok(tally_describe_preset(model, PAPI_TOT_CYC, formula, origin));
-        for (int index = 0; index < PAPI_END_idx; index++) {
+        for (int index = 0; index <= PAPI_VEC_HP_idx; index++) {
             const int result = tally_describe_preset(model, PAPI_PRESET_MASK | index, formula, origin);
             assert_code(result, formula[0] ? PAPI_OK : PAPI_ENOEVNT);
             assert_true(strlen(formula) < sizeof formula - 1 && strlen(origin) < sizeof origin - 1);
@@ -75,7 +95,7 @@ static void bad_arguments_are_refused(void **state)
     assert_code(tally_describe_preset(long_name, PAPI_TOT_CYC, formula, origin), PAPI_EINVAL);
     assert_code(tally_describe_preset("zen4", PAPI_TOT_CYC, NULL, origin), PAPI_EINVAL);
     assert_code(tally_describe_preset("zen4", PAPI_TOT_CYC, formula, NULL), PAPI_EINVAL);
-    assert_code(tally_describe_preset("zen4", PAPI_END, formula, origin), PAPI_ENOTPRESET);
+    assert_code(tally_describe_preset("zen4", PAPI_VEC_HP + 1, formula, origin), PAPI_ENOTPRESET);
     assert_code(tally_describe_preset("zen4", PAPI_NATIVE_MASK, formula, origin), PAPI_ENOTPRESET);
     assert_code(tally_describe_preset(NULL, PAPI_TOT_CYC, formula, origin), PAPI_ENOINIT);
     assert_refused(tally_describe_preset("haswell", PAPI_DP_OPS, formula, origin), PAPI_ENOEVNT,
@@ -89,6 +109,7 @@ int main(void)
         cmocka_unit_test(formulas_are_in_the_vendors_names),
         cmocka_unit_test(models_have_other_names),
         cmocka_unit_test(bad_arguments_are_refused),
+        library_test(newer_presets_are_beyond_papi_s_own_walks),
         library_test(every_preset_has_a_name_and_a_meaning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -21,12 +21,12 @@ static void print_rules(const struct preset_table *table, const char *preset)
 
 int main(void)
 {
-    for (int index = 0; index < PAPI_END_idx; index++)
+    for (int index = 0; index < PRESET_COUNT; index++)
         printf("preset\t%s\n", preset_meaning(index)->name);
     struct preset_table table;
     for (int i = 0; preset_table_at(i, &table); i++) {
         printf("table\t%s\n", table.name);
-        for (int index = 0; index < PAPI_END_idx; index++)
+        for (int index = 0; index < PRESET_COUNT; index++)
             print_rules(&table, preset_meaning(index)->name);
     }
     return 0;

@@ -80,7 +80,7 @@ static void every_preset_counts_its_formula(void **state)
         if (poses_of(&table, poses) == 0)
             continue;
         pose_start(table.name);
-        for (int index = 0; index < PAPI_END_idx; index++)
+        for (int index = 0; index < PRESET_COUNT; index++)
             check_preset(&table, &poses[0], index);
         cpus++;
     }

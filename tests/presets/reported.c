@@ -80,7 +80,7 @@ static void what_is_offered_is_reported_and_counts(void **state)
     (void)state;
     static PAPI_event_info_t info;
     require_core_pmu();
-    for (int index = 0; index < PAPI_END_idx; index++) {
+    for (int index = 0; index <= PAPI_VEC_HP_idx; index++) {
         const int code = PAPI_PRESET_MASK | index;
         assert_ok(PAPI_get_event_info(code, &info));
         if (PAPI_query_event(code) != PAPI_OK) {

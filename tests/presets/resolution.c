@@ -26,7 +26,7 @@ static void assert_formula(int code, const char *expected, const char *source)
 static int count_offered(void)
 {
     int count = 0;
-    for (int index = 0; index < PAPI_END_idx; index++)
+    for (int index = 0; index < PRESET_COUNT; index++)
         count += PAPI_query_event(PAPI_PRESET_MASK | index) == PAPI_OK;
     return count;
 }

@@ -16,7 +16,7 @@ void catalog_open(void)
 
 struct walk walk_presets(void)
 {
-    return (struct walk){(int)PAPI_PRESET_MASK, -1, PAPI_ENUM_FIRST, PAPI_ENUM_EVENTS};
+    return (struct walk){(int)PAPI_PRESET_MASK, -1, TALLY_ENUM_FIRST_KNOWN, TALLY_ENUM_KNOWN};
 }
 
 struct walk walk_user_events(void)
