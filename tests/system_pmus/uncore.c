@@ -124,6 +124,44 @@ static void amd_s_controllers_count_transfers(void **state)
     assert_int_equal(bytes, 64 * 7);
 }
 
+/* A Xeon Max has 32 channels of HBM in each socket, beside DDR or in place of it. */
+static void hbm_check(const char *unit, unsigned model, bool has_ddr, long long read, long long written)
+{
+    enum { CHANNELS = 32 };
+    struct sim_count counts[2 * CHANNELS + 1];
+    long long bytes[2];
+    PAPI_shutdown();
+    sim_boot(SIM_INTEL);
+    sim_pose_x86("GenuineIntel", 6, model, 8);
+    for (int box = 0; box < CHANNELS; box++) {
+        char name[32];
+        snprintf(name, sizeof name, "%s_%d", unit, box);
+        const uint32_t type = sim_add_pmu(name, "0,2", 4);
+        counts[box] = (struct sim_count)SIM_UNCORE(type, 2, 0xcf05, 10);
+        counts[CHANNELS + box] = (struct sim_count)SIM_UNCORE(type, 0, 0xf005, 1);
+    }
+    if (has_ddr)
+        counts[CHANNELS + CHANNELS] = (struct sim_count)SIM_UNCORE(sim_add_imc(0, "0,2"), 0, CAS_READ, 1000);
+    sim_privileged(true);
+    assert_int_equal(library_up(NULL), 0);
+    const int set = set_named("MEMORY_READ_BYTES");
+    assert_ok(PAPI_add_named_event(set, "MEMORY_WRITE_BYTES"));
+    assert_ok(PAPI_start(set));
+    sim_run_counts(0, 1000, counts, 2 * CHANNELS + has_ddr);
+    assert_ok(PAPI_stop(set, bytes));
+    assert_int_equal(bytes[0], read);
+    assert_int_equal(bytes[1], written);
+}
+
+static void memory_bytes_include_high_bandwidth_memory(void **state)
+{
+    (void)state;
+    hbm_check("uncore_hbm", 0x8f, true, 64000 + 10240, 1024);
+    hbm_check("uncore_hbm", 0x8f, false, 10240, 1024);
+    hbm_check("uncore_type_14", 0x8f, true, 64000 + 10240, 1024);
+    hbm_check("uncore_type_14", 0xad, true, 64000, 0);
+}
+
 /* Granite Rapids has a box of its L3 for each core. */
 static void a_sum_covers_every_box_of_the_largest_xeon(void **state)
 {
@@ -170,6 +208,7 @@ int main(void)
         cmocka_unit_test_setup_teardown(it_counts_beside_a_thread_s_own_events, two_sockets, library_down),
         cmocka_unit_test_setup_teardown(an_ordinary_user_is_told_the_level, two_sockets, library_down),
         cmocka_unit_test_teardown(amd_s_controllers_count_transfers, library_down),
+        cmocka_unit_test_teardown(memory_bytes_include_high_bandwidth_memory, library_down),
         cmocka_unit_test_teardown(a_sum_covers_every_box_of_the_largest_xeon, library_down),
         cmocka_unit_test_teardown(without_such_pmus_it_stays_listed, library_down),
     };
