@@ -34,6 +34,8 @@ static long counter_take(const struct sim_pmu *pmu, uint64_t code, struct free_c
     }
     if (!pmu->counters)
         return 0;
+    if (pmu->kind == PMU_X86 && pmu->fixed && (code == CODE_SLOTS || (code & ~0x700ULL) == 0x8000))
+        return -1; /* no general counter can take these, even where there is no slots counter */
     if ((fixed >= FIXED_REFERENCE && pmu->fixed >> fixed & 1) || free->general <= 0)
         return -1;
     free->general--;

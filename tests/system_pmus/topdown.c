@@ -84,6 +84,34 @@ static void other_cpus_give_the_reason(void **state)
     assert_int_equal(PAPI_get_component_info(PAPI_get_component_index("topdown"))->num_native_events, 0);
 }
 
+/* As RHEL 8 does in a KVM guest. */
+static void events_that_are_listed_with_no_slots_counter_disable_it(void **state)
+{
+    static const char *const names[] = {"topdown-retiring", "topdown-bad-spec", "topdown-fe-bound",
+                                        "topdown-be-bound"};
+    sim_boot(SIM_INTEL);
+    sim_add_event("cpu", "slots", "event=0x00,umask=0x4", NULL, NULL);
+    for (int i = 0; i < 4; i++) {
+        char terms[32];
+        snprintf(terms, sizeof terms, "event=0x00,umask=%#x", 0x80 + i);
+        sim_add_event("cpu", names[i], terms, NULL, NULL);
+    }
+    assert_int_equal(library_up(state), 0);
+    const PAPI_component_info_t *const info = PAPI_get_component_info(PAPI_get_component_index("topdown"));
+    assert_int_not_equal(info->disabled, 0);
+    assert_contains(info->disabled_reason, "no slots counter");
+    assert_true(PAPI_query_named_event("TOPDOWN_RETIRING_PERC") < 0);
+    assert_contains(tally_last_error(), "no slots counter");
+}
+
+static void a_lack_of_permission_is_not_taken_for_a_lack_of_slots(void **state)
+{
+    sim_boot(SIM_HYBRID);
+    sim_paranoid(3);
+    assert_int_equal(library_up(state), 0);
+    assert_refused(PAPI_query_named_event("TOPDOWN_RETIRING_PERC"), PAPI_EPERM, "perf_event_paranoid");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -91,6 +119,8 @@ int main(void)
         cmocka_unit_test_teardown(level_1_alone, library_down),
         cmocka_unit_test_teardown(performance_cores_of_a_hybrid, library_down),
         cmocka_unit_test_teardown(other_cpus_give_the_reason, library_down),
+        cmocka_unit_test_teardown(events_that_are_listed_with_no_slots_counter_disable_it, library_down),
+        cmocka_unit_test_teardown(a_lack_of_permission_is_not_taken_for_a_lack_of_slots, library_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,6 +8,7 @@
 #include "os/file.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Each is the kernel's event `whole`, less `part` if there is one. */
@@ -42,6 +43,27 @@ static bool pmu_has(const struct pmu *pmu, const char *event)
     return file_read(text, sizeof text, PMU_FOLDER "/%s/events/topdown-%s", pmu->name, event) > 0;
 }
 
+/* An older kernel in a guest lists the events even where its host gives it no slots counter. A refusal
+ * that is not about the event, such as a lack of permission, is left for the add that meets it. */
+static int source_probe(void)
+{
+    char name[PAPI_MAX_STR_LEN];
+    snprintf(name, sizeof name, "%s/topdown-bad-spec/", source->name);
+    struct native native = {.name = name};
+    const struct target caller = {.granularity = PAPI_GRN_THR, .domain = PAPI_DOM_USER, .cpu = -1};
+    counters_t *counters;
+    int status = sysfs_event_resolve(&native, false);
+    if (status == PAPI_OK && (status = perf_counters_create(&caller, &counters)) == PAPI_OK) {
+        status = perf_counters_add(counters, &(struct counter_request){.native = &native});
+        perf_counters_destroy(counters, false);
+    }
+    free(native.encoding);
+    if (status == PAPI_ENOEVNT)
+        return fail(PAPI_ENOCNTR, "the kernel lists top-down events but cannot count them, as in a virtual "
+                                  "machine that has no slots counter; use bare metal");
+    return result_is_shortage(status) ? status : PAPI_OK;
+}
+
 static int topdown_init(void)
 {
     const int status = pmu_cores_ready();
@@ -50,10 +72,12 @@ static int topdown_init(void)
     for (int i = 0; i < pmu_core_count(); i++)
         if (pmu_has(pmu_core_at(i), "bad-spec") && (!source || pmu_core_at(i)->slots))
             source = pmu_core_at(i);
-    if (source)
-        deepest = pmu_has(source, "heavy-ops") ? 2 : 1;
-    if (source || status != PAPI_OK)
+    if (status != PAPI_OK)
         return status;
+    if (source) {
+        deepest = pmu_has(source, "heavy-ops") ? 2 : 1;
+        return source_probe();
+    }
     return fail(PAPI_ENOCNTR,
                 "the kernel offers no top-down events; they need an Intel CPU from Ice Lake on, "
                 "Linux 5.10 or later, and bare metal rather than a virtual machine");
