@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -25,6 +26,22 @@ static struct failure reasons[COMPONENTS_MAX]; /* why each is broken */
 
 static void (*_Atomic poke_check)(void);
 
+/* Names that are no component's are passed over, since the setting may be meant for another PAPI too. */
+static bool is_disabled_by_environment(int index)
+{
+    static const char separators[] = ",: ";
+    const char *list = secure_getenv("PAPI_DISABLE_COMPONENTS");
+    while (list && *(list += strspn(list, separators))) {
+        char name[PAPI_MAX_STR_LEN];
+        const size_t length = strcspn(list, separators);
+        snprintf(name, sizeof name, "%.*s", (int)length, list);
+        if (component_find(name) == index)
+            return true;
+        list += length;
+    }
+    return false;
+}
+
 /* A shortage may pass, so it does not disable a component for good. */
 static int entry_start(int index)
 {
@@ -38,6 +55,8 @@ static int entry_start(int index)
     if (entry->stage == WORKING)
         return PAPI_OK;
 
+    if (is_disabled_by_environment(index))
+        return fail(PAPI_ECMP_DISABLED, "$PAPI_DISABLE_COMPONENTS turns %s off", component->name);
     const int status = component->init ? component->init() : PAPI_OK;
     if (status == PAPI_OK) {
         entry->stage = WORKING;

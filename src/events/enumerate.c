@@ -194,6 +194,23 @@ static int mask_next(int *code)
     return walk_finish(result, walk.found, code);
 }
 
+/* Clients end a walk only on the codes that PAPI gives. A component that starts but may not count, as
+ * for want of permission, still has `known` names. */
+static int component_check_listable(int index, bool known)
+{
+    const struct component *const component = component_at(index);
+    const int result = component_ready(component);
+    if (result_is_shortage(result))
+        return result;
+    if (result != PAPI_OK)
+        return fail(PAPI_ENOCMP, "%s is disabled: %s", component->name, failure_text());
+    const PAPI_component_info_t *const info = known ? NULL : component_info(index);
+    if (!info || !info->disabled)
+        return PAPI_OK;
+    return fail(result_is_shortage(info->disabled) ? info->disabled : PAPI_ENOCMP, "%s is disabled: %s",
+                component->name, info->disabled_reason);
+}
+
 static int natives_step(int *code, int modifier, int component)
 {
     const bool known = modifier == TALLY_ENUM_FIRST_KNOWN || modifier == TALLY_ENUM_KNOWN;
@@ -201,7 +218,7 @@ static int natives_step(int *code, int modifier, int component)
     if (!first || component < 0) {
         const int own = *code == PAPI_NATIVE_MASK ? 0 : event_component(*code);
         if (own < 0)
-            return own;
+            return own == PAPI_ECMP_DISABLED ? fail(PAPI_ENOCMP, "%s", failure_text()) : own;
         first |= component >= 0 && component != own;
         component = component < 0 ? own : component;
     }
@@ -240,7 +257,9 @@ static int derived_step(int *code, int modifier)
         return fail(PAPI_ENOEVNT, "only native events have unit masks");
     user_events_ready();
     const int base = *code & PAPI_UE_MASK;
-    const int count = base == PAPI_UE_MASK ? user_event_count() : PAPI_END_idx;
+    /* A program built for PAPI 7.2 or earlier has no room for the newer presets. */
+    const int presets = modifier == TALLY_ENUM_KNOWN ? PRESET_COUNT : PAPI_END_idx;
+    const int count = base == PAPI_UE_MASK ? user_event_count() : presets;
     int at = first ? 0 : (*code & PAPI_UE_AND_MASK) + 1, result = PAPI_OK;
     for (; at < count && result == PAPI_OK; at++)
         result = derived_try(base + at, modifier);
@@ -257,11 +276,14 @@ int event_next(int *code, int modifier, int component)
                     "%#x is not an event code" REMEDY
                     "start from PAPI_PRESET_MASK, PAPI_NATIVE_MASK or PAPI_UE_MASK",
                     (unsigned)*code);
-    if (IS_PRESET(*code) && component > 0)
-        return fail(PAPI_ENOEVNT, "only the CPU has presets");
     lock_take(LOCK_CATALOG);
-    const int result =
-        IS_NATIVE(*code) ? natives_step(code, modifier, component) : derived_step(code, modifier);
+    const int owner = component < 0 && IS_NATIVE(*code) ? native_owner(*code) : component;
+    const bool known = modifier == TALLY_ENUM_FIRST_KNOWN || modifier == TALLY_ENUM_KNOWN;
+    int result = owner < 0 ? PAPI_OK : component_check_listable(owner, known);
+    if (result == PAPI_OK && IS_PRESET(*code) && component > 0)
+        result = fail(PAPI_ENOEVNT, "only the CPU has presets");
+    if (result == PAPI_OK)
+        result = IS_NATIVE(*code) ? natives_step(code, modifier, component) : derived_step(code, modifier);
     lock_release(LOCK_CATALOG);
     return result;
 }

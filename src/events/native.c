@@ -267,6 +267,14 @@ const char *native_name(int code)
     return entry ? entry->name : NULL;
 }
 
+int native_owner(int code)
+{
+    const struct entry *const entry = entry_of(code);
+    if (!entry)
+        return -1;
+    return entry->meaning ? component_index(entry->meaning->native.component) : entry->component;
+}
+
 int *native_place(int code)
 {
     struct entry *const entry = entries.rows[code - PAPI_NATIVE_MASK].item;

@@ -17,6 +17,8 @@ int native_enrol(int component, const char *name, int *code);
 
 /* NULL, with the failure recorded, if no native has this code. */
 const char *native_name(int code);
+/* The index of its component, without starting that; -1 if only resolving the name would tell. */
+int native_owner(int code);
 int native_resolve(int code, const struct native **native);
 int native_define(int code, const struct definition **definition);
 

@@ -1,2 +1,3 @@
 tally_test(uncore SIM)
 tally_test(topdown SIM)
+tally_test(disabled SIM)
