@@ -203,7 +203,7 @@ static int component_check_listable(int index, bool known)
     if (result_is_shortage(result))
         return result;
     if (result != PAPI_OK)
-        return fail(PAPI_ENOCMP, "%s is disabled: %s", component->name, failure_text());
+        return fail_within(PAPI_ENOCMP, "%s is disabled: ", component->name);
     const PAPI_component_info_t *const info = known ? NULL : component_info(index);
     if (!info || !info->disabled)
         return PAPI_OK;
@@ -218,7 +218,7 @@ static int natives_step(int *code, int modifier, int component)
     if (!first || component < 0) {
         const int own = *code == PAPI_NATIVE_MASK ? 0 : event_component(*code);
         if (own < 0)
-            return own == PAPI_ECMP_DISABLED ? fail(PAPI_ENOCMP, "%s", failure_text()) : own;
+            return own == PAPI_ECMP_DISABLED ? fail_again(PAPI_ENOCMP) : own;
         first |= component >= 0 && component != own;
         component = component < 0 ? own : component;
     }

@@ -60,7 +60,7 @@ static int source_probe(void)
     free(native.encoding);
     if (status == PAPI_ENOEVNT)
         return fail(PAPI_ENOCNTR, "the kernel lists top-down events but cannot count them, as in a virtual "
-                                  "machine that has no slots counter; use bare metal");
+                                  "machine that has no slots counter" REMEDY "use bare metal");
     return result_is_shortage(status) ? status : PAPI_OK;
 }
 
