@@ -57,7 +57,6 @@ static void formula_classify(struct formula *formula)
 {
     enum shape stack[FORMULA_DEPTH_MAX] = {0};
     int depth = 0;
-    formula->subtracts = false;
     for (int i = 0; i < formula->count; i++) {
         const struct step *const step = &formula->steps[i];
         if (step_is_operand(step)) {
@@ -66,8 +65,6 @@ static void formula_classify(struct formula *formula)
             depth--;
             stack[depth - 1] = shape_combine(stack[depth - 1], step->kind, stack[depth]);
         }
-        formula->subtracts |= step->kind == '-' || (step->kind == STEP_RATIO && step->numerator < 0) ||
-                              (step->kind == STEP_REAL && step->real < 0);
     }
     formula->linear = stack[0] == SHAPE_LINEAR;
 }
@@ -109,9 +106,37 @@ bool formula_is_linear(const struct formula *formula)
     return formula->linear;
 }
 
-bool formula_subtracts(const struct formula *formula)
+/* What is known of one operand on the stack. */
+struct term_span {
+    bool before, after; /* it has terms on that side of the split */
+    bool subtracts;     /* in its outermost sum */
+};
+
+bool formula_splits_difference(const struct formula *formula, int term)
 {
-    return formula->subtracts;
+    struct term_span stack[FORMULA_DEPTH_MAX] = {{0}};
+    int depth = 0;
+    for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
+        if (step_is_operand(step)) {
+            stack[depth++] = (struct term_span){
+                .before = step->kind == STEP_TERM && step->term < term,
+                .after = step->kind == STEP_TERM && step->term >= term,
+                .subtracts = (step->kind == STEP_RATIO && step->numerator < 0) ||
+                             (step->kind == STEP_REAL && step->real < 0),
+            };
+        } else if (depth >= 2) {
+            const struct term_span right = stack[--depth];
+            struct term_span *const left = &stack[depth - 1];
+            const bool ends_sum = step->kind != '+' && step->kind != '-' && (left->before || left->after) &&
+                                  (right.before || right.after);
+            *left =
+                (struct term_span){left->before || right.before, left->after || right.after,
+                                   !ends_sum && (left->subtracts || right.subtracts || step->kind == '-')};
+            if (left->subtracts && left->before && left->after)
+                return true;
+        }
+    }
+    return false;
 }
 
 bool formula_is_first_term(const struct formula *formula)

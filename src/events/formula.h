@@ -27,7 +27,8 @@ double formula_eval_real(const struct formula *formula, const struct operand *te
 
 /* Whether it is a weighted sum or difference of its terms, rather than a ratio. */
 bool formula_is_linear(const struct formula *formula);
-bool formula_subtracts(const struct formula *formula);
+/* Whether some sum that subtracts has terms both before `term` and from it on. */
+bool formula_splits_difference(const struct formula *formula, int term);
 
 enum formula_syntax { FORMULA_INFIX, FORMULA_POSTFIX };
 

@@ -18,7 +18,7 @@ struct step {
 };
 
 struct formula {
-    bool linear, subtracts;
+    bool linear;
     int count;
     struct step steps[];
 };

@@ -112,6 +112,13 @@ uint32_t cpu_architectural_events(void)
     return ~leaf[EBX] & (length >= 32 ? UINT32_MAX : (UINT32_C(1) << length) - 1);
 }
 
+bool cpu_is_intel(void)
+{
+    uint32_t name[4];
+    return kernel_cpuid(0, 0, name) && memcmp(&name[EBX], "Genu", 4) == 0 &&
+           memcmp(&name[ECX], "ntel", 4) == 0;
+}
+
 bool cpu_is_amd(const struct cpu_identity *cpu)
 {
     return strcmp(cpu->vendor, "AuthenticAMD") == 0 || strcmp(cpu->vendor, "HygonGenuine") == 0;

@@ -25,6 +25,8 @@ bool cpu_identify(int cpu, struct cpu_identity *identity);
 /* The same, but says why not: 0, or a negative errno value. */
 int cpu_read_identity(int cpu, struct cpu_identity *identity);
 
+bool cpu_is_intel(void);
+
 enum { CPU_BRAND_SIZE = 49 };
 
 /* The marketing name, as in "AMD EPYC 7763 64-Core Processor". False, and "", on Arm. */

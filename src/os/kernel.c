@@ -76,6 +76,12 @@ int64_t kernel_raw_ns(void)
     return clock_ns(CLOCK_MONOTONIC_RAW);
 }
 
+void kernel_spin(unsigned rounds)
+{
+    for (volatile unsigned round = 0; round < rounds; round++)
+        continue;
+}
+
 int kernel_open(const char *path, int flags)
 {
     const int fd = open(path, flags | O_CLOEXEC);

@@ -27,6 +27,9 @@ int kernel_perf_signal(int fd, pid_t tid, int signal);
 /* CLOCK_MONOTONIC_RAW, which keeps step with the kernel's clock events. */
 int64_t kernel_raw_ns(void);
 
+/* Runs a loop in user mode. Each round takes at least an instruction and most of a cycle. */
+void kernel_spin(unsigned rounds);
+
 /* open(2) with O_CLOEXEC, for anything under /proc, /sys and /dev. */
 int kernel_open(const char *path, int flags);
 

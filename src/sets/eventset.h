@@ -27,9 +27,10 @@ struct member {
     const struct definition *definition;
     unsigned short slots[EVENT_TERMS_MAX]; /* for each term, while the counters are open */
     bool only_grows;                       /* a count, rather than a ratio or a level */
-    uint64_t threshold;                    /* overflow after this many; 0 for never */
-    bool by_timer;                         /* rather than by interrupt */
-    struct trigger *trigger;               /* the sampling layer's, if `threshold` is set */
+    bool terms_apart;        /* when multiplexing, only the terms of a difference share a turn */
+    uint64_t threshold;      /* overflow after this many; 0 for never */
+    bool by_timer;           /* rather than by interrupt */
+    struct trigger *trigger; /* the sampling layer's, if `threshold` is set */
     /* The value at the last stop. */
     atomic_llong count;
     _Atomic double real, share;

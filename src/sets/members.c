@@ -89,6 +89,11 @@ int eventset_add(struct eventset *set, int code)
     /* The program has closed the counters that this one was to join. */
     if (append && status == PAPI_ESYS && errno == EBADF)
         status = parts_open(set, 0);
+    /* Earlier terms may have taken the counters that a later difference needs. */
+    if (status == PAPI_ECNFLCT && target.multiplex && definition->term_count > 2) {
+        members[set->member_count - 1].terms_apart = true;
+        status = parts_replace(set, &target);
+    }
     if (status != PAPI_OK) {
         set->member_count--;
         if (strcmp(definition->name, definition->terms[0]->name) != 0)
@@ -140,8 +145,9 @@ int eventset_bind(struct eventset *set, int index)
     if (set->bound == component)
         return PAPI_OK;
     if (set->bound || set->member_count > 0)
-        return fail(PAPI_EINVAL, "set %d already has a component" REMEDY "call PAPI_cleanup_eventset first",
-                    set->handle);
+        return fail_as(WRONG_STATE, PAPI_EINVAL,
+                       "set %d already has a component" REMEDY "call PAPI_cleanup_eventset first",
+                       set->handle);
     set->bound = component;
     set->target = eventset_target(set);
     return PAPI_OK;

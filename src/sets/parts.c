@@ -129,12 +129,15 @@ static int member_open(struct eventset *set, struct member *member)
     for (int i = 0; i < definition->term_count; i++) {
         const struct native *const native = definition->terms[i];
         const unsigned bit = 1U << component_index(native->component);
+        /* Estimates of terms that take separate turns could make a difference negative. */
+        const bool follows = begun & bit;
+        const bool separable =
+            follows && set->target.multiplex && !formula_splits_difference(definition->formula, i);
+        const bool together = follows && !(separable && member->terms_apart);
         int slot = slot_find(set, native);
         if (slot < 0)
-            slot = slot_open(set, native, begun & bit);
-        /* Terms that do not fit together may go apart, unless a difference could go negative. */
-        if (slot == PAPI_ECNFLCT && set->target.multiplex && (begun & bit) &&
-            !formula_subtracts(definition->formula))
+            slot = slot_open(set, native, together);
+        if (slot == PAPI_ECNFLCT && together && separable)
             slot = slot_open(set, native, false);
         if (slot < 0)
             return slot;

@@ -74,14 +74,14 @@ static void check_finds_a_counter_that_the_host_keeps(void **state)
     assert_contains(json_string_value(answer_field(report, 1, "work")), "every counter");
     assert_true(json_is_null(answer_field(report, 1, "reason")));
 
-    next_run_simulates("amd,dead=1");
+    next_run_simulates("amd,dying=1");
     report = parse(expect(1, "tally check --json PAPI_TOT_INS")->out);
     assert_true(json_is_null(answer_field(report, 0, "reason")));
     assert_string_equal(json_string_value(answer_field(report, 1, "verdict")), "wrong");
     assert_true(json_is_integer(answer_field(report, 1, "counted")));
     assert_int_equal(json_integer_value(answer_field(report, 1, "counted")), 0);
     assert_contains(json_string_value(answer_field(report, 1, "reason")), "1 of 6 counters");
-    next_run_simulates("amd,dead=2");
+    next_run_simulates("amd,dying=2");
     assert_contains(expect(1, "tally check PAPI_TOT_INS")->out, "2 of 6 counters");
 }
 

@@ -16,6 +16,8 @@ tally_test(profil LABELS pmu) # for arm64's signal context
 # On the simulated kernel.
 tally_test(refusals SIM SOURCES offered.c)
 tally_test(counters SIM)
+tally_test(guests SIM)
+tally_test(old_kernels SIM)
 tally_test(rdpmc SIM)
 tally_test(multiplex SIM)
 tally_test(interrupts SIM)

@@ -141,6 +141,25 @@ static void the_watchdog_is_found_for_inheriting_and_attached_sets_too(void **st
     }
 }
 
+/* An inheriting set is not pinned, so the monitor would keep all of it off the counters. */
+static void a_node_monitor_is_found_for_an_inheriting_set(void **state)
+{
+    (void)state;
+    boot(SIM_AMD);
+    sim_monitor(4, 0);
+    const int pinned = set_of("r0001", "r0002", "r0003"), set = set_new();
+    assert_ok(PAPI_start(pinned));
+    sim_run(MS, SIM_RAW(1, 10));
+    assert_int_equal(set_stop(pinned), 10);
+
+    assert_ok(set_inherit(set));
+    assert_refused(raw_add(set_add(set, "r0001", "r0002"), 3), PAPI_ECNFLCT, "PAPI_set_multiplex");
+    assert_ok(PAPI_set_multiplex(set));
+    assert_ok(PAPI_start(set_add(set, "r0003")));
+    sim_run(3 * SIM_ROTATION_NS, SIM_RAW(1, 300));
+    assert_int_equal(set_stop(set), 300);
+}
+
 static void a_derived_event_is_added_whole_or_not_at_all(void **state)
 {
     (void)state;
@@ -315,6 +334,7 @@ int main(void)
         sim_test(slots_that_ran_alone_are_opened_afresh_for_a_metric),
         sim_test(an_add_beyond_the_counters_is_refused),
         sim_test(the_watchdog_is_found_for_inheriting_and_attached_sets_too),
+        sim_test(a_node_monitor_is_found_for_an_inheriting_set),
         sim_test(a_derived_event_is_added_whole_or_not_at_all),
         sim_test(sets_that_do_not_fit_together_take_turns_or_are_refused),
         sim_test(starting_a_set_never_costs_a_running_one_its_counters),

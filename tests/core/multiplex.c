@@ -188,11 +188,32 @@ static void of_events_too_wide_for_the_pmu_only_a_sum_is_split(void **state)
                                   "SUM, r0001|r0002|+|r0003|+|r0004|+|r0005|+|r0006|+\n",
                                   "test"));
     const int set = set_multiplexed();
-    assert_code(PAPI_add_named_event(set, "GAP"), PAPI_ECNFLCT);
+    assert_refused(PAPI_add_named_event(set, "GAP"), PAPI_ECNFLCT, "even when multiplexing");
+    assert_contains(tally_last_error(), "nmi_watchdog=0");
     assert_int_equal(sim_descriptors(), 0);
     assert_ok(PAPI_start(set_add(set, "SUM")));
     crowd_run(ROUND, 1200);
     assert_int_equal(set_stop(set), 21 * 1200);
+}
+
+/* As with FLOPS_PER_CYCLE on Skylake-SP, the difference takes all four counters, and the watchdog has the
+ * cycles'. */
+static void a_ratio_is_split_around_its_difference(void **state)
+{
+    (void)state;
+    boot(SIM_INTEL);
+    sim_watchdog(true);
+    assert_ok(tally_define_events("EVENT,OVER,FORMULA,\"(r0002 + r0003 + r0004 - r0001) / cycles\"\n"
+                                  "EVENT,UNDER,FORMULA,\"cycles / (r0002 + r0003 + r0004 - r0001)\"\n",
+                                  "test"));
+    const int set = set_add(set_multiplexed(), "OVER", "UNDER");
+    double values[2];
+    assert_ok(PAPI_start(set));
+    sim_run(ROUND, SIM_RAW(1, 1200), SIM_RAW(2, 2400), SIM_RAW(3, 3600), SIM_RAW(4, 4800),
+            SIM_HW(CPU_CYCLES, 2400));
+    assert_ok(tally_read(set, NULL, values, NULL));
+    assert_near(values[0], 4, 1e-6);
+    assert_near(values[1], 0.25, 1e-6);
 }
 
 /* GPTL's way. */
@@ -257,6 +278,7 @@ int main(void)
         sim_test(a_refused_accum_loses_nothing),
         sim_test(the_terms_of_a_difference_run_together),
         sim_test(of_events_too_wide_for_the_pmu_only_a_sum_is_split),
+        sim_test(a_ratio_is_split_around_its_difference),
         sim_test(a_full_set_can_be_multiplexed_afterwards),
         sim_test(time_on_the_other_core_type_is_not_multiplexing),
         sim_test(a_hybrid_event_with_a_counter_to_itself_is_exact),

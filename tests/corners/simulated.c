@@ -40,6 +40,21 @@ static void precise_overflows_are_not_saved_up(void **state)
     assert_true(twin->precise_ip == 2 && twin->wakeup_events == 1 && !twin->watermark);
 }
 
+/* Intel's driver would turn to its branch trace store, which raises no overflow for a branch. */
+static void only_intel_refuses_an_overflow_at_every_branch(void **state)
+{
+    static const char *const names[] = {"PAPI_BR_INS", "branches", "r00c4"};
+    boot(SIM_INTEL);
+    for (int i = 0; i < LENGTH(names); i++) {
+        const int set = set_of(names[i]);
+        assert_refused(PAPI_overflow(set, code_of(names[i]), 1, 0, ignore), PAPI_ENOSUPP, "2 or more");
+        assert_ok(PAPI_overflow(set, code_of(names[i]), 2, 0, ignore));
+    }
+    halt(state);
+    boot(SIM_AMD);
+    assert_ok(PAPI_overflow(set_of("branches"), code_of("branches"), 1, 0, ignore));
+}
+
 static void an_inheriting_set_keeps_its_counters_after_a_loss(void **state)
 {
     (void)state;
@@ -71,6 +86,7 @@ int main(void)
         sim_test(a_cpu_is_refused_only_once_perf_event_is_meant),
         sim_test(the_component_record_shows_an_earlier_default),
         sim_test(an_inheriting_set_keeps_its_counters_after_a_loss),
+        sim_test(only_intel_refuses_an_overflow_at_every_branch),
         sim_test(precise_overflows_are_not_saved_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

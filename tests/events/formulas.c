@@ -112,12 +112,13 @@ static void shapes_are_told_apart(void **state)
         bool linear, subtracts;
     } cases[] = {{"N0 + 2 * N1", true, false}, {"(N0 - N1) / 2", true, true}, {"N0 + -1 * N1", true, true},
                  {"N0 / N1", false, false},    {"N0 * N1", false, false},     {"N0 + 1", false, false},
-                 {"2 / N0", false, false},     {"N0 % 2", false, false}};
+                 {"2 / N0", false, false},     {"N0 % 2", false, false},      {"N0 / (N1 - 1)", false, false},
+                 {"N0 / N1 - 1", false, true}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct formula *formula = NULL;
         assert_ok(compile(cases[i].text, FORMULA_INFIX, &formula));
         assert_int_equal(formula_is_linear(formula), cases[i].linear);
-        assert_int_equal(formula_subtracts(formula), cases[i].subtracts);
+        assert_int_equal(formula_splits_difference(formula, 1), cases[i].subtracts);
         free(formula);
     }
 }

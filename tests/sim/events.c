@@ -42,12 +42,15 @@ static bool is_generic(uint32_t type)
 
 static const struct sim_pmu *pmu_choose(const struct perf_event_attr *attr)
 {
-    const uint32_t extended = is_generic(attr->type) ? attr->config >> 32 : 0;
+    const uint32_t extended =
+        is_generic(attr->type) && sim.release >= RELEASE(5, 13) ? attr->config >> 32 : 0;
     const uint32_t type = extended ? extended : is_generic(attr->type) ? PERF_TYPE_RAW : attr->type;
     for (int i = 0; i < sim.pmu_count; i++) {
         const struct sim_pmu *const pmu = &sim.pmus[i];
         if (pmu->type == type)
-            return !extended || pmu->kind == PMU_X86 || pmu->kind == PMU_ARM ? pmu : NULL;
+            return !extended || pmu->kind == PMU_X86 || (pmu->kind == PMU_ARM && sim.release >= RELEASE(6, 6))
+                       ? pmu
+                       : NULL;
         if (pmu->kind == PMU_ARM && type == PERF_TYPE_RAW)
             return pmu;
     }
@@ -113,8 +116,12 @@ static int pmu_check(struct sim_event *event)
 {
     const struct perf_event_attr *const attr = &event->opened.attr;
     event->pmu = pmu_choose(attr);
-    if (!event->pmu || (attr->type == PERF_TYPE_SOFTWARE && attr->config > 11))
+    if (!event->pmu ||
+        (attr->type == PERF_TYPE_SOFTWARE && attr->config > (sim.release < RELEASE(5, 13) ? 10 : 11)))
         return -ENOENT;
+    /* Only for a cache event did the drivers ignore the upper half. */
+    if (attr->type == PERF_TYPE_HARDWARE && attr->config >> 32 && sim.release < RELEASE(5, 13))
+        return -EINVAL;
     event->opened.pmu = event->pmu->type;
     const int error = sim_pmu_code(event->pmu, attr->type, attr->config, &event->opened.code);
     if (error || event->pmu->kind == PMU_SOFTWARE)
@@ -134,12 +141,43 @@ static int group_check(const struct sim_event *event)
     return pmu && event->pmu->kind != PMU_SOFTWARE && event->pmu != pmu ? -EINVAL : 0;
 }
 
+/* By position, since old headers lack the newer names. */
+static int attr_check(const struct perf_event_attr *attr)
+{
+    enum { FLAGS_WORD = 5 };
+    static const struct {
+        int release;
+        unsigned size, flags, read_formats, sample_types;
+    } limits[] = {
+        {RELEASE(6, 3), 136, 38, 5, 25},
+        {RELEASE(6, 0), 128, 38, 5, 25},
+        {RELEASE(5, 13), 128, 38, 4, 25},
+        {RELEASE(5, 5), 120, 32, 4, 21},
+        {0, 112, 29, 4, 20},
+    };
+    int era = 0;
+    while (limits[era].release > sim.release)
+        era++;
+    uint64_t words[sizeof *attr / sizeof(uint64_t)];
+    memcpy(words, attr, sizeof words);
+    for (size_t i = limits[era].size / sizeof *words; i < sizeof words / sizeof *words; i++)
+        if (words[i])
+            return -E2BIG;
+    const bool known = !(words[FLAGS_WORD] >> limits[era].flags) &&
+                       !(attr->read_format >> limits[era].read_formats) &&
+                       !(attr->sample_type >> limits[era].sample_types);
+    return known ? 0 : -EINVAL;
+}
+
 static int event_check(struct sim_event *event)
 {
     const struct sim_opened *const opened = &event->opened;
     const int paranoid = sim.privileged ? -1 : sim.paranoid;
     if (sim.seccomp)
         return -sim.seccomp;
+    const int unknown = attr_check(&opened->attr);
+    if (unknown)
+        return unknown;
     if (paranoid > 2 || (paranoid > 1 && !opened->attr.exclude_kernel))
         return -EACCES;
     if (opened->attr.sample_period >> 63)
@@ -173,6 +211,8 @@ static int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, in
     };
     event->turn = event->id;
     int result = event_check(event);
+    sim.calls.grace_periods += !result && sim.release < RELEASE(6, 2) && event->leader != event &&
+                               event->pmu->kind != PMU_SOFTWARE && !sim_group_pmu(event->leader);
     sim.events[sim.event_count++] = event;
     if (!result && !sim_group_fits(event->leader))
         result = -EINVAL;
@@ -300,7 +340,10 @@ static ssize_t event_read(const struct sim_event *event, void *buffer, size_t si
 
     struct reading reading = {buffer, 0, size / sizeof(uint64_t)};
     reading_add(&reading, true, group ? members : event->count);
-    reading_add(&reading, format & PERF_FORMAT_TOTAL_TIME_ENABLED, first->enabled);
+    /* Some time always passes between two calls, which shows only in a group that has never had its counters.
+     */
+    const bool waits = first->state == EVENT_INACTIVE && !first->enabled && !first->opened.attr.pinned;
+    reading_add(&reading, format & PERF_FORMAT_TOTAL_TIME_ENABLED, first->enabled + waits);
     reading_add(&reading, format & PERF_FORMAT_TOTAL_TIME_RUNNING, first->running);
     for (int i = 0; i < sim.event_count; i++) {
         const struct sim_event *const member = sim.events[i];

@@ -146,7 +146,7 @@ void sim_add_lowpower(void)
     pmu_file("cpu_lowpower", "", "cpus", "", "3");
 }
 
-static void arm_add(void)
+static void arm_add(const char *name, uint32_t type, unsigned cpus, const char *cpu_list)
 {
     static const char *const events[] = {[0x01] = "l1i_cache_refill",
                                          [0x02] = "l1i_tlb_refill",
@@ -188,24 +188,49 @@ static void arm_add(void)
                                          [0x35] = "itlb_walk",
                                          [0x36] = "ll_cache_rd",
                                          [0x37] = "ll_cache_miss_rd"};
-    const char *const name = "armv8_pmuv3_0";
-    pmu_add(name, 8,
+    pmu_add(name, type,
             (struct sim_pmu){.kind = PMU_ARM,
-                             .cpus = 0xf,
+                             .cpus = cpus,
                              .counters = 6,
                              .fixed = 1 << FIXED_CYCLES,
                              .generic = arm_codes,
                              .caches = ALL_CACHES & ~(1 << PERF_COUNT_HW_CACHE_NODE)});
-    pmu_file(name, "", "cpus", "", "0-3");
-    pmu_formats(name, "event=config:0-15 long=config1:0 rdpmc=config1:1 threshold_count=config1:2 "
+    pmu_file(name, "", "cpus", "", cpu_list);
+    pmu_formats(name, "event=config:0-15 long=config1:0 threshold_count=config1:2 "
                       "threshold_compare=config1:3-4 threshold=config1:5-16");
+    if (sim.release >= RELEASE(5, 17)) {
+        pmu_formats(name, "rdpmc=config1:1");
+        sim_file("/proc/sys/kernel/perf_user_access", "0\n");
+    }
     for (size_t code = 0; code < LENGTH(events); code++) {
         char terms[32];
         snprintf(terms, sizeof terms, "event=0x%04zx", code);
         if (events[code])
             sim_add_event(name, events[code], terms, NULL, NULL);
     }
-    sim_file("/proc/sys/kernel/perf_user_access", "0\n");
+}
+
+void sim_add_little(void)
+{
+    pmu_named("armv8_pmuv3_0")->cpus = 0x3;
+    pmu_file("armv8_pmuv3_0", "", "cpus", "", "0-1");
+    arm_add("armv8_cortex_a55", 9, 0xc, "2-3");
+}
+
+void sim_linux(int major, int minor)
+{
+    sim.release = RELEASE(major, minor);
+    if (sim.release < RELEASE(5, 17)) {
+        sim_file_remove("/sys/bus/event_source/devices/armv8_pmuv3_0/format/rdpmc");
+        sim_file_remove("/proc/sys/kernel/perf_user_access");
+    }
+    if (sim.release < RELEASE(5, 8))
+        sim_file("/proc/sys/kernel/cap_last_cap", "37\n");
+    for (int cpu = 0; cpu < SIM_CPUS && sim.release < RELEASE(5, 3); cpu++) {
+        char path[128];
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%d/topology/die_id", cpu);
+        sim_file_remove(path);
+    }
 }
 
 static void topology_write(void)
@@ -230,6 +255,7 @@ void sim_boot(enum sim_machine machine)
     sim_state_reset();
     sim_files_reset();
     sim.machine = machine;
+    sim.release = RELEASE(6, 12);
     pmu_add("software", PERF_TYPE_SOFTWARE, (struct sim_pmu){.kind = PMU_SOFTWARE});
     pmu_add("tracepoint", PERF_TYPE_TRACEPOINT, (struct sim_pmu){.kind = PMU_SOFTWARE});
     topology_write();
@@ -248,7 +274,8 @@ void sim_boot(enum sim_machine machine)
         break;
     case SIM_AMD:
         x86_add("cpu", PERF_TYPE_RAW,
-                (struct sim_pmu){.cpus = 0xf, .counters = 6, .generic = amd_codes, .caches = NEAR_CACHES});
+                (struct sim_pmu){
+                    .cpus = 0xf, .counters = 6, .amd = true, .generic = amd_codes, .caches = NEAR_CACHES});
         sim_pose_x86("AuthenticAMD", 0x19, 0x01, 1);
         break;
     case SIM_HYBRID:
@@ -256,7 +283,7 @@ void sim_boot(enum sim_machine machine)
         sim_pose_x86("GenuineIntel", 6, 0x97, 2);
         break;
     case SIM_ARM64:
-        arm_add();
+        arm_add("armv8_pmuv3_0", 8, 0xf, "0-3");
         sim_pose_arm(0x413fd0c1);
         break;
     }

@@ -111,8 +111,10 @@ static bool counter_is_dead(const struct sim_event *event)
 
 static void event_count(struct sim_event *event, uint64_t events)
 {
-    if ((sim.throttled && event->opened.attr.sample_period) || counter_is_dead(event))
+    if (sim.throttled && event->opened.attr.sample_period)
         return;
+    if (sim_needs_pair(event->pmu, event->opened.code) && sim.release < RELEASE(5, 6))
+        events /= 2;
     while (events && event->state == EVENT_ACTIVE) {
         const uint64_t step = events < event->left ? events : event->left;
         events -= step;
@@ -141,7 +143,7 @@ static void slice_run(const struct work *work, uint64_t from, uint64_t to)
         if (event->state == EVENT_ACTIVE) {
             const uint64_t events = events_between(event, work, from, to);
             event->running += to - from;
-            event_count(event, events);
+            event_count(event, counter_is_dead(event) ? 0 : events);
         }
         sim_page_advance(event);
     }
@@ -166,10 +168,14 @@ static void work_run(const struct work *work)
 {
     for (uint64_t from = 0, to; from < work->ns; from = to) {
         const uint64_t until_rotation = SIM_ROTATION_NS - sim.now % SIM_ROTATION_NS;
-        const bool rotates = until_rotation <= work->ns - from && contexts_rotate(work, false);
-        to = rotates ? from + until_rotation : work->ns;
+        const bool monitor_comes = sim.monitor_at > sim.now && sim.monitor_at - sim.now <= work->ns - from;
+        const uint64_t most = monitor_comes ? sim.monitor_at - sim.now : work->ns - from;
+        const bool rotates = until_rotation <= most && contexts_rotate(work, false);
+        to = from + (rotates ? until_rotation : most);
         slice_run(work, from, to);
         sim.now += to - from;
+        if (monitor_comes && sim.now == sim.monitor_at)
+            sim_monitor(sim.monitor_wants, 0);
         if (rotates)
             contexts_rotate(work, true);
     }
@@ -189,6 +195,23 @@ int64_t kernel_raw_ns(void)
     sim_lock();
     sim_catch_up();
     return sim_leave((long)sim.now);
+}
+
+/* Only the newest group of the thread sees it, so that other counts stay exact. A dead counter gets the few
+ * instructions that a hypervisor emulates. */
+void kernel_spin(unsigned rounds)
+{
+    enum { EMULATED = 3 };
+    sim_lock();
+    const struct sim_event *newest = NULL;
+    for (int i = sim.event_count - 1; i >= 0; i--) {
+        struct sim_event *const event = sim.events[i];
+        if (!newest && event->opened.tid == current_tid())
+            newest = event->leader;
+        if (event->leader == newest)
+            event_count(event, counter_is_dead(event) && !sim.dead_spare_spin ? EMULATED : rounds);
+    }
+    sim_unlock();
 }
 
 void sim_tick(void)

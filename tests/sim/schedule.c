@@ -22,6 +22,12 @@ static int fixed_counter(const struct sim_pmu *pmu, uint64_t code)
     return code == CODE_SLOTS ? FIXED_SLOTS : FIXED_MAX;
 }
 
+/* Unlike the kernel, this asks for a unit mask too, since tests use r0003 for just any event. */
+bool sim_needs_pair(const struct sim_pmu *pmu, uint64_t code)
+{
+    return pmu->amd && (code & 0x8000000f000000ff) == 0x003 && code & 0xff00;
+}
+
 /* Returns the counter's number for rdpmc, or -1. */
 static long counter_take(const struct sim_pmu *pmu, uint64_t code, struct free_counters *free)
 {
@@ -36,10 +42,13 @@ static long counter_take(const struct sim_pmu *pmu, uint64_t code, struct free_c
         return 0;
     if (pmu->kind == PMU_X86 && pmu->fixed && (code == CODE_SLOTS || (code & ~0x700ULL) == 0x8000))
         return -1; /* no general counter can take these, even where there is no slots counter */
-    if ((fixed >= FIXED_REFERENCE && pmu->fixed >> fixed & 1) || free->general <= 0)
+    const int needed = sim_needs_pair(pmu, code) && sim.release >= RELEASE(5, 6) ? 2 : 1;
+    if ((fixed >= FIXED_REFERENCE && pmu->fixed >> fixed & 1) || free->general < needed)
         return -1;
-    free->general--;
-    return free->next++ % pmu->counters;
+    const int counter = free->next % pmu->counters;
+    free->general -= needed;
+    free->next += needed;
+    return counter;
 }
 
 /* All or nothing. With `really`, disabled siblings are passed over and the rest get registers. */
@@ -115,6 +124,13 @@ static struct free_counters counters_left(const struct sim_pmu *pmu)
     return free;
 }
 
+static void monitor_serve(struct free_counters *free)
+{
+    for (int i = 0; i < sim.pmu_count; i++)
+        if (sim.pmus[i].generic)
+            free[i].general -= sim.monitored;
+}
+
 static struct sim_event *queue[EVENTS_MAX];
 
 void sim_schedule(pid_t tid, int cpu)
@@ -131,6 +147,8 @@ void sim_schedule(pid_t tid, int cpu)
         free[i] = counters_left(&sim.pmus[i]);
     const int count = groups_in_order(tid, cpu, queue);
     for (int i = 0; i < count; i++) {
+        if (tid != -1 && !queue[i]->opened.attr.pinned && (i == 0 || queue[i - 1]->opened.attr.pinned))
+            monitor_serve(free);
         const struct sim_pmu *const pmu = sim_group_pmu(queue[i]);
         if (!pmu || (!full[pmu - sim.pmus] && group_place(queue[i], &free[pmu - sim.pmus], true)))
             group_activate(queue[i]);
@@ -245,6 +263,25 @@ void sim_steal_counters(int count)
 void sim_dead_counters(int count)
 {
     sim.dead = count;
+    sim.dead_spare_spin = false;
+}
+
+void sim_dying_counters(int count)
+{
+    sim.dead = count;
+    sim.dead_spare_spin = true;
+}
+
+void sim_monitor(int count, uint64_t delay_ns)
+{
+    sim_lock();
+    sim.monitor_wants = count;
+    sim.monitor_at = sim.now + delay_ns;
+    if (!delay_ns) {
+        sim.monitored = count;
+        sim_schedule_all();
+    }
+    sim_unlock();
 }
 
 void sim_watchdog(bool on)

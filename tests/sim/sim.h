@@ -30,6 +30,16 @@ enum { SIM_CPUS = 4, SIM_ROTATION_NS = 4000000 };
 /* Discards the last machine. The files go when the process exits. */
 void sim_boot(enum sim_machine machine);
 
+/* The release of Linux, which is 6.12 at boot; 4.18 is the oldest. Call it before adding PMUs. An older one:
+ *   refuses the attribute fields, read formats and software events that came later;
+ *   before 6.6, cannot send a generic event to one type of Arm core, nor before 5.13 to any;
+ *   before 6.2, waits for an RCU grace period when a hardware event joins a software leader;
+ *   before 5.17, has no user-space reads on arm64;
+ *   before 5.8, has no CAP_PERFMON;
+ *   before 5.6, gives AMD's event 0x003 one counter where it needs two, and so loses half its count;
+ *   before 5.3, has no die_id. */
+void sim_linux(int major, int minor);
+
 /* These change CPUID or MIDR_EL1 and /proc/cpuinfo; the PMUs stay as they are. */
 void sim_pose_x86(const char *vendor, unsigned family, unsigned model, unsigned stepping);
 void sim_pose_arm(uint32_t midr);
@@ -62,6 +72,8 @@ uint32_t sim_add_imc(int index, const char *cpumask);
 void sim_add_topdown(int level);
 /* Gives SIM_HYBRID a third core type, cpu_lowpower, which takes CPU 3 from cpu_atom. */
 void sim_add_lowpower(void);
+/* Gives SIM_ARM64 a second core type, armv8_cortex_a55, which takes CPUs 2 and 3. */
+void sim_add_little(void);
 void sim_add_tracepoint(const char *system, const char *name, uint64_t id);
 uint32_t sim_pmu_type(const char *name);
 
@@ -73,6 +85,11 @@ void sim_watchdog(bool on);
 void sim_steal_counters(int count);
 /* The last `count` general counters run and count nothing, as a guest's do when its host has none left. */
 void sim_dead_counters(int count);
+/* The same, but they do count kernel_spin, as if the host took them only after the library's test. */
+void sim_dying_counters(int count);
+/* After `delay_ns`, a node monitor counts every CPU on `count` general counters. Its events are not pinned,
+ * so they give way to a thread's pinned groups, and outrank its others. */
+void sim_monitor(int count, uint64_t delay_ns);
 
 /* Permissions and faults */
 
@@ -145,6 +162,7 @@ struct sim_calls {
     long file;                                         /* kernel_open */
     long total;                                        /* all of those */
     long rdpmc;
+    long grace_periods; /* that an open waited for, at some milliseconds each */
 };
 
 /* The calls since the last time that this was asked. */

@@ -3,7 +3,8 @@
  *     LD_LIBRARY_PATH=build/tests/sim/lib TALLY_SIM=intel,power,root tally stat -g energy -- true
  *
  * TALLY_SIM is a machine (none, intel, amd, hybrid, arm64), then any of: root, paranoid=N,
- * seccomp, watchdog, counters=N, steal=N, dead=N, power, imc, topdown, model=N (of the same
+ * seccomp, watchdog, counters=N, steal=N, dead=N, dying=N, monitor=N, late-monitor=N (which comes after
+ * 100 ms), linux=N (418 for 4.18), little, power, imc, topdown, model=N (of the same
  * vendor and family), midr=N. Events count as sim_tick() says. */
 #include "state.h"
 
@@ -28,6 +29,16 @@ static void word_apply(const char *word, long value)
         sim_steal_counters((int)value);
     else if (strcmp(word, "dead") == 0)
         sim_dead_counters((int)value);
+    else if (strcmp(word, "dying") == 0)
+        sim_dying_counters((int)value);
+    else if (strcmp(word, "monitor") == 0)
+        sim_monitor((int)value, 0);
+    else if (strcmp(word, "late-monitor") == 0)
+        sim_monitor((int)value, 100000000);
+    else if (strcmp(word, "linux") == 0)
+        sim_linux((int)value / 100, (int)value % 100);
+    else if (strcmp(word, "little") == 0)
+        sim_add_little();
     else if (strcmp(word, "power") == 0)
         sim_add_power("0", "cores pkg ram");
     else if (strcmp(word, "imc") == 0)

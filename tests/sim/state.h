@@ -9,6 +9,8 @@ enum { PMUS_MAX = 160, EVENTS_MAX = 4096, THREADS_MAX = 256, LEAVES_MAX = 64, GE
 enum { FIXED_INSTRUCTIONS, FIXED_CYCLES, FIXED_REFERENCE, FIXED_SLOTS, FIXED_MAX };
 enum { CODE_REFERENCE = 0x300, CODE_SLOTS = 0x400 };
 
+#define RELEASE(major, minor) ((major)*100 + (minor))
+
 /* Stands for the raw code of a generic cache event, which differs from model to model. */
 #define CODE_CACHE(config) (1ULL << 63 | (config))
 
@@ -18,8 +20,9 @@ struct sim_pmu {
     char name[64];
     uint32_t type;
     enum pmu_kind kind;
-    unsigned cpus;           /* a core PMU's, as bits */
-    int counters;            /* general ones */
+    unsigned cpus; /* a core PMU's, as bits */
+    int counters;  /* general ones */
+    bool amd;
     unsigned fixed;          /* FIXED_* as bits */
     const uint16_t *generic; /* the raw code of each PERF_COUNT_HW_*, or 0 */
     unsigned caches;         /* the PERF_COUNT_HW_CACHE_* that it has, as bits */
@@ -64,6 +67,10 @@ struct sim_state {
     int leaf_count;
 
     enum sim_machine machine;
+    int release; /* as RELEASE gives it */
+    int monitored, monitor_wants;
+    uint64_t monitor_at;
+    bool dead_spare_spin;
     int paranoid, seccomp, map_error, stolen, dead, mappings;
     bool privileged, watchdog, throttled, user_reads, user_times;
     uint64_t now, sequence, preemptions;
@@ -98,6 +105,7 @@ const struct sim_pmu *sim_group_pmu(const struct sim_event *leader);
 int sim_pmu_code(const struct sim_pmu *pmu, uint32_t type, uint64_t config, uint64_t *code);
 
 /* schedule.c */
+bool sim_needs_pair(const struct sim_pmu *pmu, uint64_t code);
 bool sim_group_fits(const struct sim_event *leader);
 /* Gives out the counters anew in one context: a thread's, or with `tid` -1, a CPU's. */
 void sim_schedule(pid_t tid, int cpu);

@@ -42,13 +42,8 @@ static int event_repeat(struct perf_lane lane, const struct target *target, int 
 
 static void counters_describe(PAPI_component_info_t *info)
 {
-    const struct pmu *const pmu = pmu_core_at(0);
-    struct perf_lane instructions = {
-        .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS, .pmu = pmu};
-    if (pmu_core_count() > 1)
-        instructions.config |= (uint64_t)pmu->type << 32;
     bool user_reads = false;
-    info->num_cntrs = event_repeat(instructions, &caller, COUNTERS_MAX, &user_reads);
+    info->num_cntrs = event_repeat(pmu_instructions(pmu_core_at(0)), &caller, COUNTERS_MAX, &user_reads);
     info->fast_counter_read = user_reads;
     if (info->num_cntrs > 0)
         return;

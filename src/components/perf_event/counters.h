@@ -5,6 +5,7 @@
 #include "components/component.h"
 #include "components/perf_event/facts.h"
 #include "components/perf_event/group.h"
+#include "components/perf_event/probe.h"
 #include "components/perf_event/task_clock.h"
 
 #include <stdatomic.h>
@@ -38,6 +39,7 @@ struct perf_counters {
     struct channel *channels;
     int channel_count;
     int bundle;
+    struct counter_demand demand; /* on the core PMU, unless the CPU is hybrid */
     bool hybrid;
     bool plain; /* one group, whose events are the channels, in order and unscaled */
 

@@ -98,7 +98,7 @@ static enum tally_role role_find(enum code_space space, uint64_t config)
     return TALLY_ROLE_NONE;
 }
 
-static enum tally_role lane_role(const struct perf_lane *lane)
+enum tally_role perf_lane_role(const struct perf_lane *lane)
 {
     if (lane->type == PERF_TYPE_SOFTWARE)
         return role_find(SOFTWARE, lane->config);
@@ -120,13 +120,13 @@ static enum tally_role lane_role(const struct perf_lane *lane)
 
 static enum tally_role encoding_role(const struct perf_encoding *encoding, enum tally_event_kind kind)
 {
-    const enum tally_role role = lane_role(&encoding->lanes[0]);
+    const enum tally_role role = perf_lane_role(&encoding->lanes[0]);
     if (kind == TALLY_EVENT_UNCORE)
         return role;
     bool whole = encoding->cpu < 0 && !encoding->exclude_host &&
                  (kind != TALLY_EVENT_HARDWARE || encoding->lane_count >= pmu_core_count());
     for (int i = 1; i < encoding->lane_count; i++)
-        whole &= lane_role(&encoding->lanes[i]) == role;
+        whole &= perf_lane_role(&encoding->lanes[i]) == role;
     return whole ? role : TALLY_ROLE_NONE;
 }
 
@@ -150,7 +150,7 @@ void perf_facts(const struct native *native, const struct target *target, struct
     facts->scope = encoding_scope(encoding, target);
 
     const bool in_hardware = facts->kind == TALLY_EVENT_HARDWARE || facts->kind == TALLY_EVENT_UNCORE;
-    const bool is_clock = facts->kind == TALLY_EVENT_SOFTWARE && lane_role(lane) == TALLY_ROLE_CLOCK;
+    const bool is_clock = facts->kind == TALLY_EVENT_SOFTWARE && perf_lane_role(lane) == TALLY_ROLE_CLOCK;
     if (lane->pmu && lane->pmu->system_wide)
         facts->modes = 0;
     else if (encoding->in_kernel || is_clock)

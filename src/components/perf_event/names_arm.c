@@ -81,7 +81,8 @@ static unsigned lane_event(const struct listed *listed, const struct perf_lane *
     const unsigned id = lane->config & 0xff, operation = lane->config >> 8 & 0xff,
                    miss = lane->config >> 16 & 1;
     if (lane->type == PERF_TYPE_HARDWARE) {
-        if (id == PERF_COUNT_HW_BRANCH_INSTRUCTIONS && is_listed(listed, PC_WRITE_RETIRED))
+        if (id == PERF_COUNT_HW_BRANCH_INSTRUCTIONS && !is_listed(listed, BR_RETIRED) &&
+            is_listed(listed, PC_WRITE_RETIRED))
             return PC_WRITE_RETIRED;
         return id < sizeof hardware ? hardware[id] : CORE_SPECIFIC;
     }
@@ -91,7 +92,22 @@ static unsigned lane_event(const struct listed *listed, const struct perf_lane *
     return lane->config & 0xffff;
 }
 
-int arm_check(struct naming *naming, const struct perf_lane *lane)
+/* An older kernel cannot send a generic event to one type of core, but takes the event's own number. */
+static void generic_spell_out(struct naming *naming, struct perf_lane *lane, unsigned event)
+{
+    const bool generic = lane->type == PERF_TYPE_HARDWARE || lane->type == PERF_TYPE_HW_CACHE;
+    if (!generic || !(lane->config >> 32) || pmu_takes_extended_type(lane->pmu))
+        return;
+    if (!is_common(event)) {
+        naming_refuse(naming, TALLY_FAILURE_UNSUPPORTED, "use Linux 6.6 or later",
+                      "this kernel cannot count it on more than one type of core");
+        return;
+    }
+    lane->type = lane->pmu->type;
+    lane->config = event;
+}
+
+int arm_check(struct naming *naming, struct perf_lane *lane)
 {
     const struct pmu *const pmu = lane->pmu;
     if (!text_after(pmu->name, "armv"))
@@ -116,6 +132,7 @@ int arm_check(struct naming *naming, const struct perf_lane *lane)
                       "the PMU %s reports no cache or branch events, so it is emulated or filtered, and an "
                       "event that it does not report would always read zero",
                       pmu->name);
+    generic_spell_out(naming, lane, event);
     return PAPI_OK;
 }
 

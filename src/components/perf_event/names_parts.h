@@ -102,8 +102,8 @@ int tracepoints_list(name_visitor *visit, void *context);
 
 /* names_arm.c */
 
-/* Refuses an event that an Arm PMU would accept and never count. */
-int arm_check(struct naming *naming, const struct perf_lane *lane);
+/* Refuses an event that an Arm PMU would accept and never count, and respells one that the kernel lacks. */
+int arm_check(struct naming *naming, struct perf_lane *lane);
 void arm_forget(void);
 
 /* names_energy.c: refuses the events of a power PMU that measures nothing. */

@@ -2,6 +2,7 @@
 #include "components/perf_event/counters.h"
 #include "components/perf_event/encoding.h"
 #include "components/perf_event/refusal.h"
+#include "os/cpu.h"
 #include "os/failure.h"
 #include "os/file.h"
 
@@ -131,9 +132,10 @@ static int clock_ensure(struct perf_counters *self, const struct placement *plac
     struct group *const clock = group_obtain(self, &wanted);
     if (!clock)
         return fail_memory();
+    const struct perf_lane instructions = pmu_instructions(placement->pmu);
     const struct perf_event_attr attr = {
-        .type = PERF_TYPE_HARDWARE,
-        .config = (uint64_t)placement->pmu->type << 32 | PERF_COUNT_HW_INSTRUCTIONS,
+        .type = instructions.type,
+        .config = instructions.config,
         .inherit = placement->attr.inherit,
         .exclude_kernel = 1,
         .exclude_hv = 1,
@@ -183,7 +185,8 @@ static bool group_proves_itself(const struct group *group)
     return group->pinned && group->pid <= 0 && !group->events[0].attr.inherit;
 }
 
-static int placement_prove(const struct group *group, const struct placement *placement)
+static int placement_prove(const struct perf_counters *self, const struct group *group,
+                           const struct placement *placement)
 {
     const char *const name = placement->request->native->name;
     if (!placement->pmu)
@@ -193,7 +196,9 @@ static int placement_prove(const struct group *group, const struct placement *pl
         return PAPI_OK;
     if (group_proves_itself(group))
         return group_prove(group, name);
-    return group_prove_copy(group, name, false);
+    /* Events that count a whole CPU, as a node monitor's do, outrank an unpinned group but not a pinned copy.
+     */
+    return group_prove_copy(group, name, !group->pinned && !self->target.multiplex && group->cpu < 0);
 }
 
 /* Without multiplexing, all the lanes and CPUs of an event add into one channel. */
@@ -234,7 +239,7 @@ static int place_on_cpu(struct perf_counters *self, const struct placement *plac
                                           : plain_append(self, group, placement, channel);
     if (status == PAPI_OK && placement->pmu)
         group->pmu = placement->pmu;
-    return status == PAPI_OK ? placement_prove(group, placement) : status;
+    return status == PAPI_OK ? placement_prove(self, group, placement) : status;
 }
 
 static int place_on_cpus(struct perf_counters *self, const struct placement *placement, const int *cpus,
@@ -302,6 +307,42 @@ static void add_undo(struct perf_counters *self, int groups, int first)
     self->channel_count = first;
 }
 
+/* Refuses what the core PMU would accept and then get wrong. */
+static int core_event_check(struct perf_counters *self, const struct placement *placement,
+                            struct perf_lane lane)
+{
+    const char *const name = placement->request->native->name;
+    lane.pmu = placement->pmu;
+    if (placement->request->period == 1 && perf_lane_role(&lane) == TALLY_ROLE_BRANCHES && cpu_is_intel())
+        return refusal_branch_trace(name);
+    /* No hypervisor offers a hybrid PMU. */
+    if (self->hybrid || role_of(placement) != GROUP_PLAIN)
+        return PAPI_OK;
+    struct counter_demand demand = self->demand;
+    demand_add(&demand, &lane);
+    int status = probe_counter_pair(&lane, name);
+    if (status == PAPI_OK && !perf_thread_is_crowded())
+        status = probe_counters_move(lane.pmu, demand, name);
+    if (status == PAPI_OK)
+        self->demand = demand;
+    return status;
+}
+
+static int lane_place(struct perf_counters *self, const struct counter_request *request,
+                      const struct perf_lane *lane, int first)
+{
+    struct placement placement = {
+        .request = request, .encoding = request->native->encoding, .pmu = lane_pmu(lane)};
+    const bool core = placement.pmu && placement.pmu->core;
+    if (core)
+        self->hybrid = pmu_core_count() > 1;
+    placement.attr = attr_build(self, &placement, lane);
+    const int status = place(self, &placement, first);
+    if (status == PAPI_ECNFLCT && self->target.multiplex && request->with_previous)
+        return refusal_terms_do_not_fit(request->native->name);
+    return status == PAPI_OK && core ? core_event_check(self, &placement, *lane) : status;
+}
+
 int perf_counters_add(counters_t *counters, const struct counter_request *request)
 {
     struct perf_counters *const self = counters;
@@ -318,14 +359,8 @@ int perf_counters_add(counters_t *counters, const struct counter_request *reques
     if (!request->with_previous)
         self->bundle++;
     int status = PAPI_OK;
-    for (int i = 0; i < encoding->lane_count && status == PAPI_OK; i++) {
-        struct placement placement = {
-            .request = request, .encoding = encoding, .pmu = lane_pmu(&encoding->lanes[i])};
-        if (placement.pmu && placement.pmu->core)
-            self->hybrid = pmu_core_count() > 1;
-        placement.attr = attr_build(self, &placement, &encoding->lanes[i]);
-        status = place(self, &placement, first);
-    }
+    for (int i = 0; i < encoding->lane_count && status == PAPI_OK; i++)
+        status = lane_place(self, request, &encoding->lanes[i], first);
     if (status == PAPI_OK && self->channel_count == first)
         status = fail(PAPI_ENOEVNT, THE_EVENT " does not exist on the type of core that the set is bound to",
                       name);

@@ -2,7 +2,9 @@
 
 #include "os/failure.h"
 #include "os/file.h"
+#include "os/kernel.h"
 #include "os/lock.h"
+#include "os/text.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -186,6 +188,39 @@ bool pmu_covers(const struct pmu *pmu, int cpu)
         if (pmu->cpus[i] == cpu)
             return true;
     return pmu->cpu_count == 0;
+}
+
+struct pmu_findings *pmu_findings(const struct pmu *pmu)
+{
+    return &pmus.folders[pmu - pmus.folders].findings;
+}
+
+bool pmu_takes_extended_type(const struct pmu *pmu)
+{
+    const struct perf_event_attr attr = {
+        .size = sizeof attr,
+        .type = PERF_TYPE_HARDWARE,
+        .config = (uint64_t)pmu->type << 32 | PERF_COUNT_HW_CPU_CYCLES,
+        .disabled = 1,
+        .exclude_kernel = 1,
+    };
+    const int fd = kernel_perf_open(&attr, 0, -1, -1);
+    if (fd >= 0)
+        kernel_perf_close(fd);
+    return fd != -ENOENT && fd != -EINVAL;
+}
+
+struct perf_lane pmu_instructions(const struct pmu *pmu)
+{
+    enum { ARM_INST_RETIRED = 0x08 };
+    if (pmu_core_count() < 2)
+        return (struct perf_lane){
+            .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS, .pmu = pmu};
+    if (text_after(pmu->name, "armv"))
+        return (struct perf_lane){.type = pmu->type, .config = ARM_INST_RETIRED, .pmu = pmu};
+    return (struct perf_lane){.type = PERF_TYPE_HARDWARE,
+                              .config = (uint64_t)pmu->type << 32 | PERF_COUNT_HW_INSTRUCTIONS,
+                              .pmu = pmu};
 }
 
 void pmus_forget(void)

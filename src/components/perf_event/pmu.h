@@ -1,10 +1,22 @@
 /* The PMUs that the kernel lists in sysfs, read once on first use. */
 #pragma once
 
+#include "components/perf_event/encoding.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
+
+enum { PMU_DEDICATED_MIXES = 8 };
+
+/* What probe.c has learnt. */
+struct pmu_findings {
+    /* For each mix of dedicated counters, the fewest general ones that have not been seen to move beside it.
+     */
+    _Atomic int first_untested[PMU_DEDICATED_MIXES];
+    _Atomic bool pairs_counters;
+};
 
 struct pmu {
     char name[64];
@@ -15,6 +27,7 @@ struct pmu {
     int *cpus;        /* from `cpus` or `cpumask`; NULL if it has neither */
     int cpu_count;
     uint64_t user_read; /* the config1 bit that asks for user-space reads, on arm64 */
+    struct pmu_findings findings;
 };
 
 /* These take LOCK_CATALOG themselves. What they return lasts until pmus_forget(). */
@@ -28,6 +41,14 @@ int pmu_core_count(void);
 const struct pmu *pmu_core_at(int index);
 
 bool pmu_covers(const struct pmu *pmu, int cpu);
+/* The one part of a PMU's record that changes. */
+struct pmu_findings *pmu_findings(const struct pmu *pmu);
+
+/* Whether a generic event may name this core PMU in the upper half of its config. Arm's driver
+ * allows that from Linux 6.6. */
+bool pmu_takes_extended_type(const struct pmu *pmu);
+/* The event that counts instructions on this core PMU alone. */
+struct perf_lane pmu_instructions(const struct pmu *pmu);
 
 /* These fail if their list is incomplete, for want of memory or descriptors; a later call tries
  * again. The cores come apart because a server has hundreds of others, which few programs need. */

@@ -32,15 +32,47 @@ int refusal_no_pmu(const char *event)
                                         : "the kernel reports no PMU, as in most virtual machines");
 }
 
-int refusal_no_counter(const char *event, int held)
+static const char *watchdog_advice(void)
 {
     long long watchdog = 0;
     file_read_number(&watchdog, "/proc/sys/kernel/nmi_watchdog");
+    return watchdog ? ". The NMI watchdog holds one, which `sudo sysctl kernel.nmi_watchdog=0` frees" : "";
+}
+
+int refusal_no_counter(const char *event, int held)
+{
     return fail(PAPI_ECNFLCT, "there is no free counter for " THE_EVENT " %s" REMEDY "%s%s", event,
                 held ? "beside the set's other events" : "because other sets or programs hold them all",
                 held ? "count fewer at once, or call PAPI_set_multiplex" : "stop one of those",
-                watchdog ? ". The NMI watchdog holds one, which `sudo sysctl kernel.nmi_watchdog=0` frees"
-                         : "");
+                watchdog_advice());
+}
+
+int refusal_terms_do_not_fit(const char *event)
+{
+    return fail(PAPI_ECNFLCT,
+                "cannot count %.128s: " CAUSE
+                "the terms of a difference must be counted at the same time, even when "
+                "multiplexing, and there are too few free counters for that" REMEDY
+                "count the terms as separate events%s",
+                event, watchdog_advice());
+}
+
+int refusal_branch_trace(const char *event)
+{
+    return fail(PAPI_ENOSUPP,
+                THE_EVENT
+                " cannot overflow at every branch, because Intel's driver would then trace branches "
+                "and not interrupt" REMEDY "use a threshold of 2 or more",
+                event);
+}
+
+/* Before Linux 5.8, counting had no capability of its own. */
+static const char *capability_name(void)
+{
+    enum { PERFMON = 38 };
+    long long last = PERFMON;
+    file_read_number(&last, "/proc/sys/kernel/cap_last_cap");
+    return last < PERFMON ? "SYS_ADMIN" : "PERFMON";
 }
 
 int refusal_of_encoding(const char *event, const struct perf_encoding *encoding)
@@ -66,11 +98,11 @@ static bool process_is_filtered(void)
 
 static int refusal_by_filter(const char *event)
 {
-    return fail(
-        PAPI_EPERM,
-        "cannot count %.128s: " CAUSE "a seccomp filter, such as a container's, blocks perf_event_open" REMEDY
-        "start the container with `--cap-add PERFMON`, or with a seccomp profile that allows the call",
-        event);
+    return fail(PAPI_EPERM,
+                "cannot count %.128s: " CAUSE
+                "a seccomp filter, such as a container's, blocks perf_event_open" REMEDY
+                "start the container with `--cap-add %s`, or with a seccomp profile that allows the call",
+                event, capability_name());
 }
 
 static int refusal_by_policy(const char *event, const struct perf_event_attr *attr, pid_t pid)
@@ -83,21 +115,21 @@ static int refusal_by_policy(const char *event, const struct perf_event_attr *at
         /* Debian's and Ubuntu's levels above 2 ignore CAP_PERFMON. */
         return fail(PAPI_EPERM,
                     "cannot count %.128s: " CAUSE
-                    "kernel.perf_event_paranoid is %lld, which forbids this user to count %s" REMEDY
-                    "run `sudo sysctl kernel.perf_event_paranoid=%d`%s",
+                    "kernel.perf_event_paranoid is %lld, which forbids this user to count "
+                    "%s" REMEDY "run `sudo sysctl kernel.perf_event_paranoid=%d`%s%s",
                     event, level, why[level > 2 ? 2 : needed], needed,
-                    level > 2 ? "" : ", or give the program CAP_PERFMON");
+                    level > 2 ? "" : ", or give the program CAP_", level > 2 ? "" : capability_name());
     if (pid > 0)
         return fail(PAPI_EPERM,
                     "cannot count %.128s in " CAUSE
                     "thread %d: it belongs to another user or is set-uid" REMEDY
-                    "run as its owner, or with CAP_PERFMON",
-                    event, (int)pid);
+                    "run as its owner, or with CAP_%s",
+                    event, (int)pid, capability_name());
     return fail(PAPI_EPERM,
                 "cannot count %.128s: " CAUSE
-                "a security policy (SELinux, AppArmor or lockdown) or the PMU's driver forbids it" REMEDY
-                "see the audit log, or run with CAP_PERFMON",
-                event);
+                "a security policy (SELinux, AppArmor or lockdown) or the PMU's driver "
+                "forbids it" REMEDY "see the audit log, or run with CAP_%s",
+                event, capability_name());
 }
 
 static bool needs_core_pmu(const struct perf_event_attr *attr)

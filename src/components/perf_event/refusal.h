@@ -16,3 +16,8 @@ int refusal_no_pmu(const char *event);
 int refusal_no_counter(const char *event, int held);
 /* For an encoding whose `refusal` is set. */
 int refusal_of_encoding(const char *event, const struct perf_encoding *encoding);
+/* For a term that must take its turn together with those before it. */
+int refusal_terms_do_not_fit(const char *event);
+
+/* For a threshold of 1 on Intel's branches. */
+int refusal_branch_trace(const char *event);
