@@ -1,21 +1,21 @@
 /* The formula engine, for callers' own numbers. */
 #include "api/api.h"
 #include "events/formula.h"
-#include "os/table.h"
+#include "os/name_table.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 struct tally_formula {
     struct formula *compiled;
-    struct table terms; /* each item is the row's name */
+    struct name_table terms; /* each item is the row's name */
 };
 
 static int term_enter(const char *name, const struct formula **constant, void *context)
 {
     (void)constant;
-    struct table *const terms = context;
-    int row = table_find(terms, name);
+    struct name_table *const terms = context;
+    int row = name_table_find(terms, name);
     if (row >= 0)
         return row;
     if (!*name)
@@ -23,7 +23,7 @@ static int term_enter(const char *name, const struct formula **constant, void *c
     if (terms->count == FORMULA_TERMS_MAX)
         return fail(PAPI_ECOUNT, "the formula has more than %d terms", FORMULA_TERMS_MAX);
     char *const copy = strdup(name);
-    row = copy ? table_add(terms, copy, copy) : fail_memory();
+    row = copy ? name_table_add(terms, copy, copy) : fail_memory();
     if (row < 0)
         free(copy);
     return row;
@@ -67,6 +67,6 @@ void tally_formula_free(struct tally_formula *formula)
     if (!formula)
         return;
     free(formula->compiled);
-    table_clear(&formula->terms, free);
+    name_table_clear(&formula->terms, free);
     free(formula);
 }

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-int draft_append(struct draft *draft, struct step step)
+int draft_append(struct formula_draft *draft, struct step step)
 {
     const int count = draft->formula ? draft->formula->count : 0;
     if (count == FORMULA_STEPS_MAX)
@@ -30,7 +30,7 @@ int draft_append(struct draft *draft, struct step step)
     return PAPI_OK;
 }
 
-int draft_append_all(struct draft *draft, const struct formula *formula, const int *terms)
+int draft_append_all(struct formula_draft *draft, const struct formula *formula, const int *terms)
 {
     int result = PAPI_OK;
     for (int i = 0; i < formula->count && result == PAPI_OK; i++) {
@@ -69,7 +69,7 @@ static void formula_classify(struct formula *formula)
     formula->linear = stack[0] == SHAPE_LINEAR;
 }
 
-int draft_finish(struct draft *draft, int result, struct formula **formula)
+int draft_finish(struct formula_draft *draft, int result, struct formula **formula)
 {
     if (result == PAPI_OK && !draft->formula)
         result = fail(PAPI_EINVAL, "the formula is empty");
@@ -87,7 +87,7 @@ int draft_finish(struct draft *draft, int result, struct formula **formula)
 int formula_substitute(const struct formula *outer, const struct formula_part *parts,
                        struct formula **formula)
 {
-    struct draft draft = {0};
+    struct formula_draft draft = {0};
     int result = PAPI_OK;
     for (int i = 0; i < outer->count && result == PAPI_OK; i++) {
         const struct step *const step = &outer->steps[i];

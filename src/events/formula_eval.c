@@ -10,7 +10,7 @@ typedef unsigned __int128 unsigned_wide;
 /* Parts stay below 2^126 in size, so that two can be added, and one negated, unchecked. */
 #define WIDE_LIMIT ((wide)1 << 126)
 
-struct value {
+struct partial_result {
     union {
         wide numerator;
         long double real;
@@ -51,15 +51,16 @@ static void cancel(wide *left, wide *right)
 }
 
 /* With `reduce`, takes the slow way that keeps the numbers small. False on overflow. */
-static bool ratio_apply(struct value a, char symbol, struct value b, bool reduce, struct value *result)
+static bool ratio_apply(struct partial_result a, char symbol, struct partial_result b, bool reduce,
+                        struct partial_result *result)
 {
     if (reduce) {
         cancel(&a.numerator, &a.denominator);
         cancel(&b.numerator, &b.denominator);
     }
     if (symbol == '/')
-        b = (struct value){.numerator = b.numerator < 0 ? -b.denominator : b.denominator,
-                           .denominator = magnitude(b.numerator)};
+        b = (struct partial_result){.numerator = b.numerator < 0 ? -b.denominator : b.denominator,
+                                    .denominator = magnitude(b.numerator)};
     if (symbol == '*' || symbol == '/') {
         if (reduce) {
             cancel(&a.numerator, &b.denominator);
@@ -81,7 +82,7 @@ static bool ratio_apply(struct value a, char symbol, struct value b, bool reduce
     return magnitude(result->numerator) < WIDE_LIMIT;
 }
 
-static long double value_real(const struct value *value)
+static long double value_real(const struct partial_result *value)
 {
     if (!value->denominator)
         return value->real;
@@ -111,34 +112,35 @@ static long double real_apply(long double a, char symbol, long double b)
  * NOLINTBEGIN(clang-analyzer-core.*) */
 
 /* False for a division by zero. */
-static bool value_apply(struct value *left, char symbol, const struct value *right)
+static bool value_apply(struct partial_result *left, char symbol, const struct partial_result *right)
 {
     if ((symbol == '/' || symbol == '%') && (right->denominator ? right->numerator == 0 : right->real == 0))
         return false;
-    struct value result;
+    struct partial_result result;
     if (left->denominator && right->denominator &&
         (ratio_apply(*left, symbol, *right, false, &result) ||
          ratio_apply(*left, symbol, *right, true, &result)))
         *left = result;
     else
-        *left = (struct value){.real = real_apply(value_real(left), symbol, value_real(right))};
+        *left = (struct partial_result){.real = real_apply(value_real(left), symbol, value_real(right))};
     return true;
 }
 
-static struct value operand_value(const struct step *step, const struct operand *terms)
+static struct partial_result operand_value(const struct step *step, const struct operand *terms)
 {
     if (step->kind == STEP_RATIO)
-        return (struct value){.numerator = step->numerator, .denominator = step->denominator};
+        return (struct partial_result){.numerator = step->numerator, .denominator = step->denominator};
     if (step->kind == STEP_REAL)
-        return (struct value){.real = step->real};
+        return (struct partial_result){.real = step->real};
     if (terms[step->term].is_real)
-        return (struct value){.real = terms[step->term].real};
-    return (struct value){.numerator = terms[step->term].whole, .denominator = 1};
+        return (struct partial_result){.real = terms[step->term].real};
+    return (struct partial_result){.numerator = terms[step->term].whole, .denominator = 1};
 }
 
-static bool formula_run(const struct formula *formula, const struct operand *terms, struct value *result)
+static bool formula_run(const struct formula *formula, const struct operand *terms,
+                        struct partial_result *result)
 {
-    struct value stack[FORMULA_DEPTH_MAX], *top = stack;
+    struct partial_result stack[FORMULA_DEPTH_MAX], *top = stack;
     for (const struct step *step = formula->steps; step < formula->steps + formula->count; step++) {
         if (step_is_operand(step))
             *top++ = operand_value(step, terms);
@@ -186,7 +188,7 @@ long long formula_eval(const struct formula *formula, const struct operand *term
     long long whole;
     if (formula_run_whole(formula, terms, &whole))
         return whole;
-    struct value value;
+    struct partial_result value;
     if (!formula_run(formula, terms, &value) || (!value.denominator && __builtin_isnan(value.real)))
         return 0;
     if (!value.denominator)
@@ -200,6 +202,6 @@ double formula_eval_real(const struct formula *formula, const struct operand *te
     long long whole;
     if (formula_run_whole(formula, terms, &whole))
         return (double)whole;
-    struct value value;
+    struct partial_result value;
     return formula_run(formula, terms, &value) ? (double)value_real(&value) : __builtin_nan("");
 }

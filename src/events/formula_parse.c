@@ -15,7 +15,7 @@ struct parser {
     const char *at;
     formula_lookup *lookup;
     void *context;
-    struct draft draft;
+    struct formula_draft draft;
     int nesting;
 };
 

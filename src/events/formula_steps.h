@@ -29,14 +29,14 @@ static inline bool step_is_operand(const struct step *step)
 }
 
 /* A formula in the making. Starts as zeroes. */
-struct draft {
+struct formula_draft {
     struct formula *formula;
     int room;
     int depth; /* of the stack, after the steps so far */
 };
 
-int draft_append(struct draft *draft, struct step step);
+int draft_append(struct formula_draft *draft, struct step step);
 /* Appends all of `formula`, with its terms renumbered through `terms` if that is given. */
-int draft_append_all(struct draft *draft, const struct formula *formula, const int *terms);
+int draft_append_all(struct formula_draft *draft, const struct formula *formula, const int *terms);
 /* Hands over the formula if `result` is PAPI_OK and it is whole; otherwise releases it. */
-int draft_finish(struct draft *draft, int result, struct formula **formula);
+int draft_finish(struct formula_draft *draft, int result, struct formula **formula);

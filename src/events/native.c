@@ -5,7 +5,7 @@
 #include "events/definition.h"
 #include "events/suggest.h"
 #include "os/failure.h"
-#include "os/table.h"
+#include "os/name_table.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +28,7 @@ struct entry {
 };
 
 /* A row's number is its code, less PAPI_NATIVE_MASK. */
-static struct table entries;
+static struct name_table entries;
 
 static struct entry *entry_new(const char *name, int component)
 {
@@ -54,7 +54,7 @@ static void meaning_free(struct meaning *meaning)
 /* Takes over `entry`, which may be NULL for want of memory. Returns its row. */
 static int entry_keep(struct entry *entry)
 {
-    const int row = entry ? table_add(&entries, entry->name, entry) : fail_memory();
+    const int row = entry ? name_table_add(&entries, entry->name, entry) : fail_memory();
     if (row < 0 && entry) {
         meaning_free(entry->meaning);
         free(entry);
@@ -199,7 +199,7 @@ int native_find(const char *name, int *code)
     if (component == CPU_COMPONENT && !strstr(rest, SEPARATOR))
         name = rest;
 
-    int row = table_find(&entries, name);
+    int row = name_table_find(&entries, name);
     struct entry *const entry = row >= 0 ? entries.rows[row].item : entry_new(name, component);
     if (!entry)
         return fail_memory();
@@ -237,7 +237,7 @@ int native_excuse(const char *name, int result, int *code)
     failure_save(&failure);
     if (strlen(name) > EVENT_NAME_MAX || (result == PAPI_ENOEVNT && !name_is_out_of_reach(name)))
         return failure_restore(&failure);
-    int row = table_find(&entries, name);
+    int row = name_table_find(&entries, name);
     if (row < 0 && (row = entry_keep(entry_new(name, -1))) < 0)
         return row;
     *code = PAPI_NATIVE_MASK + row;
@@ -254,7 +254,7 @@ int native_enrol(int component, const char *name, int *code)
         snprintf(full, sizeof full, "%s" SEPARATOR "%s", component_at(component)->name, name);
         name = full;
     }
-    int row = table_find(&entries, name);
+    int row = name_table_find(&entries, name);
     if (row < 0 && (row = entry_keep(entry_new(name, component))) < 0)
         return row;
     *code = PAPI_NATIVE_MASK + row;

@@ -13,58 +13,16 @@
 
 enum { NAME_SIZE = PAPI_MAX_STR_LEN };
 
-struct search {
+struct name_search {
     const char *wanted;
     int length;
     int distance; /* of the best so far; at first, one more than is worth offering */
     char best[2 * NAME_SIZE];
 };
 
-/* Letter case and the choice of punctuation are not differences. */
-static char letter_fold(char c)
+static bool search_improve(struct name_search *search, const char *candidate, size_t length)
 {
-    return (char)(c == '-' || c == '.' || c == ':' ? '_' : text_lower(c));
-}
-
-static bool letters_match(char left, char right)
-{
-    return letter_fold(left) == letter_fold(right);
-}
-
-static int least(int left, int right)
-{
-    return left < right ? left : right;
-}
-
-/* Insertions, deletions, changes and swaps of neighbours; or `limit` if it takes that many. */
-static int edit_distance(const char *a, int a_length, const char *b, int b_length, int limit)
-{
-    unsigned char rows[3][NAME_SIZE] = {{0}};
-    for (int j = 0; j <= b_length; j++)
-        rows[0][j] = j;
-    for (int i = 1; i <= a_length; i++) {
-        unsigned char *const row = rows[i % 3];
-        const unsigned char *const last = rows[(i + 2) % 3], *const older = rows[(i + 1) % 3];
-        int lowest = row[0] = i;
-        for (int j = 1; j <= b_length; j++) {
-            row[j] = least(least(last[j], row[j - 1]) + 1, last[j - 1] + !letters_match(a[i - 1], b[j - 1]));
-            if (i > 1 && j > 1 && letters_match(a[i - 1], b[j - 2]) && letters_match(a[i - 2], b[j - 1]))
-                row[j] = least(row[j], older[j - 2] + 1);
-            lowest = least(lowest, row[j]);
-        }
-        if (lowest >= limit)
-            return limit;
-    }
-    return rows[a_length % 3][b_length];
-}
-
-static bool search_improve(struct search *search, const char *candidate, size_t size)
-{
-    const int length = (int)size;
-    if (length >= NAME_SIZE || length - search->length >= search->distance ||
-        search->length - length >= search->distance)
-        return false;
-    const int distance = edit_distance(search->wanted, search->length, candidate, length, search->distance);
+    const int distance = text_distance(search->wanted, search->length, candidate, length, search->distance);
     if (distance >= search->distance)
         return false;
     search->distance = distance;
@@ -74,7 +32,7 @@ static bool search_improve(struct search *search, const char *candidate, size_t 
 /* People leave out "perf::", "PAPI_" and unit masks. */
 static int search_visit(const char *full_name, void *context)
 {
-    struct search *const search = context;
+    struct name_search *const search = context;
     const char *const separator = strstr(full_name, ":::");
     const char *const name = separator ? separator + 3 : full_name;
     const char *const colons = strstr(name, "::");
@@ -89,7 +47,7 @@ static int search_visit(const char *full_name, void *context)
     return PAPI_OK;
 }
 
-static void search_run(struct search *search, int only)
+static void search_run(struct name_search *search, int only)
 {
     for (int i = 0; only < 0 && i < PRESET_COUNT; i++)
         search_visit(preset_meaning(i)->name, search);
@@ -121,9 +79,9 @@ static int stem_length(const char *name)
 int suggest_fail(const char *name, const char *bare, int component)
 {
     char stem[NAME_SIZE + 1];
-    struct search search = {.wanted = stem, .length = stem_length(bare)};
+    struct name_search search = {.wanted = stem, .length = stem_length(bare)};
     snprintf(stem, sizeof stem, "%.*s", search.length, bare);
-    search.distance = least(search.length / 3, 6) + 1;
+    search.distance = (search.length / 3 < 6 ? search.length / 3 : 6) + 1;
     if (search.length < NAME_SIZE)
         search_run(&search, component);
     char offer[3 * NAME_SIZE] = "`tally list` shows what can be counted here";

@@ -5,7 +5,7 @@
 #include "events/definition.h"
 #include "events/preset.h"
 #include "os/failure.h"
-#include "os/table.h"
+#include "os/name_table.h"
 #include "os/text.h"
 
 #include <stdlib.h>
@@ -16,7 +16,7 @@ struct slot {
     bool used; /* as an operand */
 };
 
-static struct table slots = {.any_case = true};
+static struct name_table slots = {.any_case = true};
 static struct slot preset_slots[PRESET_COUNT];
 static bool environment_read;
 
@@ -45,7 +45,7 @@ int user_event_count(void)
 
 bool user_event_find(const char *name, int *code)
 {
-    const int row = table_find(&slots, name);
+    const int row = name_table_find(&slots, name);
     if (row >= 0)
         *code = PAPI_UE_MASK + row;
     return row >= 0;
@@ -171,7 +171,7 @@ static int slot_fill(struct slot *slot, struct user_event *event)
 {
     if (!slot) {
         slot = calloc(1, sizeof *slot);
-        if (!slot || table_add(&slots, event->definition.name, slot) < 0) {
+        if (!slot || name_table_add(&slots, event->definition.name, slot) < 0) {
             free(slot);
             return fail_memory();
         }
@@ -219,7 +219,7 @@ static void slot_free(void *item)
 
 void user_events_shutdown(void)
 {
-    table_clear(&slots, slot_free);
+    name_table_clear(&slots, slot_free);
     for (int i = 0; i < PRESET_COUNT; i++) {
         event_free(preset_slots[i].event);
         preset_slots[i] = (struct slot){0};

@@ -6,7 +6,7 @@
 #include "os/failure.h"
 #include "os/file.h"
 #include "os/lock.h"
-#include "os/table.h"
+#include "os/name_table.h"
 #include "os/text.h"
 
 #include <errno.h>
@@ -25,7 +25,7 @@ struct reader {
     const char *origin;
     bool prints;
     int line;
-    struct table constants;
+    struct name_table constants;
     bool applies;        /* the last run of CPU lines names this machine */
     bool after_cpu_line; /* so another extends the run */
     int bad_lines;
@@ -36,7 +36,7 @@ struct reader {
 static int constant_lookup(const char *name, const struct formula **constant, void *context)
 {
     const struct reader *const reader = context;
-    const int row = table_find(&reader->constants, name);
+    const int row = name_table_find(&reader->constants, name);
     if (row < 0)
         return fail(PAPI_EINVAL, "'%.80s' is not a number or an earlier constant", name);
     *constant = ((const struct constant *)reader->constants.rows[row].item)->value;
@@ -52,12 +52,12 @@ static void constant_free(void *item)
 
 static int constant_keep(struct reader *reader, const char *name, struct formula *value)
 {
-    const int row = table_find(&reader->constants, name);
+    const int row = name_table_find(&reader->constants, name);
     const size_t size = strlen(name) + 1;
     struct constant *constant =
         row >= 0 ? reader->constants.rows[row].item : calloc(1, sizeof *constant + size);
     if (constant && row < 0 &&
-        table_add(&reader->constants, memcpy(constant->name, name, size), constant) < 0) {
+        name_table_add(&reader->constants, memcpy(constant->name, name, size), constant) < 0) {
         free(constant);
         constant = NULL;
     }
@@ -205,7 +205,7 @@ static int operand_add(struct user_request *request, const char *name, bool shar
 static int named_lookup(const char *name, const struct formula **constant, void *context)
 {
     struct reader *const reader = context;
-    if (table_find(&reader->constants, name) >= 0)
+    if (name_table_find(&reader->constants, name) >= 0)
         return constant_lookup(name, constant, reader);
     return operand_add(&reader->request, name, true);
 }
@@ -213,7 +213,7 @@ static int named_lookup(const char *name, const struct formula **constant, void 
 static int numbered_lookup(const char *name, const struct formula **constant, void *context)
 {
     struct reader *const reader = context;
-    if (table_find(&reader->constants, name) >= 0)
+    if (name_table_find(&reader->constants, name) >= 0)
         return constant_lookup(name, constant, reader);
     return formula_lookup_numbered(name, constant, &reader->request.operand_count);
 }
@@ -494,7 +494,7 @@ static int text_load(const char *text, size_t length, const char *origin, bool p
     user_events_ready();
     const int result = lines_read(&reader, text, text + length);
     lock_release(LOCK_CATALOG);
-    table_clear(&reader.constants, constant_free);
+    name_table_clear(&reader.constants, constant_free);
     return result;
 }
 

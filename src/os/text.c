@@ -1,6 +1,9 @@
 #include "os/text.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+enum { DISTANCE_LENGTH_MAX = 128 };
 
 /* Far past the range of a double, and far short of that of an int. */
 enum { EXPONENT_MAX = 2000 };
@@ -33,6 +36,62 @@ char *text_trim(char *text)
         length--;
     text[length] = '\0';
     return text;
+}
+
+static char letter_fold(char c)
+{
+    return (char)(c == '-' || c == '.' || c == ':' ? '_' : text_lower(c));
+}
+
+static bool letters_match(char left, char right)
+{
+    return letter_fold(left) == letter_fold(right);
+}
+
+static int least(int left, int right)
+{
+    return left < right ? left : right;
+}
+
+int text_distance(const char *a, size_t a_size, const char *b, size_t b_size, int limit)
+{
+    const int a_length = (int)a_size, b_length = (int)b_size;
+    if (a_size >= DISTANCE_LENGTH_MAX || b_size >= DISTANCE_LENGTH_MAX || abs(a_length - b_length) >= limit)
+        return limit;
+    unsigned char rows[3][DISTANCE_LENGTH_MAX] = {{0}};
+    for (int j = 0; j <= b_length; j++)
+        rows[0][j] = j;
+    for (int i = 1; i <= a_length; i++) {
+        unsigned char *const row = rows[i % 3];
+        const unsigned char *const last = rows[(i + 2) % 3], *const older = rows[(i + 1) % 3];
+        int lowest = row[0] = i;
+        for (int j = 1; j <= b_length; j++) {
+            row[j] = least(least(last[j], row[j - 1]) + 1, last[j - 1] + !letters_match(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && letters_match(a[i - 1], b[j - 2]) && letters_match(a[i - 2], b[j - 1]))
+                row[j] = least(row[j], older[j - 2] + 1);
+            lowest = least(lowest, row[j]);
+        }
+        if (lowest >= limit)
+            return limit;
+    }
+    return least(rows[a_length % 3][b_length], limit);
+}
+
+size_t text_utf8_length(const char *text)
+{
+    /* The ranges are those of RFC 3629. */
+    const unsigned char *const bytes = (const unsigned char *)text, lead = bytes[0];
+    if (lead < 0xc2 || lead > 0xf4)
+        return lead < 0x80;
+    const unsigned char lowest = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+    const unsigned char highest = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+    if (bytes[1] < lowest || bytes[1] > highest)
+        return 0;
+    const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
+    for (size_t i = 2; i < length; i++)
+        if ((bytes[i] & 0xc0) != 0x80)
+            return 0;
+    return length;
 }
 
 static int digit_value(char c)

@@ -1,4 +1,5 @@
-/* Names and numbers in ASCII. Unlike libc's functions, these ignore the program's locale. */
+/* Names and numbers as text. Unlike libc's functions, these ignore the program's locale. The tools
+ * build text.c too, so it uses nothing else of the library. */
 #pragma once
 
 #include <stdbool.h>
@@ -33,6 +34,14 @@ bool text_spells(const char *text, size_t length, const char *word);
 
 /* Cuts white space from both ends, in place. */
 char *text_trim(char *text);
+
+/* How many insertions, deletions, changes and swaps of neighbours make one word the other, where letter
+ * case and the choice of punctuation are no difference. `limit` if it takes that many, or if a word has
+ * 128 bytes or more. */
+int text_distance(const char *a, size_t a_size, const char *b, size_t b_size, int limit);
+
+/* The length of the UTF-8 character at `text`, or 0 if it is not well-formed. */
+size_t text_utf8_length(const char *text);
 
 /* Reads digits in `base`, or for base 0 a decimal or 0x number. Returns what follows it, or
  * NULL if there is no number or 64 bits cannot hold it. */

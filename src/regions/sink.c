@@ -1,5 +1,7 @@
 #include "regions/sink.h"
 
+#include "os/text.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -139,23 +141,6 @@ void sink_real(struct sink *sink, double value)
     }
 }
 
-/* The length of the multi-byte character at `text`, or 0 if RFC 3629 allows none such. */
-static size_t utf8_length(const unsigned char *text)
-{
-    const unsigned char lead = text[0];
-    if (lead < 0xc2 || lead > 0xf4)
-        return 0;
-    const unsigned char least = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    const unsigned char most = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    if (text[1] < least || text[1] > most)
-        return 0;
-    const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    for (size_t i = 2; i < length; i++)
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
-
 static bool is_plain(unsigned char byte)
 {
     return byte >= ' ' && byte < 0x7f && byte != '"' && byte != '\\';
@@ -169,8 +154,8 @@ void sink_escaped(struct sink *sink, const char *text)
         size_t length = 0;
         while (is_plain(next[length]))
             length++;
-        if (length == 0)
-            length = utf8_length(next);
+        if (length == 0 && *next >= 0x80)
+            length = text_utf8_length((const char *)next);
         if (length > 0) {
             sink_bytes(sink, (const char *)next, length);
             next += length;

@@ -13,7 +13,7 @@ enum { QUARANTINE = 256 };
 
 /* The limit, and a flag that is 1 except in a child that has not noticed its fork. */
 static atomic_uint plain_words[2] = {0, 1};
-struct table table;
+struct set_table table;
 
 static unsigned issued;
 static struct {

@@ -6,14 +6,14 @@
 
 enum { TABLE_CHUNK = 64, TABLE_CHUNKS = 16384 };
 
-struct table {
+struct set_table {
     /* How many handles have been issued. It lies in memory that a fork wipes, so that a child
      * made without pthread_atfork's knowledge takes the slow path and is noticed. */
     atomic_uint *_Atomic limit;
     struct eventset *chunks[TABLE_CHUNKS];
 };
 
-extern __attribute__((visibility("hidden"))) struct table table;
+extern __attribute__((visibility("hidden"))) struct set_table table;
 
 /* NULL if the handle is out of range. */
 static inline struct eventset *table_find(int handle)

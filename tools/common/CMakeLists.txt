@@ -9,7 +9,7 @@ target_link_libraries(tool_common PUBLIC papi m)
 set(formula_sources events/formula.c events/formula_eval.c events/formula_parse.c os/failure.c os/text.c)
 list(TRANSFORM formula_sources PREPEND ${PROJECT_SOURCE_DIR}/src/)
 target_sources(tool_common PRIVATE ${formula_sources})
-set_source_files_properties(postfix.c ${formula_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
+set_source_files_properties(postfix.c text.c ${formula_sources} PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tool_common PRIVATE Threads::Threads)
 
 # The library's own account of ranks and runs.

@@ -10,10 +10,10 @@
 
 #define HWMON_FOLDER "/sys/class/hwmon"
 
-ROSTER_DEFINE(events);
+EVENT_TABLE_DEFINE(events);
 
 /* A sensor's file is its prefix, a number and its suffix. Values stay in the kernel's units. */
-static const struct kind {
+static const struct sensor_kind {
     char prefix[12], suffix[12], units[16], meaning[16];
     enum tally_role role;
 } kinds[] = {
@@ -28,7 +28,7 @@ static const struct kind {
     {"freq", "_input", "Hz", "Frequency", TALLY_ROLE_NONE},
 };
 
-static const struct kind *kind_of_file(const char *file)
+static const struct sensor_kind *kind_of_file(const char *file)
 {
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         const size_t length = strlen(kinds[i].prefix);
@@ -49,7 +49,7 @@ struct chip {
 static int sensor_offer(const char *folder, const char *file, void *context)
 {
     const struct chip *const chip = context;
-    const struct kind *const kind = kind_of_file(file);
+    const struct sensor_kind *const kind = kind_of_file(file);
     if (!kind)
         return PAPI_OK;
     const int stem = (int)strcspn(file, "_");
@@ -57,14 +57,14 @@ static int sensor_offer(const char *folder, const char *file, void *context)
     if (file_read(label, sizeof label, "%s/%.*s_label", folder, stem, file) <= 0)
         snprintf(label, sizeof label, "%.*s", stem, file);
 
-    struct event_facts facts = {
+    struct event_spec spec = {
         .units = kind->units, .gauge = kind->role != TALLY_ROLE_ENERGY, .role = kind->role};
-    snprintf(facts.name, sizeof facts.name, "%s:%s", chip->name, file);
-    snprintf(facts.description, sizeof facts.description, "%s at %s, from the %s driver", kind->meaning,
-             label, chip->driver);
-    struct source source = source_of_file("%s/%s", folder, file);
-    source.may_be_negative = facts.gauge;
-    meter_offer(&events, &facts, &source, 1);
+    snprintf(spec.name, sizeof spec.name, "%s:%s", chip->name, file);
+    snprintf(spec.description, sizeof spec.description, "%s at %s, from the %s driver", kind->meaning, label,
+             chip->driver);
+    struct meter_source source = source_of_file("%s/%s", folder, file);
+    source.may_be_negative = spec.gauge;
+    meter_offer(&events, &spec, &source, 1);
     return PAPI_OK;
 }
 
@@ -86,7 +86,7 @@ static int coretemp_init(void)
         result = fail(PAPI_ENOSUPP, HWMON_FOLDER " has no sensors" REMEDY
                                                  "load a driver, as with `sudo modprobe coretemp` (Intel) or "
                                                  "`k10temp` (AMD), but virtual machines have none");
-    return roster_finish(&events, result);
+    return event_table_finish(&events, result);
 }
 
 static bool coretemp_claims(const char *name)
@@ -100,6 +100,6 @@ const struct component coretemp_component = {
     .description = "Temperature, voltage, fan, current and power sensors, from hwmon",
     .init = coretemp_init,
     .claims = coretemp_claims,
-    ROSTER_OPERATIONS(events),
+    EVENT_TABLE_OPERATIONS(events),
     METER_OPERATIONS,
 };

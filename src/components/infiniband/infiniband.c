@@ -9,7 +9,7 @@
 
 #define INFINIBAND_FOLDER "/sys/class/infiniband"
 
-ROSTER_DEFINE(events);
+EVENT_TABLE_DEFINE(events);
 
 /* The standard counters, which stop when full rather than wrap. Those for data and packets have 32
  * bits or 64, depending on the port; a 64-bit one is unlikely ever to be read at exactly 2^32 - 1. */
@@ -59,34 +59,34 @@ static bool file_is_level(const char *file)
     return text_after(file, "active_") || text_after(file, "watermark_");
 }
 
-static void counter_offer(const struct port *port, const char *file, const struct source *source,
+static void counter_offer(const struct port *port, const char *file, const struct meter_source *source,
                           bool extended, bool unlisted)
 {
     const struct standard *const standard = standard_find(file);
-    struct event_facts facts = {
+    struct event_spec spec = {
         .units = standard ? standard->units : NULL,
         .data_type = PAPI_DATATYPE_UINT64,
         .gauge = file_is_level(file),
         .unlisted = unlisted,
     };
-    snprintf(facts.name, sizeof facts.name, "%s_%s%s:%s", port->device, port->number, extended ? "_ext" : "",
+    snprintf(spec.name, sizeof spec.name, "%s_%s%s:%s", port->device, port->number, extended ? "_ext" : "",
              file);
-    snprintf(facts.description, sizeof facts.description, "%s%s on port %s of %s, by every program",
+    snprintf(spec.description, sizeof spec.description, "%s%s on port %s of %s, by every program",
              standard ? "" : "The driver's count of ", standard ? standard->meaning : file, port->number,
              port->device);
-    meter_offer(&events, &facts, source, 1);
+    meter_offer(&events, &spec, source, 1);
 }
 
 static int standard_offer(const char *folder, const char *file, void *port)
 {
     const struct standard *const standard = standard_find(file);
-    struct source source = source_of_file("%s/%s", folder, file);
+    struct meter_source source = source_of_file("%s/%s", folder, file);
     if (standard)
         source.wrap.ceiling = UINT64_MAX >> (64 - standard->bits);
     counter_offer(port, file, &source, false, false);
 
     /* Some releases of PAPI put "_ext" in the names of the traffic counters. A real one of that
-     * name is already in the roster, and so comes first. */
+     * name is already in the event table, and so comes first. */
     if (strstr(file, "_data") || strstr(file, "_packets"))
         counter_offer(port, file, &source, true, true);
     return PAPI_OK;
@@ -97,7 +97,7 @@ static int extended_offer(const char *folder, const char *file, void *port)
     /* This one is a setting: how long the kernel keeps the others before it asks the adapter again. */
     if (strcmp(file, "lifespan") == 0)
         return PAPI_OK;
-    struct source source = source_of_file("%s/%s", folder, file);
+    struct meter_source source = source_of_file("%s/%s", folder, file);
     if (!file_is_level(file))
         source.wrap = (struct wrap_rule){.maybe_32_bits = true, .poll_ns = 1000000000};
     counter_offer(port, file, &source, true, false);
@@ -129,7 +129,7 @@ static int infiniband_init(void)
         result = fail(PAPI_ENOSUPP, INFINIBAND_FOLDER
                       " has no port with counters" REMEDY
                       "if the machine has an adapter, load its driver, as with `sudo modprobe mlx5_ib`");
-    return roster_finish(&events, result);
+    return event_table_finish(&events, result);
 }
 
 /* DEVICE_PORT:COUNTER or DEVICE_PORT_ext:COUNTER; but not Intel's OFFCORE_RESPONSE_0:ANY_REQUEST. */
@@ -151,6 +151,6 @@ const struct component infiniband_component = {
     .description = "Traffic and errors on each InfiniBand or RoCE port",
     .init = infiniband_init,
     .claims = infiniband_claims,
-    ROSTER_OPERATIONS(events),
+    EVENT_TABLE_OPERATIONS(events),
     METER_OPERATIONS,
 };

@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-ROSTER_DEFINE(events);
+EVENT_TABLE_DEFINE(events);
 
 enum { RCHAR = 0, SYSCR = 2, FIELD_COUNT = 7, ATTEMPTS = 3 };
 
@@ -57,14 +57,14 @@ static int io_init(void)
         return fail_system((int)-length, "cannot read /proc/self/io");
 
     for (int i = 0; i < FIELD_COUNT; i++) {
-        struct event_facts facts = {.units = fields[i].units, .data_type = PAPI_DATATYPE_UINT64};
-        struct cell cell = {.multiplier = 1};
+        struct event_spec spec = {.units = fields[i].units, .data_type = PAPI_DATATYPE_UINT64};
+        struct row_cell cell = {.multiplier = 1};
         snprintf(cell.label, sizeof cell.label, "%s", fields[i].name);
-        snprintf(facts.name, sizeof facts.name, "%s", fields[i].name);
-        snprintf(facts.description, sizeof facts.description, "%s", fields[i].meaning);
-        roster_add(&events, &facts, &cell, sizeof cell);
+        snprintf(spec.name, sizeof spec.name, "%s", fields[i].name);
+        snprintf(spec.description, sizeof spec.description, "%s", fields[i].meaning);
+        event_table_add(&events, &spec, &cell, sizeof cell);
     }
-    return roster_finish(&events, PAPI_OK);
+    return event_table_finish(&events, PAPI_OK);
 }
 
 static bool io_claims(const char *name)
@@ -129,7 +129,7 @@ static int io_add(counters_t *counters, const struct counter_request *request)
     const int channel = rows_count(io->rows);
     const int result = rows_add(io->rows, request);
 
-    const char *const label = ((const struct cell *)request->native->encoding)->label;
+    const char *const label = ((const struct row_cell *)request->native->encoding)->label;
     const bool bytes = strcmp(label, fields[RCHAR].name) == 0;
     if (result > 0 && io->own && (bytes || strcmp(label, fields[SYSCR].name) == 0))
         corrected[io->corrected_count++] = (struct corrected){.channel = channel, .bytes = bytes};
@@ -206,7 +206,7 @@ const struct component io_component = {
     .claims = io_claims,
     .facts = io_facts,
     .describe = io_describe,
-    ROSTER_OPERATIONS(events),
+    EVENT_TABLE_OPERATIONS(events),
     .create = io_create,
     .add = io_add,
     .start = io_start,

@@ -14,50 +14,50 @@
 /* A native's `encoding`. */
 struct meter {
     int source_count;
-    struct source sources[];
+    struct meter_source sources[];
 };
 
 /* An open source. */
-struct tap {
-    const struct source *source;
+struct meter_input {
+    const struct meter_source *source;
     int fd;
     int channel;
     bool gauge;
     bool outside_sysfs;
-    bool real; /* the last tap of an FP64 event */
+    bool real; /* the last input of an FP64 event */
     struct wrap wrap;
 };
 
 struct meters {
-    struct tap *taps;
-    int tap_count, channel_count;
+    struct meter_input *inputs;
+    int input_count, channel_count;
     struct poll poll;
     bool polled;
     bool fears_suspend;
     int64_t asleep_ns; /* at most this much of the machine's time had passed in suspend at the start */
 };
 
-static int file_open(const struct source *source)
+static int file_open(const struct meter_source *source)
 {
     return sysfile_open(source->place, O_RDONLY);
 }
 
-static int file_get(const struct source *source, int fd, uint64_t *number)
+static int file_get(const struct meter_source *source, int fd, uint64_t *number)
 {
     return sysfile_read_number(fd, source->place, source->may_be_negative, number);
 }
 
-static int file_put(const struct source *source, uint64_t number)
+static int file_put(const struct meter_source *source, uint64_t number)
 {
     return sysfile_write_number(source->place, number);
 }
 
-const struct source_type source_file = {
+const struct meter_source_type source_file = {
     .open = file_open, .close = sysfile_close, .read = file_get, .write = file_put};
 
-struct source source_of_file(const char *path, ...)
+struct meter_source source_of_file(const char *path, ...)
 {
-    struct source source = {.type = &source_file};
+    struct meter_source source = {.type = &source_file};
     va_list arguments;
     va_start(arguments, path);
     vsnprintf(source.place, sizeof source.place, path, arguments);
@@ -65,90 +65,90 @@ struct source source_of_file(const char *path, ...)
     return source;
 }
 
-void meter_offer(struct roster *roster, const struct event_facts *facts, const struct source *sources,
+void meter_offer(struct event_table *table, const struct event_spec *spec, const struct meter_source *sources,
                  int count)
 {
     const size_t size = sizeof(struct meter) + count * sizeof *sources;
     struct meter *const meter = calloc(1, size);
     if (!meter) {
-        roster->short_of_memory = true;
+        table->short_of_memory = true;
         return;
     }
     meter->source_count = count;
     memcpy(meter->sources, sources, count * sizeof *sources);
-    roster_add(roster, facts, meter, size);
+    event_table_add(table, spec, meter, size);
     free(meter);
 }
 
-static int64_t tap_now(const struct tap *tap)
+static int64_t input_now(const struct meter_input *input)
 {
-    return tap->source->wrap.patience_ns ? clock_real_ns() : 0;
+    return input->source->wrap.patience_ns ? clock_real_ns() : 0;
 }
 
-static int tap_sample(const struct tap *tap, uint64_t *reading)
+static int input_sample(const struct meter_input *input, uint64_t *reading)
 {
-    const int result = tap->source->type->read(tap->source, tap->fd, reading);
-    return result == PAPI_OK && tap->outside_sysfs ? sysfile_check_present(tap->fd, tap->source->place)
-                                                   : result;
+    const int result = input->source->type->read(input->source, input->fd, reading);
+    return result == PAPI_OK && input->outside_sysfs ? sysfile_check_present(input->fd, input->source->place)
+                                                     : result;
 }
 
-static int tap_begin(struct tap *tap)
+static int input_begin(struct meter_input *input)
 {
-    const struct source *const source = tap->source;
+    const struct meter_source *const source = input->source;
     uint64_t reading;
-    const int result = tap_sample(tap, &reading);
-    if (result != PAPI_OK || tap->gauge)
+    const int result = input_sample(input, &reading);
+    if (result != PAPI_OK || input->gauge)
         return result;
-    return wrap_explain(wrap_begin(&tap->wrap, &source->wrap, reading, tap_now(tap)), source->place);
+    return wrap_explain(wrap_begin(&input->wrap, &source->wrap, reading, input_now(input)), source->place);
 }
 
-static int tap_read(struct tap *tap, uint64_t *value)
+static int input_read(struct meter_input *input, uint64_t *value)
 {
-    const struct source *const source = tap->source;
+    const struct meter_source *const source = input->source;
     enum wrap_verdict verdict;
     do {
         uint64_t reading;
-        *value = tap->wrap.total;
-        const int result = tap_sample(tap, &reading);
+        *value = input->wrap.total;
+        const int result = input_sample(input, &reading);
         if (result != PAPI_OK)
             return result;
-        if (tap->gauge)
+        if (input->gauge)
             *value = reading;
-        verdict =
-            tap->gauge ? WRAP_OK : wrap_advance(&tap->wrap, &source->wrap, reading, tap_now(tap), value);
+        verdict = input->gauge ? WRAP_OK
+                               : wrap_advance(&input->wrap, &source->wrap, reading, input_now(input), value);
     } while (verdict == WRAP_RACED);
     if (source->multiplier)
         *value = (uint64_t)((unsigned __int128)*value * source->multiplier >> source->shift);
     return wrap_explain(verdict, source->place);
 }
 
-static void tap_close(const struct tap *tap)
+static void input_close(const struct meter_input *input)
 {
-    if (tap->source->type->close)
-        tap->source->type->close(tap->fd);
+    if (input->source->type->close)
+        input->source->type->close(input->fd);
 }
 
 /* Opens its source and proves that it can be read. */
-static int tap_open(struct tap *tap)
+static int input_open(struct meter_input *input)
 {
-    if (tap->source->type->open && (tap->fd = tap->source->type->open(tap->source)) < 0)
-        return tap->fd;
-    tap->outside_sysfs = tap->source->type == &source_file && !sysfile_is_sysfs(tap->fd);
-    const int result = tap_begin(tap);
+    if (input->source->type->open && (input->fd = input->source->type->open(input->source)) < 0)
+        return input->fd;
+    input->outside_sysfs = input->source->type == &source_file && !sysfile_is_sysfs(input->fd);
+    const int result = input_begin(input);
     if (result == PAPI_OK)
         return result;
-    tap_close(tap);
+    input_close(input);
     /* Nothing has been lost yet: this is an event that the machine lacks. */
     const bool absent = result == PAPI_ECLOST || (result == PAPI_ESYS && !result_is_shortage(result));
     return absent ? fail_as(UNSUPPORTED, PAPI_ENOEVNT, "%s", failure_text()) : result;
 }
 
-int source_try(const struct source *source)
+int source_try(const struct meter_source *source)
 {
-    struct tap tap = {.source = source};
-    const int result = tap_open(&tap);
+    struct meter_input input = {.source = source};
+    const int result = input_open(&input);
     if (result == PAPI_OK)
-        tap_close(&tap);
+        input_close(&input);
     return result;
 }
 
@@ -180,9 +180,9 @@ static void meters_poll(void *context)
 {
     struct meters *const meters = context;
     uint64_t value;
-    for (int i = 0; i < meters->tap_count; i++)
-        if (meters->taps[i].source->wrap.poll_ns)
-            tap_read(&meters->taps[i], &value);
+    for (int i = 0; i < meters->input_count; i++)
+        if (meters->inputs[i].source->wrap.poll_ns)
+            input_read(&meters->inputs[i], &value);
 }
 
 int meters_create(const struct target *target, counters_t **counters)
@@ -204,27 +204,28 @@ int meters_add(counters_t *counters, const struct counter_request *request)
         return fail(PAPI_ENOSUPP,
                     THE_EVENT " cannot overflow, because it cannot be read safely in a signal handler",
                     native->name);
-    struct tap *taps = reallocarray(meters->taps, meters->tap_count + meter->source_count, sizeof *taps);
-    if (!taps)
+    struct meter_input *inputs =
+        reallocarray(meters->inputs, meters->input_count + meter->source_count, sizeof *inputs);
+    if (!inputs)
         return fail_memory();
-    meters->taps = taps;
-    taps += meters->tap_count;
+    meters->inputs = inputs;
+    inputs += meters->input_count;
 
     for (int i = 0; i < meter->source_count; i++) {
-        taps[i] = (struct tap){
+        inputs[i] = (struct meter_input){
             .source = &meter->sources[i],
             .channel = meters->channel_count,
             .gauge = native->gauge,
             .real = native->data_type == PAPI_DATATYPE_FP64 && i == meter->source_count - 1,
         };
-        const int result = tap_open(&taps[i]);
+        const int result = input_open(&inputs[i]);
         if (result != PAPI_OK) {
             while (i--)
-                tap_close(&taps[i]);
+                input_close(&inputs[i]);
             return result;
         }
     }
-    meters->tap_count += meter->source_count;
+    meters->input_count += meter->source_count;
     meters->fears_suspend |= meter->sources[0].cleared_by_suspend;
     suspend_watch(meters);
     meters->channel_count++;
@@ -237,15 +238,15 @@ int meters_start(counters_t *counters)
     int64_t interval = 0;
     if (meters->fears_suspend)
         suspend_watch(meters);
-    for (int i = 0; i < meters->tap_count; i++) {
-        struct tap *const tap = &meters->taps[i];
-        if (tap->gauge)
+    for (int i = 0; i < meters->input_count; i++) {
+        struct meter_input *const input = &meters->inputs[i];
+        if (input->gauge)
             continue;
-        const int result = tap_begin(tap);
+        const int result = input_begin(input);
         if (result != PAPI_OK)
             return result;
-        const struct wrap_rule *const rule = &tap->source->wrap;
-        const bool may_wrap = rule->poll_ns && !(rule->maybe_32_bits && tap->wrap.wide);
+        const struct wrap_rule *const rule = &input->source->wrap;
+        const bool may_wrap = rule->poll_ns && !(rule->maybe_32_bits && input->wrap.wide);
         if (may_wrap && (!interval || rule->poll_ns < interval))
             interval = rule->poll_ns;
     }
@@ -271,16 +272,16 @@ int meters_read(counters_t *counters, uint64_t *totals, struct coverage *coverag
     (void)coverage;
     struct meters *const meters = counters;
     memset(totals, 0, meters->channel_count * sizeof *totals);
-    for (int i = 0; i < meters->tap_count; i++) {
-        struct tap *const tap = &meters->taps[i];
+    for (int i = 0; i < meters->input_count; i++) {
+        struct meter_input *const input = &meters->inputs[i];
         uint64_t value;
-        const int result = tap_read(tap, &value);
+        const int result = input_read(input, &value);
         if (result != PAPI_OK)
             return result;
-        totals[tap->channel] += value;
-        if (tap->real) {
-            const double real = (double)totals[tap->channel] / 1e6;
-            memcpy(&totals[tap->channel], &real, sizeof real);
+        totals[input->channel] += value;
+        if (input->real) {
+            const double real = (double)totals[input->channel] / 1e6;
+            memcpy(&totals[input->channel], &real, sizeof real);
         }
     }
     return meters->fears_suspend ? suspend_check(meters) : PAPI_OK;
@@ -289,16 +290,16 @@ int meters_read(counters_t *counters, uint64_t *totals, struct coverage *coverag
 int meters_write(counters_t *counters, int channel, long long value)
 {
     const struct meters *const meters = counters;
-    const struct tap *tap = meters->taps;
-    while (tap->channel != channel)
-        tap++;
-    const struct source *const source = tap->source;
+    const struct meter_input *input = meters->inputs;
+    while (input->channel != channel)
+        input++;
+    const struct meter_source *const source = input->source;
     if (value < 0)
         return fail(PAPI_EINVAL, "%s cannot be set to %lld, which is negative", source->place, value);
 
     /* PAPI_write gives a value for every event in the set, those that the caller means to leave too. */
     uint64_t current;
-    if (source->type->read(source, tap->fd, &current) == PAPI_OK && current == (uint64_t)value)
+    if (source->type->read(source, input->fd, &current) == PAPI_OK && current == (uint64_t)value)
         return PAPI_OK;
     return source->type->write(source, value);
 }
@@ -308,8 +309,8 @@ void meters_destroy(counters_t *counters, bool forked)
     (void)forked;
     struct meters *const meters = counters;
     meters_stop(meters);
-    for (int i = 0; i < meters->tap_count; i++)
-        tap_close(&meters->taps[i]);
-    free(meters->taps);
+    for (int i = 0; i < meters->input_count; i++)
+        input_close(&meters->inputs[i]);
+    free(meters->inputs);
     free(meters);
 }

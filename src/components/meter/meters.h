@@ -1,27 +1,27 @@
 /* Counters for machine-wide events, each the sum of numbers that are read one by one: from
- * sysfs files, as a rule. A component fills a roster with meters and takes METER_OPERATIONS. */
+ * sysfs files, as a rule. A component fills an event table with meters and takes METER_OPERATIONS. */
 #pragma once
 
-#include "components/meter/roster.h"
+#include "components/meter/event_table.h"
 #include "components/meter/wrap.h"
 
-struct source;
+struct meter_source;
 
 /* A way to get a number. Results are PAPI_OK or a code from fail(). */
-struct source_type {
+struct meter_source_type {
     /* Both optional. `open` returns a descriptor for `read`, and runs again in a forked child. */
-    int (*open)(const struct source *source);
+    int (*open)(const struct meter_source *source);
     void (*close)(int fd);
-    int (*read)(const struct source *source, int fd, uint64_t *number);
-    int (*write)(const struct source *source, uint64_t number);
+    int (*read)(const struct meter_source *source, int fd, uint64_t *number);
+    int (*write)(const struct meter_source *source, uint64_t number);
     bool unsafe_in_handlers;
 };
 
 /* The file at `place`, which holds one integer. */
-extern const struct source_type source_file;
+extern const struct meter_source_type source_file;
 
-struct source {
-    const struct source_type *type;
+struct meter_source {
+    const struct meter_source_type *type;
     char place[200]; /* names it in messages */
     union {
         struct {
@@ -42,13 +42,13 @@ struct source {
 };
 
 /* Adds an event that is the sum of `count` sources. An FP64 event's sources are in millionths. */
-void meter_offer(struct roster *roster, const struct event_facts *facts, const struct source *sources,
+void meter_offer(struct event_table *table, const struct event_spec *spec, const struct meter_source *sources,
                  int count);
 
 /* A source_file whose path is built with printf's rules. */
-__attribute__((format(printf, 1, 2))) struct source source_of_file(const char *path, ...);
+__attribute__((format(printf, 1, 2))) struct meter_source source_of_file(const char *path, ...);
 /* Reads it once, to see whether this user can. */
-int source_try(const struct source *source);
+int source_try(const struct meter_source *source);
 
 void meters_describe(PAPI_component_info_t *info);
 int meters_create(const struct target *target, counters_t **counters);

@@ -14,7 +14,7 @@
 enum { CHUNK_SIZE = 2048 };
 
 struct watched_cell {
-    const struct cell *cell;
+    const struct row_cell *cell;
     _Atomic uint64_t last;
     atomic_bool lost; /* it fell, or its row went, since the start */
 };
@@ -100,7 +100,7 @@ static int rows_visit(struct rows *rows, row_visitor *visit, void *context)
     return result;
 }
 
-struct search {
+struct cell_search {
     const struct watched_cell *cells;
     int count, missing;
     uint64_t *numbers;
@@ -110,9 +110,9 @@ struct search {
 
 static bool search_row(const char *label, const char *rest, const char *end, void *context)
 {
-    struct search *const search = context;
+    struct cell_search *const search = context;
     for (int i = 0; i < search->count; i++) {
-        const struct cell *const cell = search->cells[i].cell;
+        const struct row_cell *const cell = search->cells[i].cell;
         if (search->found[i] || strcmp(cell->label, label) != 0)
             continue;
         if (!row_column(rest, end, cell->column, &search->numbers[i])) {
@@ -130,7 +130,7 @@ static int cells_fetch(struct rows *rows, struct watched_cell *cells, int count,
 {
     bool found[count];
     memset(found, 0, sizeof found);
-    struct search search = {
+    struct cell_search search = {
         .cells = cells, .count = count, .missing = count, .numbers = numbers, .found = found};
     /* A row can be missed once, when one above it goes between two chunks. */
     for (int pass = 0; pass < 2 && search.missing; pass++) {
@@ -163,7 +163,7 @@ int rows_create(const char *path, counters_t **counters)
     return PAPI_OK;
 }
 
-static bool cell_is_witnessed(const struct cell *cell)
+static bool cell_is_witnessed(const struct row_cell *cell)
 {
     const int fd = cell->witness[0] ? descriptor_keep(kernel_open(cell->witness, O_RDONLY)) : -1;
     if (fd >= 0)

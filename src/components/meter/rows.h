@@ -1,14 +1,14 @@
 /* Counters for events that are cells in one file of labelled rows, such as /proc/net/dev.
- * One pass over the file reads them all. A component fills a roster with cells, gives a `create`
+ * One pass over the file reads them all. A component fills an event table with cells, gives a `create`
  * that names the file, and takes ROW_OPERATIONS. */
 #pragma once
 
-#include "components/meter/roster.h"
+#include "components/meter/event_table.h"
 
 enum { ROW_LABEL_SIZE = 32 };
 
 /* A native's `encoding`: a 64-bit count. */
-struct cell {
+struct row_cell {
     char label[ROW_LABEL_SIZE]; /* the row's first word, without its colon */
     int column;                 /* from 0, after the label */
     uint64_t multiplier;

@@ -8,7 +8,7 @@
 
 #define NET_FILE "/proc/net/dev"
 
-ROSTER_DEFINE(events);
+EVENT_TABLE_DEFINE(events);
 
 /* In the file's order. */
 static const struct {
@@ -37,14 +37,14 @@ static bool interface_offer(const char *label, const char *rest, const char *end
     (void)context;
     uint64_t number;
     for (int i = 0; i < (int)(sizeof columns / sizeof *columns) && row_column(rest, end, i, &number); i++) {
-        struct event_facts facts = {.units = columns[i].units, .data_type = PAPI_DATATYPE_UINT64};
-        struct cell cell = {.column = i, .multiplier = 1};
+        struct event_spec spec = {.units = columns[i].units, .data_type = PAPI_DATATYPE_UINT64};
+        struct row_cell cell = {.column = i, .multiplier = 1};
         snprintf(cell.label, sizeof cell.label, "%s", label);
         snprintf(cell.witness, sizeof cell.witness, "/proc/sys/net/ipv4/conf/%s/forwarding", cell.label);
-        snprintf(facts.name, sizeof facts.name, "%s:%s", label, columns[i].name);
-        snprintf(facts.description, sizeof facts.description, "%s on %s, by every program",
-                 columns[i].meaning, label);
-        roster_add(&events, &facts, &cell, sizeof cell);
+        snprintf(spec.name, sizeof spec.name, "%s:%s", label, columns[i].name);
+        snprintf(spec.description, sizeof spec.description, "%s on %s, by every program", columns[i].meaning,
+                 label);
+        event_table_add(&events, &spec, &cell, sizeof cell);
     }
     return true;
 }
@@ -55,7 +55,7 @@ static int net_init(void)
     if (result == PAPI_ENOEVNT || (result == PAPI_OK && !events.entries.count))
         result =
             fail(PAPI_ENOSUPP, NET_FILE " lists no network interface" REMEDY "check that /proc is mounted");
-    return roster_finish(&events, result);
+    return event_table_finish(&events, result);
 }
 
 static bool net_claims(const char *name)
@@ -76,7 +76,7 @@ const struct component net_component = {
     .init = net_init,
     .claims = net_claims,
     .describe = meters_describe,
-    ROSTER_OPERATIONS(events),
+    EVENT_TABLE_OPERATIONS(events),
     .create = net_create,
     ROW_OPERATIONS,
 };

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-ROSTER_DEFINE(events);
+EVENT_TABLE_DEFINE(events);
 
 static const struct {
     char name[40], units[12], meaning[80];
@@ -34,47 +34,46 @@ static const struct {
     [GPU_STATE] = {"pstate", "", "Performance state, from 0 (fastest) to 15"},
 };
 
-static int gpu_prepare(const struct source *source)
+static int gpu_prepare(const struct meter_source *source)
 {
     return gpu_open(source->gpu.index);
 }
 
-static int gpu_get(const struct source *source, int fd, uint64_t *number)
+static int gpu_get(const struct meter_source *source, int fd, uint64_t *number)
 {
     (void)fd;
     return gpu_read(source->gpu.index, source->gpu.quantity, source->place, number);
 }
 
-static int gpu_put(const struct source *source, uint64_t number)
+static int gpu_put(const struct meter_source *source, uint64_t number)
 {
     return gpu_limit_power(source->gpu.index, source->place, number);
 }
 
-static const struct source_type source_gpu = {
+static const struct meter_source_type source_gpu = {
     .open = gpu_prepare, .read = gpu_get, .write = gpu_put, .unsafe_in_handlers = true};
 
 static void quantity_offer(int index, const char *model, enum gpu_quantity quantity)
 {
-    struct source source = {.type = &source_gpu, .gpu = {.index = index, .quantity = quantity}};
+    struct meter_source source = {.type = &source_gpu, .gpu = {.index = index, .quantity = quantity}};
     snprintf(source.place, sizeof source.place, "device_%d:%s", index, quantities[quantity].name);
     if (source_try(&source) != PAPI_OK)
         return;
-    struct event_facts facts = {
+    struct event_spec spec = {
         .units = quantities[quantity].units,
         .data_type = PAPI_DATATYPE_UINT64,
         .role = quantity == GPU_ENERGY ? TALLY_ROLE_ENERGY : TALLY_ROLE_NONE,
         .gauge = quantity != GPU_ENERGY,
         .writable = quantity == GPU_POWER_LIMIT,
     };
-    snprintf(facts.name, sizeof facts.name, "%.64s:%s", model, source.place);
-    snprintf(facts.description, sizeof facts.description, "%s, on GPU %d", quantities[quantity].meaning,
-             index);
-    meter_offer(&events, &facts, &source, 1);
+    snprintf(spec.name, sizeof spec.name, "%.64s:%s", model, source.place);
+    snprintf(spec.description, sizeof spec.description, "%s, on GPU %d", quantities[quantity].meaning, index);
+    meter_offer(&events, &spec, &source, 1);
 
     /* Without the model, one name serves on every machine. */
-    snprintf(facts.name, sizeof facts.name, "%s", source.place);
-    facts.unlisted = true;
-    meter_offer(&events, &facts, &source, 1);
+    snprintf(spec.name, sizeof spec.name, "%s", source.place);
+    spec.unlisted = true;
+    meter_offer(&events, &spec, &source, 1);
 }
 
 static int nvml_init(void)
@@ -92,7 +91,7 @@ static int nvml_init(void)
         for (enum gpu_quantity quantity = 0; quantity < GPU_QUANTITIES; quantity++)
             quantity_offer(index, model, quantity);
     }
-    const int result = roster_finish(
+    const int result = event_table_finish(
         &events, events.entries.count
                      ? PAPI_OK
                      : fail(PAPI_ENOSUPP, "NVIDIA's driver shows no GPU that this process may use" REMEDY

@@ -4,7 +4,7 @@
 #include "os/failure.h"
 #include "os/file.h"
 #include "os/json.h"
-#include "os/table.h"
+#include "os/name_table.h"
 #include "os/text.h"
 
 #include <errno.h>
@@ -15,16 +15,16 @@
 
 enum { FILE_SIZE_MAX = 64 << 20, STANDARDS_LEVELS = 4 };
 
-static struct table events = {.any_case = true};
+static struct name_table events = {.any_case = true};
 /* Arm's lists refer to these by ArchStdEvent. They lie in a folder above. */
-static struct table standards = {.any_case = true};
+static struct name_table standards = {.any_case = true};
 static bool loaded;
 static char first_fault[FAILURE_SIZE / 2];
 
 struct source {
     const char *path;
     const char *unit; /* for events that name none */
-    struct table *table;
+    struct name_table *table;
     bool has_standards;
 };
 
@@ -43,9 +43,9 @@ static void event_free(void *item)
 }
 
 /* Copies the event and its strings into one block. */
-static int event_keep(struct table *table, const struct file_event *given)
+static int event_keep(struct name_table *table, const struct file_event *given)
 {
-    const int row = table_find(table, given->name);
+    const int row = name_table_find(table, given->name);
     struct file_event *last = NULL;
     for (struct file_event *held = row < 0 ? NULL : table->rows[row].item; held;
          last = held, held = held->next)
@@ -67,7 +67,7 @@ static int event_keep(struct table *table, const struct file_event *given)
     }
     if (last) {
         last->next = event;
-    } else if (table_add(table, event->name, event) < 0) {
+    } else if (name_table_add(table, event->name, event) < 0) {
         free(event);
         return PAPI_ENOMEM;
     }
@@ -198,7 +198,7 @@ static int standards_load(const char *path)
     char folder[PATH_MAX + 3 * STANDARDS_LEVELS];
     const char *const slash = strrchr(path, '/');
     int length = snprintf(folder, PATH_MAX, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");
-    table_clear(&standards, event_free);
+    name_table_clear(&standards, event_free);
     for (int level = 0; level < STANDARDS_LEVELS && length < PATH_MAX; level++) {
         char start[1];
         struct file_names files;
@@ -215,13 +215,13 @@ static int standards_load(const char *path)
 
 static int standard_find(struct source *source, const char *name, const struct file_event **standard)
 {
-    int row = table_find(&standards, name);
+    int row = name_table_find(&standards, name);
     if (row < 0 && !source->has_standards) {
         source->has_standards = true;
         const int result = standards_load(source->path);
         if (result != PAPI_OK)
             return result;
-        row = table_find(&standards, name);
+        row = name_table_find(&standards, name);
     }
     if (row < 0)
         return fail(PAPI_EINVAL,
@@ -343,7 +343,7 @@ static int entry_load(char *entry)
     const int result =
         file_list(&files, "%s", source.path) == 0 ? folder_load(&source, &files) : list_load(source);
     file_names_free(&files);
-    table_clear(&standards, event_free);
+    name_table_clear(&standards, event_free);
     return result;
 }
 
@@ -372,7 +372,7 @@ static bool unit_matches(const char *unit, const struct pmu *pmu)
 
 const struct file_event *files_find(const char *name, const struct pmu *pmu)
 {
-    const int row = table_find(&events, name);
+    const int row = name_table_find(&events, name);
     const struct file_event *event = row < 0 ? NULL : events.rows[row].item;
     while (event && pmu && !unit_matches(event->unit, pmu))
         event = event->next;
@@ -400,7 +400,7 @@ const char *files_fault(void)
 
 void files_forget(void)
 {
-    table_clear(&events, event_free);
+    name_table_clear(&events, event_free);
     loaded = false;
     first_fault[0] = '\0';
 }

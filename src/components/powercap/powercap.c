@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-ROSTER_DEFINE(events);
+EVENT_TABLE_DEFINE(events);
 
 static const struct setting {
     char name[20], file[28], units[3];
@@ -29,27 +29,27 @@ static const struct setting {
     {"ENABLED", "enabled", "", true, false, "1 if the power limits are in force"},
 };
 
-static struct event_facts zone_facts(const struct zone *zone, const char *name, const char *meaning)
+static struct event_spec zone_spec(const struct zone *zone, const char *name, const char *meaning)
 {
-    struct event_facts facts = {.data_type = PAPI_DATATYPE_UINT64, .location = PAPI_LOCATION_PACKAGE};
+    struct event_spec spec = {.data_type = PAPI_DATATYPE_UINT64, .location = PAPI_LOCATION_PACKAGE};
     if (zone->subzone == NO_SUBZONE)
-        snprintf(facts.name, sizeof facts.name, "%s:ZONE%d", name, zone->number);
+        snprintf(spec.name, sizeof spec.name, "%s:ZONE%d", name, zone->number);
     else
-        snprintf(facts.name, sizeof facts.name, "%s:ZONE%d_SUBZONE%d", name, zone->number, zone->subzone);
-    snprintf(facts.description, sizeof facts.description, "%s, for the whole %s zone", meaning, zone->name);
-    return facts;
+        snprintf(spec.name, sizeof spec.name, "%s:ZONE%d_SUBZONE%d", name, zone->number, zone->subzone);
+    snprintf(spec.description, sizeof spec.description, "%s, for the whole %s zone", meaning, zone->name);
+    return spec;
 }
 
 static void zone_offer(const struct zone *zone)
 {
     /* Energy that only root may read keeps its name, so that adding it gives the remedy. */
-    struct source source;
+    struct meter_source source;
     zone_energy(zone, &source);
     if (source.wrap.range) {
-        struct event_facts facts = zone_facts(zone, "ENERGY_UJ", "Energy used");
-        facts.units = "uJ";
-        facts.role = TALLY_ROLE_ENERGY;
-        meter_offer(&events, &facts, &source, 1);
+        struct event_spec spec = zone_spec(zone, "ENERGY_UJ", "Energy used");
+        spec.units = "uJ";
+        spec.role = TALLY_ROLE_ENERGY;
+        meter_offer(&events, &spec, &source, 1);
     }
 
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
@@ -58,12 +58,12 @@ static void zone_offer(const struct zone *zone)
         long long number;
         if (file_read_number(&number, "%s", source.place) == -ENOENT)
             continue;
-        struct event_facts facts = zone_facts(zone, setting->name, setting->meaning);
-        facts.units = setting->units;
-        facts.gauge = true;
-        facts.writable = setting->writable;
-        facts.unlisted = setting->unlisted;
-        meter_offer(&events, &facts, &source, 1);
+        struct event_spec spec = zone_spec(zone, setting->name, setting->meaning);
+        spec.units = setting->units;
+        spec.gauge = true;
+        spec.writable = setting->writable;
+        spec.unlisted = setting->unlisted;
+        meter_offer(&events, &spec, &source, 1);
     }
 }
 
@@ -74,7 +74,7 @@ static int powercap_init(void)
     for (int i = 0; i < zones.count; i++)
         zone_offer(&zones.zones[i]);
     free(zones.zones);
-    return roster_finish(&events, result);
+    return event_table_finish(&events, result);
 }
 
 static bool powercap_claims(const char *name)
@@ -88,6 +88,6 @@ const struct component powercap_component = {
     .description = "Energy and power limits of each RAPL zone, from /sys/class/powercap",
     .init = powercap_init,
     .claims = powercap_claims,
-    ROSTER_OPERATIONS(events),
+    EVENT_TABLE_OPERATIONS(events),
     METER_OPERATIONS,
 };

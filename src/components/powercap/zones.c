@@ -93,7 +93,7 @@ int zones_find(struct zones *zones)
         return fail_system(-error, "cannot list the zones in " POWERCAP_FOLDER);
     return fail(PAPI_ENOSUPP, POWERCAP_FOLDER
                 " has no RAPL zones" REMEDY "on an Intel or AMD machine run `sudo modprobe intel_rapl_msr`, "
-                                            "but most virtual machines and containers have none");
+                "but most virtual machines and containers have none");
 }
 
 /* It is "psys-N" if package N is the one that is wired to the platform's meter. */
@@ -107,7 +107,7 @@ static int64_t clamp(double value, int64_t low, int64_t high)
     return value < (double)low ? low : value > (double)high ? high : (int64_t)value;
 }
 
-int zone_energy(const struct zone *zone, struct source *source)
+int zone_energy(const struct zone *zone, struct meter_source *source)
 {
     *source = source_of_file(POWERCAP_FOLDER "/%s/energy_uj", zone->folder);
     long long range = 0;

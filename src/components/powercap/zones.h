@@ -27,4 +27,4 @@ int zones_find(struct zones *zones);
 bool zone_is_platform(const struct zone *zone);
 
 /* The zone's energy counter, in microjoules. Fails, with the remedy, if this user cannot read it. */
-int zone_energy(const struct zone *zone, struct source *source);
+int zone_energy(const struct zone *zone, struct meter_source *source);

@@ -8,8 +8,8 @@ enum energy_domain { ENERGY_PACKAGE, ENERGY_DRAM, ENERGY_CORES, ENERGY_GPU, ENER
 /* One counter, in nanojoules. A package has several of a domain if it counts by die or by core. */
 struct energy_counter {
     enum energy_domain domain;
-    int package;          /* from 0, without gaps */
-    struct source source; /* with no type if it exists but cannot be used */
+    int package;                /* from 0, without gaps */
+    struct meter_source source; /* with no type if it exists but cannot be used */
 };
 
 struct energy_counters {

@@ -26,7 +26,7 @@ static const struct pmu_event {
     {"power", "energy-psys", ENERGY_PLATFORM, false}, {"power_core", "energy-core", ENERGY_CORES, true},
 };
 
-static int perf_open(const struct source *source)
+static int perf_open(const struct meter_source *source)
 {
     /* This PMU takes no exclude bits and no task. */
     const struct perf_event_attr attr = {
@@ -35,7 +35,7 @@ static int perf_open(const struct source *source)
     return fd >= 0 ? fd : refusal_explain(-fd, source->place, &attr, -1, source->perf.cpu);
 }
 
-static int perf_read(const struct source *source, int fd, uint64_t *number)
+static int perf_read(const struct meter_source *source, int fd, uint64_t *number)
 {
     const ssize_t length = kernel_perf_read(fd, number, sizeof *number);
     if (length < 0)
@@ -46,7 +46,7 @@ static int perf_read(const struct source *source, int fd, uint64_t *number)
     return PAPI_OK;
 }
 
-static const struct source_type source_perf = {
+static const struct meter_source_type source_perf = {
     .open = perf_open, .close = kernel_perf_close, .read = perf_read};
 
 /* 0 if it is not a number. */
@@ -58,7 +58,7 @@ static double scale_parse(const char *text)
 }
 
 /* All of the source but its CPU. NAME_UNKNOWN if the PMU lacks the event. */
-static int source_from_sysfs(struct source *source, const struct pmu *pmu, const char *name)
+static int source_from_sysfs(struct meter_source *source, const struct pmu *pmu, const char *name)
 {
     char terms[64], scale[64], *end = terms;
     ssize_t length = file_read(terms, sizeof terms, PMU_FOLDER "/%s/events/%s", pmu->name, name);
@@ -74,7 +74,7 @@ static int source_from_sysfs(struct source *source, const struct pmu *pmu, const
         scale_parse(scale) * 1e9 * (double)(UINT64_C(1) << (DROPPED_BITS + SCALE_SHIFT));
     if (!config || *end || !(multiplier >= 1 && multiplier < 0x1p64))
         return fail(PAPI_ENOEVNT, "%s/%s in " PMU_FOLDER " has no event number or no scale", pmu->name, name);
-    *source = (struct source){
+    *source = (struct meter_source){
         .type = &source_perf,
         .perf = {.type = pmu->type, .config = config},
         .cleared_by_suspend = true,

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-ROSTER_DEFINE(events);
+EVENT_TABLE_DEFINE(events);
 
 static const struct {
     char name[16], meaning[64];
@@ -23,7 +23,7 @@ static const struct {
 
 /* `sources` has room for the whole list. */
 static void energy_offer(const struct energy_counters *list, enum energy_domain domain, int package,
-                         struct source *sources)
+                         struct meter_source *sources)
 {
     int count = 0;
     for (int i = 0; i < list->count; i++) {
@@ -36,20 +36,20 @@ static void energy_offer(const struct energy_counters *list, enum energy_domain 
     }
     if (!count)
         return;
-    struct event_facts facts = {.units = "nJ",
-                                .role = TALLY_ROLE_ENERGY,
-                                .data_type = PAPI_DATATYPE_UINT64,
-                                .location = PAPI_LOCATION_PACKAGE};
-    snprintf(facts.name, sizeof facts.name, "%s:PACKAGE%d", domains[domain].name, package);
-    snprintf(facts.description, sizeof facts.description,
+    struct event_spec spec = {.units = "nJ",
+                              .role = TALLY_ROLE_ENERGY,
+                              .data_type = PAPI_DATATYPE_UINT64,
+                              .location = PAPI_LOCATION_PACKAGE};
+    snprintf(spec.name, sizeof spec.name, "%s:PACKAGE%d", domains[domain].name, package);
+    snprintf(spec.description, sizeof spec.description,
              "Energy used by %s %d, for every program and not only this one", domains[domain].meaning,
              package);
-    meter_offer(&events, &facts, sources, count);
+    meter_offer(&events, &spec, sources, count);
 }
 
 static int energies_offer(const struct energy_counters *list)
 {
-    struct source *const sources = calloc(list->count, sizeof *sources);
+    struct meter_source *const sources = calloc(list->count, sizeof *sources);
     if (!sources)
         return fail_memory();
     int last_package = 0;
@@ -65,16 +65,16 @@ static int energies_offer(const struct energy_counters *list)
 
 static void rating_offer(const struct zone *zone, int constraint, const char *name, const char *meaning)
 {
-    const struct source source =
+    const struct meter_source source =
         source_of_file(POWERCAP_FOLDER "/%s/constraint_%d_max_power_uw", zone->folder, constraint);
     long long microwatts;
     if (file_read_number(&microwatts, "%s", source.place) != 0 || microwatts <= 0)
         return;
-    struct event_facts facts = {
+    struct event_spec spec = {
         .units = "W", .data_type = PAPI_DATATYPE_FP64, .location = PAPI_LOCATION_PACKAGE, .gauge = true};
-    snprintf(facts.name, sizeof facts.name, "%s:PACKAGE%d", name, zone->package);
-    snprintf(facts.description, sizeof facts.description, "%s of package %d", meaning, zone->package);
-    meter_offer(&events, &facts, &source, 1);
+    snprintf(spec.name, sizeof spec.name, "%s:PACKAGE%d", name, zone->package);
+    snprintf(spec.description, sizeof spec.description, "%s of package %d", meaning, zone->package);
+    meter_offer(&events, &spec, &source, 1);
 }
 
 /* Only powercap has these, and only a package that is one zone has them whole. */
@@ -125,7 +125,7 @@ static int rapl_init(void)
     if (result == PAPI_OK)
         ratings_offer();
     free(list.counters);
-    return roster_finish(&events, result);
+    return event_table_finish(&events, result);
 }
 
 static bool rapl_claims(const char *name)
@@ -140,6 +140,6 @@ const struct component rapl_component = {
     .description = "Energy used by each processor package, its cores and its memory",
     .init = rapl_init,
     .claims = rapl_claims,
-    ROSTER_OPERATIONS(events),
+    EVENT_TABLE_OPERATIONS(events),
     METER_OPERATIONS,
 };

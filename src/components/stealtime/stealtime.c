@@ -13,7 +13,7 @@
 /* After user, nice, system, idle, iowait, irq and softirq. */
 enum { STEAL_COLUMN = 7 };
 
-ROSTER_DEFINE(events);
+EVENT_TABLE_DEFINE(events);
 
 static bool cpu_offer(const char *label, const char *rest, const char *end, void *context)
 {
@@ -21,19 +21,19 @@ static bool cpu_offer(const char *label, const char *rest, const char *end, void
     uint64_t ticks;
     if (strncmp(label, "cpu", 3) != 0 || !row_column(rest, end, STEAL_COLUMN, &ticks))
         return false;
-    struct cell cell = {.column = STEAL_COLUMN, .multiplier = 1000000 / sysconf(_SC_CLK_TCK)};
+    struct row_cell cell = {.column = STEAL_COLUMN, .multiplier = 1000000 / sysconf(_SC_CLK_TCK)};
     snprintf(cell.label, sizeof cell.label, "%s", label);
     if (label[3])
         snprintf(cell.witness, sizeof cell.witness, "/sys/devices/system/cpu/%.16s/topology/core_id", label);
 
     /* PAPI numbers these from 1. */
-    struct event_facts facts = {.name = "TOTAL", .units = "us", .data_type = PAPI_DATATYPE_UINT64};
+    struct event_spec spec = {.name = "TOTAL", .units = "us", .data_type = PAPI_DATATYPE_UINT64};
     if (label[3])
-        snprintf(facts.name, sizeof facts.name, "CPU%lu", strtoul(label + 3, NULL, 10) + 1);
-    snprintf(facts.description, sizeof facts.description,
+        snprintf(spec.name, sizeof spec.name, "CPU%lu", strtoul(label + 3, NULL, 10) + 1);
+    snprintf(spec.description, sizeof spec.description,
              "Time that %s had work but the hypervisor ran something else",
              label[3] ? label : "each CPU, summed,");
-    roster_add(&events, &facts, &cell, sizeof cell);
+    event_table_add(&events, &spec, &cell, sizeof cell);
     return true;
 }
 
@@ -42,7 +42,7 @@ static int stealtime_init(void)
     int result = rows_walk(STAT_FILE, cpu_offer, NULL);
     if (result == PAPI_ENOEVNT || (result == PAPI_OK && !events.entries.count))
         result = fail(PAPI_ENOSUPP, STAT_FILE " gives no steal time" REMEDY "check that /proc is mounted");
-    return roster_finish(&events, result);
+    return event_table_finish(&events, result);
 }
 
 static bool stealtime_claims(const char *name)
@@ -64,7 +64,7 @@ const struct component stealtime_component = {
     .init = stealtime_init,
     .claims = stealtime_claims,
     .describe = meters_describe,
-    ROSTER_OPERATIONS(events),
+    EVENT_TABLE_OPERATIONS(events),
     .create = stealtime_create,
     ROW_OPERATIONS,
 };
