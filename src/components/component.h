@@ -115,8 +115,8 @@ struct component {
      * which would lose the threads that inherited them. Optional. */
     int (*recover)(counters_t *counters);
     /* One total per channel, from any origin, that wraps only at 2^64. Also called just
-     * after `stop`. `coverage` is NULL unless multiplexing; it arrives zeroed, and a
-     * component whose events never take turns leaves it so. */
+     * after `stop`. `coverage` is NULL unless the set multiplexes, or inherits hardware events; it arrives
+     * zeroed, and a component whose events never take turns leaves it so. */
     int (*read)(counters_t *counters, uint64_t *totals, struct coverage *coverage);
     /* Makes the value that the caller gets from a channel's total and baseline, in place of
      * their difference, and returns its PAPI_DATATYPE_*. Optional. */

@@ -46,7 +46,7 @@ enum {
     STATE_STEP = 32, /* the rest counts changes, so that a reader can tell that it was overtaken */
 };
 
-/* eventset.words holds these, each `width` long: the totals, then when multiplexing each
+/* eventset.words holds these, each `width` long: the totals, then with `has_coverage` each
  * channel's coverage and each member's highest estimate. */
 enum { ROW_BASELINES = 0, ROW_START = 4, ROW_STOP, ROW_COUNT };
 
@@ -80,9 +80,10 @@ struct eventset {
     int part_count;
     struct slot *slots;
     int slot_count, channel_count;
-    bool open;     /* every member has its counters */
-    bool prepared; /* and `words` is ready for a start */
-    bool spoilt;   /* the counters must be opened afresh before the next start */
+    bool has_coverage; /* its counters may be off the PMU for part of the time */
+    bool open;         /* every member has its counters */
+    bool prepared;     /* and `words` is ready for a start */
+    bool spoilt;       /* the counters must be opened afresh before the next start */
 
     /* The thread that the counters count, if they follow the caller. See threads.h. */
     struct thread *thread;

@@ -281,9 +281,8 @@ int parts_recover(struct eventset *set)
 static bool set_is_direct(const struct eventset *set)
 {
     const struct component *const component = set->parts[0].component;
-    if (set->part_count != 1 || set->target.multiplex || eventset_counters_sample(set) ||
-        component->present || component->reset || set->member_count != set->channel_count ||
-        set->member_count > DIRECT_MAX)
+    if (set->part_count != 1 || set->has_coverage || eventset_counters_sample(set) || component->present ||
+        component->reset || set->member_count != set->channel_count || set->member_count > DIRECT_MAX)
         return false;
     for (int i = 0; i < set->member_count; i++) {
         const struct definition *const definition = set->members[i].definition;
@@ -315,10 +314,25 @@ static int part_read(const struct eventset *set, const struct part *part, uint64
     return part->component->read(part->counters, row + part->first_channel, coverage);
 }
 
+/* An inheriting set is not pinned to its counters, so whoever counts whole CPUs may take them. */
+static bool set_needs_coverage(const struct eventset *set)
+{
+    for (const struct slot *slot = set->slots; set->target.inherit && slot < set->slots + set->slot_count;
+         slot++) {
+        struct tally_event_facts facts = {.kind = TALLY_EVENT_SOFTWARE};
+        if (slot->native->component->facts)
+            slot->native->component->facts(slot->native, &set->target, &facts);
+        if (facts.kind == TALLY_EVENT_HARDWARE || facts.kind == TALLY_EVENT_UNCORE)
+            return true;
+    }
+    return set->target.multiplex;
+}
+
 int parts_prepare(struct eventset *set)
 {
     rows_free(set);
-    set->width = set->target.multiplex ? 3 * set->channel_count + set->member_count : set->channel_count;
+    set->has_coverage = set_needs_coverage(set);
+    set->width = set->has_coverage ? 3 * set->channel_count + set->member_count : set->channel_count;
     set->words = calloc(ROW_COUNT * set->width, sizeof *set->words);
     if (!set->words)
         return fail_memory();

@@ -44,7 +44,7 @@ static inline void row_store(const struct eventset *set, unsigned row, const uin
 
 static inline struct coverage *row_coverage(const struct eventset *set, const uint64_t *row)
 {
-    return set->target.multiplex ? (struct coverage *)(row + set->channel_count) : NULL;
+    return set->has_coverage ? (struct coverage *)(row + set->channel_count) : NULL;
 }
 
 static inline uint64_t *row_floors(const struct eventset *set, const uint64_t *row)

@@ -148,6 +148,11 @@ int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *ba
 
 int values_check(const struct eventset *set, const struct value *values)
 {
+    for (int i = 0; i < set->member_count && !set->target.multiplex; i++)
+        if (values[i].share < 1)
+            return fail(PAPI_ECLOST, "this set was off its counters for some or all of the time, because "
+                                     "another user of the PMU took them" REMEDY
+                                     "stop that, or take estimates with tally_read or PAPI_set_multiplex");
     for (int i = 0; i < set->member_count; i++)
         if (values[i].share == 0)
             return fail(PAPI_ECNFLCT,

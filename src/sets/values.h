@@ -20,7 +20,7 @@ enum value_detail {
 int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *baseline,
                    enum value_detail detail, struct value *values);
 
-/* Fails if one of them never ran. */
+/* Fails if one of them never ran, or is an estimate in a set that is not multiplexed. */
 int values_check(const struct eventset *set, const struct value *values);
 
 /* A stopped set's values are kept in its members. */

@@ -139,6 +139,28 @@ static void ratios_hold_over_a_running_process(void **state)
     assert_near(event_ratio(report, "rapl:::PACKAGE_ENERGY:PACKAGE0"), 20, 10); /* not once per thread */
 }
 
+/* Whether the monitor is there from the start, or comes in the middle of the run. */
+static void a_node_monitor_leaves_estimates(void **state)
+{
+    (void)state;
+    static const char *const machines[] = {"amd,monitor=5", "amd,late-monitor=5"};
+    for (size_t i = 0; i < COUNT_OF(machines); i++) {
+        next_run_simulates(machines[i]);
+        assert_contains(expect(0, "tally stat -e cycles,instructions sleep 0.3")->err, "% of the time");
+        next_run_simulates(machines[i]);
+        expect(0, "tally stat -I 40 -e cycles,instructions sleep 0.3");
+    }
+}
+
+static void counters_that_never_move_are_left_out(void **state)
+{
+    (void)state;
+    next_run_simulates("amd,dead=6");
+    assert_contains(expect(0, "tally stat " NAP)->err, "stay at 0");
+    next_run_simulates("amd,dead=6");
+    assert_contains(expect(1, "tally stat -e cycles " NAP)->err, "stay at 0");
+}
+
 static void says_why_nothing_can_be_counted(void **state)
 {
     (void)state;
@@ -171,6 +193,8 @@ int main(void)
         cmocka_unit_test(memory_has_a_bandwidth),
         cmocka_unit_test(topdown_gives_percentages),
         cmocka_unit_test(ratios_hold_over_a_running_process),
+        cmocka_unit_test(a_node_monitor_leaves_estimates),
+        cmocka_unit_test(counters_that_never_move_are_left_out),
         cmocka_unit_test(says_why_nothing_can_be_counted),
     };
     return cmocka_run_group_tests(tests, runner_up, runner_down);

@@ -256,6 +256,28 @@ static void an_inheriting_set_that_was_off_the_counters_says_so(void **state)
     assert_int_equal(set_stop(set), 7);
 }
 
+static void tally_read_estimates_what_a_node_monitor_kept_from_an_inheriting_set(void **state)
+{
+    (void)state;
+    boot(SIM_AMD);
+    const int set = set_new();
+    long long counts[3] = {0};
+    double shares[3];
+    assert_ok(set_inherit(set));
+    assert_ok(PAPI_start(set_add(set, "branches", "page-faults", "cycles")));
+    sim_monitor(5, MS);
+    sim_run(4 * MS, SIM_HW(BRANCH_INSTRUCTIONS, 400), SIM_SW(PAGE_FAULTS, 8));
+    assert_refused(PAPI_read(set, counts), PAPI_ECLOST, "tally_read");
+    assert_code(PAPI_accum(set, counts), PAPI_ECLOST);
+    assert_ok(tally_read(set, counts, NULL, shares));
+    assert_true(counts[0] == 400 && shares[0] == 0.25 && counts[1] == 8 && shares[1] == 1);
+
+    sim_monitor(0, 0);
+    assert_ok(PAPI_reset(set));
+    sim_run(MS, SIM_HW(BRANCH_INSTRUCTIONS, 7));
+    assert_int_equal(set_stop(set), 7);
+}
+
 static void a_hybrid_cpu_sums_its_core_types(void **state)
 {
     for (int way = 0; way < 4; way++) {
@@ -341,6 +363,7 @@ int main(void)
         sim_test(counters_lost_mid_run_are_an_error),
         sim_test(counters_lost_between_runs_are_an_error),
         sim_test(an_inheriting_set_that_was_off_the_counters_says_so),
+        sim_test(tally_read_estimates_what_a_node_monitor_kept_from_an_inheriting_set),
         sim_test(a_hybrid_cpu_sums_its_core_types),
         sim_test(a_hybrid_set_must_fit_the_core_type_that_it_is_not_on),
         sim_test(whole_cpus_are_counted_on_either_core_type),

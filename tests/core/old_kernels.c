@@ -106,6 +106,31 @@ static void what_4_18_lacks_is_refused_alone(void **state)
     assert_set_counts(set_add(set, "page-faults"));
 }
 
+/* The set is opened again by each thread that starts it, and each would wait. */
+static void no_hardware_event_joins_a_software_leader(void **state)
+{
+    for (int user_reads = 0; user_reads < 2; user_reads++) {
+        boot_old(SIM_INTEL, 4, 18);
+        if (user_reads)
+            sim_user_reads(false);
+        const int set = set_of("task-clock");
+        assert_ok(PAPI_start(set));
+        sim_run(9 * MS, SIM_HW(INSTRUCTIONS, 1));
+        assert_int_equal(set_stop(set), 9 * MS);
+
+        set_add(set, "instructions", "cycles");
+        assert_int_equal(sim_calls().grace_periods, 0);
+        long long values[3];
+        assert_ok(PAPI_start(set));
+        sim_run(MS, SIM_HW(INSTRUCTIONS, 700), SIM_HW(CPU_CYCLES, 300));
+        sim_calls();
+        assert_ok(PAPI_read(set, values));
+        assert_between(sim_calls().read, 0, 1);
+        assert_memory_equal(values, ((long long[]){MS, 700, 300}), sizeof values);
+        halt(state);
+    }
+}
+
 static void big_and_little_cores_are_summed_with_or_without_extended_types(void **state)
 {
     static const int releases[][2] = {{4, 18}, {6, 1}, {6, 12}};
@@ -154,6 +179,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         sim_test(every_way_of_counting_works_on_4_18),
         sim_test(what_4_18_lacks_is_refused_alone),
+        sim_test(no_hardware_event_joins_a_software_leader),
         sim_test(big_and_little_cores_are_summed_with_or_without_extended_types),
         sim_test(zen_counts_operations_only_on_a_pair_of_counters),
     };

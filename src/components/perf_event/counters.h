@@ -41,7 +41,7 @@ struct perf_counters {
     int bundle;
     struct counter_demand demand; /* on the core PMU, unless the CPU is hybrid */
     bool hybrid;
-    bool plain; /* one group, whose events are the channels, in order and unscaled */
+    bool plain; /* one group, whose events are the channels, unscaled */
 
     /* See run.c. */
     bool competes; /* holds counters of the core PMU on this thread */

@@ -69,7 +69,6 @@ int group_renew_leader(struct group *group, const char *name)
     struct group other = *group;
     other.events = NULL;
     other.count = 0;
-    other.excused = 0;
     const int status = group_append(&other, &group->events[0].attr, group->events[0].channel, name);
     if (status == PAPI_OK) {
         const struct group old = *group;
@@ -167,12 +166,5 @@ int group_prove_copy(const struct group *group, const char *name, bool yielding)
 int group_recover(struct group *group)
 {
     /* Only enabling clears a pinned group's error. */
-    if (group->pinned)
-        return group_prove(group, "this set");
-    uint64_t words[GROUP_READING_WORDS(group)];
-    struct group_reading *const reading = (struct group_reading *)words;
-    const int status = group_read(group, reading);
-    if (status == PAPI_OK && reading->running < reading->enabled)
-        group->excused = reading->enabled - reading->running;
-    return status;
+    return group->pinned ? group_prove(group, "this set") : PAPI_OK;
 }

@@ -22,14 +22,13 @@ struct group_event {
 };
 
 struct group {
-    const struct pmu *pmu; /* NULL while it holds only software events */
+    const struct pmu *pmu; /* NULL if it holds only software events */
     enum group_role role;
     pid_t pid; /* 0 for the calling thread, and -1 for everything on `cpu` */
     int cpu;
     int bundle;  /* when multiplexing, the events that take turns together share a number */
     bool pinned; /* if it loses its counters, reads fail instead of falling behind */
     bool on_exec;
-    uint64_t excused; /* time off its counters in earlier runs, which failed for it */
     struct group_event *events;
     int count;
 };

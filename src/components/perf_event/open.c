@@ -92,21 +92,20 @@ static struct group group_wanted(const struct perf_counters *self, const struct 
     };
 }
 
-/* Software events join the core PMU's group, so that one read covers both, unless that
- * group will spend time off the PMU. */
+/* Software events join the core PMU's group, so that one read covers both, unless that group may
+ * spend time off the PMU. */
+static bool group_takes_software(const struct perf_counters *self, const struct group *group)
+{
+    return group->pmu && group->pmu->core && !self->hybrid && !self->target.multiplex &&
+           !self->target.inherit;
+}
+
 static bool group_suits(const struct perf_counters *self, const struct group *group,
                         const struct group *wanted)
 {
-    if (group->role != wanted->role || group->cpu != wanted->cpu || group->pid != wanted->pid ||
-        group->bundle != wanted->bundle)
-        return false;
-    if (group->pmu == wanted->pmu)
-        return true;
-    /* Many kernels from 6.2 on schedule a child's copy of a group on the PMU of its leader. */
-    if (!group->pmu && self->target.inherit)
-        return false;
-    const struct pmu *const only = !group->pmu ? wanted->pmu : !wanted->pmu ? group->pmu : NULL;
-    return only && only->core && !self->hybrid && !self->target.multiplex;
+    return group->role == wanted->role && group->cpu == wanted->cpu && group->pid == wanted->pid &&
+           group->bundle == wanted->bundle &&
+           (group->pmu == wanted->pmu || (!wanted->pmu && group_takes_software(self, group)));
 }
 
 static struct group *group_obtain(struct perf_counters *self, const struct group *wanted)
@@ -237,8 +236,6 @@ static int place_on_cpu(struct perf_counters *self, const struct placement *plac
 
     status = group->role == GROUP_TOPDOWN ? topdown_append(group, placement, channel)
                                           : plain_append(self, group, placement, channel);
-    if (status == PAPI_OK && placement->pmu)
-        group->pmu = placement->pmu;
     return status == PAPI_OK ? placement_prove(self, group, placement) : status;
 }
 
@@ -274,15 +271,6 @@ static int place(struct perf_counters *self, const struct placement *placement, 
     return status;
 }
 
-static bool group_has_hardware(const struct group *group)
-{
-    for (int i = 0; i < group->count; i++)
-        if (group->events[i].attr.type != PERF_TYPE_SOFTWARE &&
-            group->events[i].attr.type != PERF_TYPE_TRACEPOINT)
-            return true;
-    return false;
-}
-
 /* Takes back a failed add: the groups from `groups` on, and the channels from `first` on. */
 static void add_undo(struct perf_counters *self, int groups, int first)
 {
@@ -301,10 +289,42 @@ static void add_undo(struct perf_counters *self, int groups, int first)
             group_toggle(group, false);
         if (group->events[0].channel >= first)
             group->events[0].channel = -1;
-        if (!group_has_hardware(group))
-            group->pmu = NULL;
     }
     self->channel_count = first;
+}
+
+/* Opens the events of `software` afresh in `hardware`. On failure both stay as they were. */
+static bool group_absorb(struct group *hardware, struct group *software)
+{
+    const int before = hardware->count;
+    for (const struct group_event *event = software->events; event < software->events + software->count;
+         event++) {
+        if (group_append(hardware, &event->attr, event->channel, "a software event") != PAPI_OK) {
+            group_truncate(hardware, before, false);
+            return false;
+        }
+    }
+    group_truncate(software, 0, false);
+    return true;
+}
+
+/* Software events that came first are moved behind the hardware event, which never joins them: before
+ * Linux 6.2 the kernel would wait some milliseconds to move their group, on every thread. */
+static void groups_merge(struct perf_counters *self)
+{
+    struct group *const groups = self->groups;
+    int kept = 0;
+    for (int i = 0; i < self->group_count; i++) {
+        bool absorbed = false;
+        for (int later = i + 1; !groups[i].pmu && later < self->group_count && !absorbed; later++)
+            absorbed =
+                group_suits(self, &groups[later], &groups[i]) && group_absorb(&groups[later], &groups[i]);
+        if (absorbed)
+            self->clock = (struct task_clock){0};
+        else
+            groups[kept++] = groups[i];
+    }
+    self->group_count = kept;
 }
 
 /* Refuses what the core PMU would accept and then get wrong. */
@@ -370,6 +390,7 @@ int perf_counters_add(counters_t *counters, const struct counter_request *reques
         errno = saved;
         return status;
     }
+    groups_merge(self);
     perf_counters_read_path_reset(self);
     perf_counters_changed(self, !crowded);
     return self->channel_count - first;

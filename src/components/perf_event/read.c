@@ -6,25 +6,16 @@
 
 #include <string.h>
 
-/* An unpinned group that shared its counters with someone else has missed events. */
+/* For a group whose times are not reported: it should have been on its counters throughout. */
 static int group_check(const struct perf_counters *self, const struct group *group,
                        const struct group_reading *reading)
 {
-    if (reading->running >= reading->enabled || !group->pmu)
-        return PAPI_OK;
     const bool follows_some_cpus = group->pid >= 0 && (self->hybrid || group->cpu >= 0);
-    if (follows_some_cpus || reading->enabled - reading->running <= group->excused ||
-        (group->pinned && reading->running > 0))
+    if (reading->running > 0 || reading->enabled == 0 || !group->pmu || follows_some_cpus)
         return PAPI_OK;
-    if (reading->running == 0)
-        return fail(
-            PAPI_ECNFLCT,
-            "the kernel never scheduled this set, because other users of the PMU held its counters" REMEDY
-            "stop them, or count fewer events");
-    return fail(
-        PAPI_ECLOST,
-        "this set was off its counters for part of the time, because another user of the PMU took them" REMEDY
-        "stop that, or call PAPI_set_multiplex to get estimates");
+    return fail(PAPI_ECNFLCT,
+                "the kernel never scheduled this set, because other users of the PMU held its counters" REMEDY
+                "stop them, or count fewer events");
 }
 
 /* How long the thread has been on the group's type of core, if that type has a clock. */
@@ -47,6 +38,8 @@ static int group_collect(const struct perf_counters *self, const struct group *g
 {
     uint64_t words[GROUP_READING_WORDS(group)];
     struct group_reading *const reading = (struct group_reading *)words;
+    if (!self->target.multiplex && (group->pinned || group->cpu >= 0))
+        coverage = NULL;
     int status = group_read(group, reading);
     if (status == PAPI_OK)
         status =
@@ -101,7 +94,7 @@ __attribute__((noinline)) static int read_plainly(const struct perf_counters *se
     if (status != PAPI_OK)
         return status;
     for (int i = 0; i < group->count; i++)
-        totals[i] = reading->values[i];
+        totals[group->events[i].channel] = reading->values[i];
     return PAPI_OK;
 }
 
@@ -183,10 +176,10 @@ void perf_counters_read_path_reset(struct perf_counters *counters)
 {
     const struct group *const group = counters->groups;
     const struct channel *const channels = counters->channels;
-    bool plain =
-        counters->group_count == 1 && group->count == counters->channel_count && !counters->target.multiplex;
+    bool plain = counters->group_count == 1 && group->count == counters->channel_count &&
+                 !counters->target.multiplex && (group->pinned || !group->pmu);
     for (int i = 0; plain && i < group->count; i++)
-        plain = group->events[i].channel == i && channels[i].scale == 0 && !channels[i].real;
+        plain = group->events[i].channel >= 0 && channels[i].scale == 0 && !channels[i].real;
     counters->plain = plain;
     counters->reader = counters->clock_reader = 0;
 }
@@ -237,18 +230,18 @@ void perf_counters_map(struct perf_counters *counters, bool with_clock)
             return;
     }
     for (int i = 0; i < group->count; i++)
-        if (i != clock && !user_counter_map(&group->events[i], &counters->user[i]))
+        if (i != clock && !user_counter_map(&group->events[i], &counters->user[group->events[i].channel]))
             return;
     counters->user_end = counters->user + group->count;
     if (clock < 0) {
         counters->reader = arch_thread();
     } else if (event_map(&group->events[clock])) {
-        counters->user[clock].page = NULL;
+        counters->clock_channel = group->events[clock].channel;
+        counters->user[counters->clock_channel].page = NULL;
         counters->clock.page = group->events[clock].page;
         /* Takes the page's fault now, before a set could count it. */
         counters->clock.lock = counters->clock.page->lock;
         counters->clock.expiry = 0;
-        counters->clock_channel = clock;
         counters->clock_reader = arch_thread();
     }
 }

@@ -311,13 +311,13 @@ struct total {
 };
 
 /* A read and then a reset would lose what happens between the two. An accum loses nothing, but
- * gives no ratios or shares, and fails if an event had no turn. Says which of them it did. */
+ * gives no ratios or shares, and fails if an event lost its counter. Says which of them it did. */
 static int set_lap(int set, const struct raw *raw, size_t size, bool *accumulated)
 {
     memset(raw->lap_counts, 0, size * sizeof *raw->lap_counts);
     int result = PAPI_accum(set, raw->lap_counts);
     *accumulated = result == PAPI_OK;
-    return result == PAPI_ECNFLCT ? PAPI_reset(set) : result;
+    return result == PAPI_ECNFLCT || result == PAPI_ECLOST ? PAPI_reset(set) : result;
 }
 
 static void total_add(struct total *total, struct reading part)
