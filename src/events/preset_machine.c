@@ -72,6 +72,12 @@ static void find_model(struct core_type *type)
             type->model = cores[i].table;
 }
 
+/* An Arm core whose MIDR cannot be read still reports its events. */
+static bool may_be_arm(const struct core_type *type)
+{
+    return type->cpu.architecture == CPU_ARM || type->cpu.architecture == CPU_UNKNOWN;
+}
+
 static int core_type_identify(const struct pmu *pmu, struct core_type *type)
 {
     *type = (struct core_type){.pmu = pmu};
@@ -83,7 +89,7 @@ static int core_type_identify(const struct pmu *pmu, struct core_type *type)
         type->architectural_events = cpu_architectural_events();
         if (type->architectural_events)
             preset_table_find("intel-architectural", &type->architecture);
-    } else if (type->cpu.architecture != CPU_X86) {
+    } else if (may_be_arm(type)) {
         /* Only PMUv3 has this name. Apple's cores have a PMU of their own design. */
         result = check_listed(pmu, "cpu_cycles");
         if (result == PAPI_OK)
@@ -141,7 +147,7 @@ bool preset_cpu_matches(const char *name)
 static bool is_arm_common(const struct core_type *type, const struct preset_term *term)
 {
     const unsigned long number = strtoul(term->fields + strlen("event="), NULL, 0);
-    return type->cpu.architecture != CPU_X86 && (number & ~0x403fUL) == 0;
+    return may_be_arm(type) && (number & ~0x403fUL) == 0;
 }
 
 static int check_cache_level(int level)

@@ -2,10 +2,14 @@
 
 #include "os/file.h"
 #include "os/kernel.h"
+#include "os/own_io.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CPU_FOLDER "/sys/devices/system/cpu"
 
@@ -63,6 +67,28 @@ static int identify_arm(int cpu, struct cpu_identity *identity)
     return 0;
 }
 
+/* Only the first CPU's lines are read: for each, the kernel may interrupt it to learn its clock rate. */
+static int identify_power(struct cpu_identity *identity)
+{
+    char text[256] = "";
+    const int fd = kernel_open("/proc/cpuinfo", O_RDONLY);
+    if (fd < 0)
+        return fd;
+    const ssize_t length = read(fd, text, sizeof text - 1);
+    const int error = length < 0 ? -errno : -ENOENT;
+    own_io_note(length);
+    close(fd);
+    const char *const pvr = strstr(text, "(pvr ");
+    if (!pvr || !strcasestr(text, ": POWER"))
+        return error;
+    char *end;
+    identity->architecture = CPU_POWER;
+    identity->model = strtoul(pvr + strlen("(pvr "), &end, 16);
+    identity->stepping = strtoul(end, NULL, 16);
+    snprintf(identity->vendor, sizeof identity->vendor, "IBM");
+    return 0;
+}
+
 /* A CPU that is offline has no MIDR file. */
 static int first_online_cpu(void)
 {
@@ -75,7 +101,8 @@ static int first_online_cpu(void)
 int cpu_read_identity(int cpu, struct cpu_identity *identity)
 {
     *identity = (struct cpu_identity){0};
-    return identify_x86(identity) ? 0 : identify_arm(cpu < 0 ? first_online_cpu() : cpu, identity);
+    const int error = identify_x86(identity) ? 0 : identify_arm(cpu < 0 ? first_online_cpu() : cpu, identity);
+    return error == -ENOENT ? identify_power(identity) : error;
 }
 
 bool cpu_identify(int cpu, struct cpu_identity *identity)

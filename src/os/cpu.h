@@ -1,17 +1,20 @@
-/* Which CPU this is: from CPUID on x86-64, and from the MIDR register in sysfs on arm64. */
+/* Which CPU this is: from CPUID on x86-64, from the MIDR register in sysfs on arm64, and from the PVR
+ * register in /proc/cpuinfo on POWER. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-enum cpu_architecture { CPU_UNKNOWN, CPU_X86, CPU_ARM };
+enum cpu_architecture { CPU_UNKNOWN, CPU_X86, CPU_ARM, CPU_POWER };
 
 /*            on x86                      on Arm
  * vendor     "GenuineIntel", ...         "ARM", "Fujitsu", ...; the implementer in hex if unknown
  * family     with the extended family    the implementer
  * model      with the extended model     the part number
  * stepping   the stepping                the revision
- * variant    0                           the variant */
+ * variant    0                           the variant
+ *
+ * On POWER the vendor is "IBM", the model is the PVR's version, and the stepping is its revision. */
 struct cpu_identity {
     enum cpu_architecture architecture;
     char vendor[24];

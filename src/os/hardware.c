@@ -32,12 +32,12 @@ static const struct {
     unsigned short implementer, part;
     char name[16];
 } arm_cores[] = {
-    {0x41, 0xd03, "Cortex-A53"},  {0x41, 0xd05, "Cortex-A55"},  {0x41, 0xd07, "Cortex-A57"},
-    {0x41, 0xd08, "Cortex-A72"},  {0x41, 0xd0b, "Cortex-A76"},  {0x41, 0xd0c, "Neoverse N1"},
-    {0x41, 0xd40, "Neoverse V1"}, {0x41, 0xd41, "Cortex-A78"},  {0x41, 0xd49, "Neoverse N2"},
-    {0x41, 0xd4f, "Neoverse V2"}, {0x41, 0xd84, "Neoverse V3"}, {0x41, 0xd8e, "Neoverse N3"},
-    {0x43, 0x0af, "ThunderX2"},   {0x46, 0x001, "A64FX"},       {0x48, 0xd01, "TaiShan V110"},
-    {0xc0, 0xac3, "AmpereOne"},
+    {0x41, 0xd03, "Cortex-A53"},   {0x41, 0xd05, "Cortex-A55"},  {0x41, 0xd07, "Cortex-A57"},
+    {0x41, 0xd08, "Cortex-A72"},   {0x41, 0xd0b, "Cortex-A76"},  {0x41, 0xd0c, "Neoverse N1"},
+    {0x41, 0xd40, "Neoverse V1"},  {0x41, 0xd41, "Cortex-A78"},  {0x41, 0xd49, "Neoverse N2"},
+    {0x41, 0xd4f, "Neoverse V2"},  {0x41, 0xd84, "Neoverse V3"}, {0x41, 0xd8e, "Neoverse N3"},
+    {0x43, 0x0af, "ThunderX2"},    {0x46, 0x001, "A64FX"},       {0x46, 0x003, "Monaka"},
+    {0x48, 0xd01, "TaiShan V110"}, {0xc0, 0xac3, "AmpereOne"},
 };
 
 /* PAPI's vendor number is the implementer, its family the architecture, and its stepping the variant. */
@@ -55,6 +55,21 @@ static void arm_describe(const struct cpu_identity *cpu, PAPI_hw_info_t *hardwar
     hardware->cpuid_stepping = (int)cpu->variant;
 }
 
+static void power_describe(const struct cpu_identity *cpu, PAPI_hw_info_t *hardware)
+{
+    static const struct {
+        unsigned short version;
+        char name[10];
+    } models[] = {{0x4b, "POWER8E"}, {0x4c, "POWER8NVL"}, {0x4d, "POWER8"},
+                  {0x4e, "POWER9"},  {0x80, "POWER10"},   {0x82, "Power11"}};
+    hardware->vendor = PAPI_VENDOR_IBM;
+    STRING_SET(hardware->vendor_string, "%s", cpu->vendor);
+    STRING_SET(hardware->model_string, "POWER, version 0x%04x", cpu->model);
+    for (size_t i = 0; i < sizeof models / sizeof *models; i++)
+        if (models[i].version == cpu->model)
+            STRING_SET(hardware->model_string, "%s", models[i].name);
+}
+
 static void identity_read(PAPI_hw_info_t *hardware)
 {
     struct cpu_identity cpu;
@@ -63,7 +78,10 @@ static void identity_read(PAPI_hw_info_t *hardware)
         STRING_SET(hardware->model_string, "unknown");
         return;
     }
-    (cpu.architecture == CPU_X86 ? x86_describe : arm_describe)(&cpu, hardware);
+    if (cpu.architecture == CPU_POWER)
+        power_describe(&cpu, hardware);
+    else
+        (cpu.architecture == CPU_X86 ? x86_describe : arm_describe)(&cpu, hardware);
     hardware->model = hardware->cpuid_model = (int)cpu.model;
     hardware->revision = (float)cpu.stepping;
 }

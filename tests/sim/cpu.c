@@ -78,6 +78,18 @@ void sim_pose_arm(uint32_t midr)
     sim_file("/proc/cpuinfo", "%s", text);
 }
 
+void sim_pose_power(uint32_t pvr)
+{
+    sim.leaf_count = 0;
+    char text[SIM_CPUS * 256];
+    for (int cpu = 0, length = 0; cpu < SIM_CPUS; cpu++)
+        length += snprintf(text + length, sizeof text - length,
+                           "processor\t: %d\ncpu\t\t: POWER (architected), altivec supported\n"
+                           "clock\t\t: 2000.000000MHz\nrevision\t: 2.2 (pvr %04x %04x)\n\n",
+                           cpu, pvr >> 16, pvr & 0xffff);
+    sim_file("/proc/cpuinfo", "%s", text);
+}
+
 /* The real status file, but for the lines on permissions. */
 static void status_write(void)
 {

@@ -233,6 +233,19 @@ void sim_linux(int major, int minor)
     }
 }
 
+static void power_add(void)
+{
+    static const uint16_t codes[GENERIC_MAX] = {0x1e, 0x02};
+    pmu_add("cpu", PERF_TYPE_RAW,
+            (struct sim_pmu){.kind = PMU_POWER,
+                             .cpus = 0xf,
+                             .counters = 4,
+                             .fixed = 1 << FIXED_INSTRUCTIONS | 1 << FIXED_CYCLES,
+                             .generic = codes});
+    pmu_formats("cpu", "event=config:0-59 pmcxsel=config:0-7 unit=config:12-15 pmc=config:16-19");
+    sim_add_event("cpu", "mem-loads", "event=0x34340401e0", NULL, NULL);
+}
+
 static void topology_write(void)
 {
     static const char *const lists[] = {"online", "possible", "present"};
@@ -281,6 +294,10 @@ void sim_boot(enum sim_machine machine)
     case SIM_HYBRID:
         hybrid_add();
         sim_pose_x86("GenuineIntel", 6, 0x97, 2);
+        break;
+    case SIM_POWER:
+        power_add();
+        sim_pose_power(0x004e1202);
         break;
     case SIM_ARM64:
         arm_add("armv8_pmuv3_0", 8, 0xf, "0-3");

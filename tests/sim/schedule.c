@@ -7,6 +7,7 @@
 struct free_counters {
     int general, next;
     unsigned fixed;
+    unsigned named; /* as bits, the POWER counters that a code has asked for by number */
 };
 
 static int fixed_counter(const struct sim_pmu *pmu, uint64_t code)
@@ -28,6 +29,17 @@ bool sim_needs_pair(const struct sim_pmu *pmu, uint64_t code)
     return pmu->amd && (code & 0x8000000f000000ff) == 0x003 && code & 0xff00;
 }
 
+/* A POWER code may name its counter. The kernel knows another code for POWER9's PM_LD_MISS_L1, on the
+ * fourth counter, and tries both; here it gets the fourth. */
+static bool named_counter_take(uint64_t code, struct free_counters *free)
+{
+    const unsigned number = code == 0x3e054 ? 4 : code >> 16 & 0xf;
+    if (number && free->named >> number & 1)
+        return false;
+    free->named |= 1U << number;
+    return true;
+}
+
 /* Returns the counter's number for rdpmc, or -1. */
 static long counter_take(const struct sim_pmu *pmu, uint64_t code, struct free_counters *free)
 {
@@ -40,6 +52,8 @@ static long counter_take(const struct sim_pmu *pmu, uint64_t code, struct free_c
     }
     if (!pmu->counters)
         return 0;
+    if (pmu->kind == PMU_POWER && !named_counter_take(code, free))
+        return -1;
     if (pmu->kind == PMU_X86 && pmu->fixed && (code == CODE_SLOTS || (code & ~0x700ULL) == 0x8000))
         return -1; /* no general counter can take these, even where there is no slots counter */
     const int needed = sim_needs_pair(pmu, code) && sim.release >= RELEASE(5, 6) ? 2 : 1;
@@ -73,7 +87,7 @@ static bool group_place(const struct sim_event *leader, struct free_counters *fr
 bool sim_group_fits(const struct sim_event *leader)
 {
     const struct sim_pmu *const pmu = sim_group_pmu(leader);
-    return !pmu || group_place(leader, &(struct free_counters){pmu->counters, 0, pmu->fixed}, false);
+    return !pmu || group_place(leader, &(struct free_counters){pmu->counters, 0, pmu->fixed, 0}, false);
 }
 
 static void group_activate(const struct sim_event *leader)
@@ -115,7 +129,7 @@ static int groups_in_order(pid_t tid, int cpu, struct sim_event **groups)
 
 static struct free_counters counters_left(const struct sim_pmu *pmu)
 {
-    struct free_counters free = {pmu->counters, (int)sim.preemptions, pmu->fixed};
+    struct free_counters free = {pmu->counters, (int)sim.preemptions, pmu->fixed, 0};
     if (pmu->generic) {
         free.general -= sim.stolen;
         if (sim.watchdog)

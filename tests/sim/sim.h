@@ -23,6 +23,7 @@ enum sim_machine {
     SIM_AMD,    /* Zen 3: 6 counters */
     SIM_HYBRID, /* Alder Lake: cpu_core on CPUs 0-1 (8 counters, topdown), cpu_atom on 2-3 (6) */
     SIM_ARM64,  /* Neoverse N1: armv8_pmuv3_0, with 6 counters and a cycle counter */
+    SIM_POWER,  /* POWER9: 4 counters that a code may name, and two for cycles and instructions */
 };
 
 enum { SIM_CPUS = 4, SIM_ROTATION_NS = 4000000 };
@@ -43,6 +44,7 @@ void sim_linux(int major, int minor);
 /* These change CPUID or MIDR_EL1 and /proc/cpuinfo; the PMUs stay as they are. */
 void sim_pose_x86(const char *vendor, unsigned family, unsigned model, unsigned stepping);
 void sim_pose_arm(uint32_t midr);
+void sim_pose_power(uint32_t pvr);
 void sim_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t eax, uint32_t ebx, uint32_t ecx, uint32_t edx);
 
 /* Files. /sys, /proc and /dev are private, except that what /proc/self lacks is the real one. */

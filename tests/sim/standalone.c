@@ -2,7 +2,7 @@
  *
  *     LD_LIBRARY_PATH=build/tests/sim/lib TALLY_SIM=intel,power,root tally stat -g energy -- true
  *
- * TALLY_SIM is a machine (none, intel, amd, hybrid, arm64), then any of: root, paranoid=N,
+ * TALLY_SIM is a machine (none, intel, amd, hybrid, arm64, ppc64), then any of: root, paranoid=N,
  * seccomp, watchdog, counters=N, steal=N, dead=N, dying=N, monitor=N, late-monitor=N (which comes after
  * 100 ms), linux=N (418 for 4.18), little, power, imc, topdown, model=N (of the same
  * vendor and family), midr=N. Events count as sim_tick() says. */
@@ -57,7 +57,7 @@ static void word_apply(const char *word, long value)
 
 __attribute__((constructor(102))) static void boot_from_environment(void)
 {
-    static const char *const machines[] = {"none", "intel", "amd", "hybrid", "arm64"};
+    static const char *const machines[] = {"none", "intel", "amd", "hybrid", "arm64", "ppc64"};
     const char *const setting = getenv("TALLY_SIM");
     char text[256], *rest = text;
     snprintf(text, sizeof text, "%s", setting ? setting : "intel");
@@ -65,7 +65,7 @@ __attribute__((constructor(102))) static void boot_from_environment(void)
     char *word = strsep(&rest, ",");
     enum sim_machine machine = SIM_NO_PMU;
     while (strcmp(word, machines[machine]) != 0)
-        if (machine++ == SIM_ARM64)
+        if (machine++ == SIM_POWER)
             sim_abort("TALLY_SIM: '%s' is not a machine", word);
     sim_boot(machine);
     for (char *value; (value = strsep(&rest, ","));) {

@@ -14,7 +14,7 @@ enum { CODE_REFERENCE = 0x300, CODE_SLOTS = 0x400 };
 /* Stands for the raw code of a generic cache event, which differs from model to model. */
 #define CODE_CACHE(config) (1ULL << 63 | (config))
 
-enum pmu_kind { PMU_SOFTWARE, PMU_X86, PMU_ARM, PMU_UNCORE };
+enum pmu_kind { PMU_SOFTWARE, PMU_X86, PMU_ARM, PMU_POWER, PMU_UNCORE };
 
 struct sim_pmu {
     char name[64];
