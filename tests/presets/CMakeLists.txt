@@ -21,7 +21,7 @@ endif()
 # The checks get the rules from the library's own reader, through this program.
 add_executable(presets_dump dump.c)
 target_link_libraries(presets_dump PRIVATE tally_core tally_kernel)
-foreach(check format intel linux libpfm papi docs)
+foreach(check format caches intel linux libpfm papi docs)
   add_test(NAME presets_check_${check}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check.py $<TARGET_FILE:presets_dump> ${check})
   set_tests_properties(presets_check_${check} PROPERTIES

@@ -4,8 +4,10 @@
     check.py DUMP_PROGRAM CHECK...
 
     format   the files are well formed, and each rule fits the counters
-    intel    encodings, model numbers and errata against $TALLY_INTEL_EVENTS, a copy of intel/perfmon
-    linux    encodings and model numbers against $TALLY_LINUX_SOURCE, a Linux source tree
+    caches   each cache preset counts what its name means, by the classes in cache_events.txt
+    intel    encodings, model numbers and errata against a copy of intel/perfmon: $TALLY_INTEL_EVENTS,
+             or shared/intel-events beside the checkout
+    linux    encodings and model numbers against Linux's lists, which linux-lists finds or fetches
     libpfm   encodings against $TALLY_LIBPFM, or the installed libpfm4
     papi     each preset in $TALLY_PAPI_EVENTS, or an installed papi_events.csv, is offered or has a reason
     docs     the tables in docs/presets.md are true; write-docs rewrites them
@@ -13,37 +15,47 @@
 Exits with 77 if a check's data is absent.
 """
 
+import contextlib
 import glob
 import itertools
 import os
 import re
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import caches
 import docs
-from tables import Table, Tables, Term
+from tables import ROOT, Table, Tables, Term
 from vendors import EventList, IntelLists, Libpfm, LinuxLists, Source
 
 Problems = Iterator[str]
+
+ARM_VENDORS = {"ARM", "Broadcom", "Cavium", "Fujitsu"}
 
 
 class Skip(Exception):
     pass
 
 
-def source_folder(variable: str, what: str) -> Path:
-    if not os.environ.get(variable):
-        raise Skip(f"set {variable} to {what}")
-    return Path(os.environ[variable])
-
-
 def open_intel() -> IntelLists:
-    return IntelLists(source_folder("TALLY_INTEL_EVENTS", "a copy of github.com/intel/perfmon"))
+    folder = Path(os.environ.get("TALLY_INTEL_EVENTS") or ROOT.parent / "shared/intel-events")
+    if not os.environ.get("TALLY_INTEL_EVENTS") and not os.access(folder / "mapfile.csv", os.R_OK):
+        raise Skip("Intel's lists are not here; set TALLY_INTEL_EVENTS to a copy of github.com/intel/perfmon")
+    return IntelLists(folder)
+
+
+def folder_from(script: str) -> Path:
+    """Runs a script that prints a folder, or says why there is none."""
+    found = subprocess.run(ROOT / script, capture_output=True, text=True, check=False)
+    if found.returncode:
+        raise Skip(found.stderr.strip())
+    return Path(found.stdout.strip())
 
 
 def open_linux() -> LinuxLists:
-    return LinuxLists(source_folder("TALLY_LINUX_SOURCE", "a Linux source tree"))
+    return LinuxLists(folder_from("tests/presets/linux-lists"))
 
 
 def open_libpfm() -> Libpfm:
@@ -60,7 +72,7 @@ def open_libpfm() -> Libpfm:
 LINE = re.compile(
     r"(#.*|title .+|names( \S+)+|extends \S+|core \w+ \S+|errata \S+( \S+)+|(note|omit)( PAPI_\w+)+"
     r"|cpu \w+ family=\w+ models=[\w,-]+( steppings=[\w,-]+)?( libpfm=[\w,]+)?"
-    r"|event \S+ +event=\w+(,(umask|cmask|inv)=\w+)*( generic=[A-Z-]+)?( needs=[\w,:]+)?"
+    r"|event \S+ +event=\w+(,(umask|cmask|inv)=\w+)*( generic=[A-Z-]+)?( needs=[\w,:-]+)?"
     r"|PAPI_\w+ += \S.*| +\S.*|)"
 )
 
@@ -93,15 +105,23 @@ def counters_for(tables: Tables, table: Table) -> int:
     return 8 if any(cpu.vendor == "Fujitsu" for cpu, _ in tables.uses(table)) else 5
 
 
+def power_counters(term: Term) -> frozenset[str]:
+    """Bits 16 to 19 name the counter, and 0 is any. Linux has a second code for POWER9's PM_LD_MISS_L1."""
+    number = term.encoding.event >> 16 & 0xF
+    return frozenset("34" if term.encoding.event == 0x3E054 else str(number) if number else "1234")
+
+
 def check_rule(tables: Tables, table: Table, rule: list[Term]) -> Problems:
     vendors = {cpu.vendor for cpu, _ in tables.uses(table)}
     paired = sum(term.encoding.event == 3 for term in rule) if "AuthenticAMD" in vendors else 0
     if len(rule) + paired > counters_for(tables, table):
         yield "takes too many counters"
+    if "IBM" in vendors and not fits([power_counters(term) for term in rule if not term.generic]):
+        yield "has events that need the same counter"
     if len({term.encoding for term in rule}) < len(rule):
         yield "has an event twice"
     for term in rule:
-        if vendors & {"ARM", "Fujitsu"} and term.encoding.event & ~0x403F and not term.needs:
+        if vendors & ARM_VENDORS and term.encoding.event & ~0x403F and not term.needs:
             yield f"uses {term.name}, which no PMU reports, without needs="
 
 
@@ -202,9 +222,13 @@ def check_intel(tables: Tables) -> Problems:
 
 def check_linux(tables: Tables) -> Problems:
     source = open_linux()
+    # Until the tree is new enough to have their lists, only the numbers that Arm assigns are checked.
+    too_new = {name for name in ["monaka"] if not source.folder_of(tables[name].cpus[0])}
+    for name in too_new:
+        print(f"this Linux has no list for {name}, so only its events with Arm's standard numbers are checked")
 
     def is_only_source(table: Table) -> bool:
-        return all(cpu.vendor != "GenuineIntel" for cpu, _ in tables.uses(table))
+        return table.name not in too_new and all(cpu.vendor != "GenuineIntel" for cpu, _ in tables.uses(table))
 
     yield from check_encodings(tables, source, is_only_source)
     for table in filter(is_only_source, tables.values()):
@@ -223,6 +247,8 @@ def check_libpfm(tables: Tables) -> Problems:
 def read_papi_presets() -> dict[str, set[str]]:
     """The presets under each CPU line of papi_events.csv."""
     paths = [os.environ["TALLY_PAPI_EVENTS"]] if os.environ.get("TALLY_PAPI_EVENTS") else []
+    with contextlib.suppress(Skip):
+        paths += map(str, folder_from("tests/abi/reference").glob("share/papi/papi_events.csv"))
     paths += sorted(glob.glob("/usr/share/papi/**/papi_events.csv", recursive=True))
     if not paths:
         raise Skip("set TALLY_PAPI_EVENTS to PAPI's papi_events.csv")
@@ -281,6 +307,7 @@ def write_docs(tables: Tables) -> Problems:
 
 CHECKS = {
     "format": check_format,
+    "caches": caches.check,
     "intel": check_intel,
     "linux": check_linux,
     "libpfm": check_libpfm,

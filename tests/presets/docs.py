@@ -17,7 +17,7 @@ def markdown(rows: list[list[str]]) -> str:
 
 
 def maker(table: Table) -> int:
-    return [table.title.startswith(name) for name in ("Intel", "AMD", "")].index(True)
+    return {"Intel": 0, "Intel's": 0, "AMD": 1, "IBM": 3}.get(table.title.split()[0], 2)
 
 
 def checked_against(table: Table, confirmations: Confirmations, page: str) -> str:

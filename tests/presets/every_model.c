@@ -38,6 +38,11 @@ static long long run_parts(const struct preset_part *parts, int count, const str
             const struct preset_term *term = &rule->terms[i];
             const long long events = (term->weight > 0 ? 1000003 : 1009) * (1 + i + 10 * core);
             counts[i] = (struct sim_count)SIM_RAW(config_of(term, pose), events);
+            /* POWER has several codes for these, and the kernel's is not always the list's. */
+            if (pose_is_power(pose) && term->generic[0])
+                counts[i] = strcmp(term->generic, "CYCLES") == 0
+                                ? (struct sim_count)SIM_HW(CPU_CYCLES, events)
+                                : (struct sim_count)SIM_HW(INSTRUCTIONS, events);
             expected += term->weight * events;
         }
         sim_migrate(first_cpu[core]);
@@ -85,7 +90,7 @@ static void every_preset_counts_its_formula(void **state)
         cpus++;
     }
     library_down(state);
-    assert_true(cpus >= 25);
+    assert_true(cpus >= 32);
 }
 
 static void every_model_number_finds_its_table(void **state)
@@ -153,12 +158,30 @@ static void intel_flops_are_weighted_by_width(void **state)
     library_down(state);
 }
 
+static void half_precision_is_weighted_by_width(void **state)
+{
+    pose_start("sapphire-rapids");
+    int set = preset_start(PAPI_HP_OPS);
+    sim_run(1000, SIM_RAW(0x01cf, 1), SIM_RAW(0x02cf, 10), SIM_RAW(0x04cf, 100), SIM_RAW(0x08cf, 1000),
+            SIM_RAW(0x10cf, 100000), SIM_RAW(0x02c7, 7));
+    assert_int_equal(preset_finish(set), 3216821);
+    static const char *const models[] = {"monaka", "a64fx"};
+    for (int i = 0; i < 2; i++) {
+        pose_start(models[i]);
+        set = preset_start(PAPI_HP_OPS);
+        sim_run(1000, SIM_RAW(0x80c2, 100), SIM_RAW(0x80c3, 7));
+        assert_int_equal(preset_finish(set), i ? 407 : 207);
+    }
+    library_down(state);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_preset_counts_its_formula),
         cmocka_unit_test(every_model_number_finds_its_table),
         cmocka_unit_test(intel_flops_are_weighted_by_width),
+        cmocka_unit_test(half_precision_is_weighted_by_width),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

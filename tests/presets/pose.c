@@ -34,10 +34,17 @@ static bool is_x86(const struct pose *pose)
     return strcmp(pose->vendor, "GenuineIntel") == 0 || strcmp(pose->vendor, "AuthenticAMD") == 0;
 }
 
+bool pose_is_power(const struct pose *pose)
+{
+    return strcmp(pose->vendor, "IBM") == 0;
+}
+
 void pose_take(const struct pose *pose)
 {
     if (is_x86(pose))
         sim_pose_x86(pose->vendor, pose->family, pose->model, pose->stepping);
+    else if (pose_is_power(pose))
+        sim_pose_power(pose->model << 16 | 0x0200);
     else
         sim_pose_arm(pose->family << 24 | 0xf << 16 | pose->model << 4);
 }
@@ -59,6 +66,9 @@ static void boot_intel(const struct preset_table *table)
 static void boot_arm(void)
 {
     sim_boot(SIM_ARM64);
+    sim_file("/sys/devices/system/cpu/cpu0/cache/index3/level", "3\n");
+    sim_add_event("armv8_pmuv3_0", "ld_retired", "event=0x0006", NULL, NULL);
+    sim_add_event("armv8_pmuv3_0", "st_retired", "event=0x0007", NULL, NULL);
     sim_add_event("armv8_pmuv3_0", "l2i_tlb_refill", "event=0x002e", NULL, NULL);
     sim_add_event("armv8_pmuv3_0", "stall", "event=0x003c", NULL, NULL);
     sim_add_event("armv8_pmuv3_0", "cnt_cycles", "event=0x4004", NULL, NULL);
@@ -71,6 +81,8 @@ void pose_boot(const struct preset_table *table, const struct pose *pose)
         boot_intel(table);
     else if (is_x86(pose))
         sim_boot(SIM_AMD);
+    else if (pose_is_power(pose))
+        sim_boot(SIM_POWER);
     else
         boot_arm();
     pose_take(pose);

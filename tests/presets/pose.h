@@ -12,6 +12,7 @@ enum { POSES_MAX = 256 };
 
 /* Every model that the table's `cpu` lines list. Returns how many. */
 int poses_of(const struct preset_table *table, struct pose poses[POSES_MAX]);
+bool pose_is_power(const struct pose *pose);
 /* Changes only the identity. */
 void pose_take(const struct pose *pose);
 /* Boots that CPU, with its PMUs, the fewest counters that a thread gets, and the NMI watchdog. */

@@ -156,12 +156,14 @@ static void arm_takes_the_first_rule_that_is_reported(void **state)
     assert_formula(PAPI_BR_INS, "BR_PRED", "arm-common");
     assert_formula(PAPI_BR_MSP, "BR_MIS_PRED_RETIRED", "arm-common");
     assert_refused(PAPI_query_event(PAPI_L3_TCA), PAPI_ENOEVNT, "does not report L3D_CACHE");
+    assert_refused(PAPI_query_event(PAPI_L3_TCM), PAPI_ENOEVNT, "no level 3 cache");
     assert_refused(PAPI_query_event(PAPI_L1_LDM), PAPI_ENOEVNT, "ARM, family 0x41, model 0xd07");
 }
 
 static void an_emulator_with_a_known_midr_gets_only_what_it_reports(void **state)
 {
-    static const uint32_t midrs[] = {0x413fd0c1, 0x411fd401, 0x410fd490, 0x410fd4f0, 0x461f0010};
+    static const uint32_t midrs[] = {0x413fd0c1, 0x411fd401, 0x410fd490, 0x410fd4f0,
+                                     0x461f0010, 0x410fd083, 0x414fd0b1, 0x460f0030};
     sim_boot(SIM_ARM64);
     sim_file_remove(ARM_EVENTS);
     sim_add_event("armv8_pmuv3_0", "cpu_cycles", "event=0x0011", NULL, NULL);
@@ -187,6 +189,80 @@ static void sve_flops_need_the_vector_length_of_their_formula(void **state)
     sim_file("/proc/sys/abi/sve_default_vector_length", "16\n");
     library_up(state);
     assert_refused(PAPI_query_event(PAPI_FP_OPS), PAPI_ENOEVNT, "256-bit");
+}
+
+/* Graviton and Grace have no L3 in the core cluster, and their firmware may not list the system's cache. */
+static void a_neoverse_s_l3_is_the_system_cache(void **state)
+{
+    static const char *const models[] = {"neoverse-n1", "neoverse-n2", "neoverse-v1", "neoverse-v2"};
+    (void)state;
+    for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
+        pose_start(models[i]);
+        sim_file_remove("/sys/devices/system/cpu/cpu0/cache");
+        const int set = preset_start(PAPI_L3_TCM);
+        sim_run(1000, SIM_RAW(0x2a, 900), SIM_RAW(0x36, 900), SIM_RAW(0x37, 40));
+        assert_int_equal(preset_finish(set), 40);
+    }
+}
+
+/* Counts two presets in one set, over a run of the given events. */
+static void pair_count(int first, int second, const struct sim_count *counts, size_t length,
+                       long long values[2])
+{
+    int set = PAPI_NULL;
+    assert_ok(PAPI_create_eventset(&set));
+    assert_ok(PAPI_add_events(set, (int[]){first, second}, 2));
+    assert_ok(PAPI_start(set));
+    sim_run_counts(0, 1000, counts, length);
+    assert_ok(PAPI_stop(set, values));
+}
+
+/* A loop streams 1,000 lines from memory, and the L2 prefetcher is first to 900 of them. */
+static void a_stream_misses_l2_as_often_as_l3(void **state)
+{
+    static const struct sim_count intel[] = {SIM_RAW(0x2324, 100), SIM_RAW(0x2724, 100),
+                                             SIM_RAW(0x4f2e, 1000), SIM_RAW(0x412e, 1000)};
+    static const struct sim_count amd[] = {SIM_RAW(0x0864, 100), SIM_RAW(0xdc44, 100), SIM_RAW(0xff72, 900)};
+    long long misses[2];
+    (void)state;
+    pose_start("skylake-server");
+    pair_count(PAPI_L2_DCM, PAPI_L3_TCM, intel, sizeof intel / sizeof *intel, misses);
+    assert_true(misses[0] == 1000 && misses[1] == 1000);
+    pose_start("zen4");
+    pair_count(PAPI_L2_DCM, PAPI_L3_DCM, amd, sizeof amd / sizeof *amd, misses);
+    assert_true(misses[0] == 1000 && misses[1] == 1000);
+}
+
+static void power_s_usual_presets_fit_its_counters_together(void **state)
+{
+    static const char *const models[] = {"power9", "power10"};
+    static int sets[][5] = {
+        {PAPI_TOT_CYC, PAPI_TOT_INS, PAPI_BR_INS, PAPI_BR_MSP, PAPI_L1_ICM},
+        {PAPI_TOT_CYC, PAPI_TOT_INS, PAPI_L1_DCA, PAPI_L1_DCM, PAPI_L1_LDM},
+        {PAPI_TOT_CYC, PAPI_TOT_INS, PAPI_FP_INS, PAPI_L2_LDM, PAPI_L3_LDM},
+    };
+    (void)state;
+    for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
+        pose_start(models[i]);
+        sim_watchdog(false);
+        int set = PAPI_NULL;
+        assert_ok(PAPI_create_eventset(&set));
+        for (size_t n = 0; n < sizeof sets / sizeof *sets; n++) {
+            assert_ok(PAPI_cleanup_eventset(set));
+            assert_ok(PAPI_add_events(set, sets[n], 5));
+        }
+        /* Like L3_LDM, it needs the third counter, though another is free. */
+        assert_code(PAPI_add_event(set, PAPI_TLB_DM), PAPI_ECNFLCT);
+    }
+}
+
+static void power10_behind_a_generic_pmu_gets_no_raw_codes(void **state)
+{
+    (void)state;
+    pose_start("power10");
+    sim_file_remove("/sys/bus/event_source/devices/cpu/events/mem-loads");
+    assert_ok(PAPI_query_event(PAPI_TOT_INS));
+    assert_refused(PAPI_query_event(PAPI_L1_DCM), PAPI_ENOEVNT, "does not report mem-loads");
 }
 
 static void a_shortage_is_not_taken_for_an_absent_event(void **state)
@@ -237,6 +313,14 @@ static void cpus_are_identified(void **state)
     assert_true(cpu_identify(-1, &cpu));
     assert_string_equal(cpu.vendor, "ARM");
     assert_true(cpu.model == 0xd0c && cpu.variant == 3 && cpu.stepping == 1);
+
+    sim_boot(SIM_POWER);
+    assert_true(cpu_identify(-1, &cpu));
+    assert_string_equal(cpu.vendor, "IBM");
+    assert_true(cpu.model == 0x4e && cpu.stepping == 0x1202);
+    assert_int_equal(library_up(state), 0);
+    assert_int_equal(PAPI_get_hardware_info()->vendor, PAPI_VENDOR_IBM);
+    assert_string_equal(PAPI_get_hardware_info()->model_string, "POWER9");
 }
 
 #define machine_test(function) cmocka_unit_test_teardown(function, library_down)
@@ -256,9 +340,13 @@ int main(void)
         machine_test(arm_takes_the_first_rule_that_is_reported),
         machine_test(an_emulator_with_a_known_midr_gets_only_what_it_reports),
         machine_test(sve_flops_need_the_vector_length_of_their_formula),
+        machine_test(a_neoverse_s_l3_is_the_system_cache),
+        machine_test(a_stream_misses_l2_as_often_as_l3),
+        machine_test(power_s_usual_presets_fit_its_counters_together),
+        machine_test(power10_behind_a_generic_pmu_gets_no_raw_codes),
         machine_test(a_shortage_is_not_taken_for_an_absent_event),
         machine_test(cpu_lines_match_by_model_and_stepping),
-        cmocka_unit_test(cpus_are_identified),
+        machine_test(cpus_are_identified),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -44,6 +44,7 @@ class Table:
     text: str
     rules: dict[str, list[list[Term]]] = field(default_factory=dict)
     omitted: dict[str, str] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
     malformed: list[str] = field(default_factory=list)
 
     def lines(self, key: str) -> list[list[str]]:
@@ -94,6 +95,7 @@ class Tables(dict[str, Table]):
             elif kind == "rule":
                 rule: list[Term] = []
                 table.rules.setdefault(values[0], []).append(rule)
+                table.notes[values[0]] = values[1]
             elif kind == "term":
                 weight, name, fields, generic, needs, errata = values
                 encoding = Encoding(**{key: int(value, 0) for key, value in re.findall(r"(\w+)=(\w+)", fields)})

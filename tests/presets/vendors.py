@@ -145,7 +145,7 @@ class LinuxLists(Source):
         self.arch = tree / "tools/perf/pmu-events/arch"
         self.maps = {
             arch: re.findall(r"^([^#,]+),[^,]*,([^,]+),core$", (self.arch / arch / "mapfile.csv").read_text(), re.M)
-            for arch in ("x86", "arm64")
+            for arch in ("x86", "arm64", "powerpc")
         }
 
     def folder_of(self, cpu: Cpu) -> Optional[Path]:
@@ -156,14 +156,20 @@ class LinuxLists(Source):
             for pattern, folder in self.maps["x86"]:
                 if any(re.fullmatch(pattern.replace("[:xdigit:]", "0-9A-F"), name) for name in x86_ids(cpu)):
                     return self.arch / "x86" / str(folder)
+        for pattern, folder in self.maps["powerpc"] if cpu.vendor == "IBM" else []:
+            if re.fullmatch(pattern.replace("[:xdigit:]", "0-9a-f"), f"0x{cpu.model:04x}0200"):
+                return self.arch / "powerpc" / str(folder)
         for midr, folder in self.maps["arm64"]:
             if int(midr, 16) == cpu.family << 24 | 0xF << 16 | cpu.model << 4:
                 return self.arch / "arm64" / str(folder)
         return None
 
     def lists_of(self, cpu: Cpu, pmu: Optional[str]) -> Iterable[EventList]:
-        folder = self.folder_of(cpu)
-        return [linux_list(folder, pmu, self.arch / "arm64")] if folder else []
+        folder, arm = self.folder_of(cpu), self.arch / "arm64"
+        lists = [linux_list(folder, pmu, arm)] if folder else []
+        # These two lists leave out events that the core has under Arm's standard numbers.
+        is_partial = folder.name in ("cortex-a53", "thunderx2") if folder else cpu.vendor == "Fujitsu"
+        return lists + [linux_list(arm, None, arm)] * is_partial
 
     def architectural(self, table: str) -> Iterable[EventList]:
         if table != "arm-common":
