@@ -102,7 +102,8 @@ enum tally_role {
     TALLY_ROLE_ENERGY,      /* of any part of the machine, in the event's unit */
     TALLY_ROLE_MIGRATIONS,
     TALLY_ROLE_MINOR_FAULTS,
-    TALLY_ROLE_MAJOR_FAULTS
+    TALLY_ROLE_MAJOR_FAULTS,
+    TALLY_ROLE_POWER /* what a device is drawing, and not a limit on that */
 };
 
 /* How a reading is arrived at. */

@@ -58,7 +58,7 @@ const char *tally_role_name(enum tally_role role)
                                      "instructions", "branches",      "branch-misses",   "cache-references",
                                      "cache-misses", "fp-operations", "fp-instructions", "context-switches",
                                      "page-faults",  "energy",        "migrations",      "minor-faults",
-                                     "major-faults"};
+                                     "major-faults", "power"};
     return WORD_AT(words, role);
 }
 

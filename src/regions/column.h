@@ -1,25 +1,47 @@
-/* The figures kept for each region: the time, then one column for each event. */
+/* The figures kept for each region: the time, then one column for each event, and for each term of
+ * an event that is worked out from the region's own counts. */
 #pragma once
 
-#include <papi.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <tally.h>
 
-enum { EVENTS_MAX = 255 };
+enum { EVENTS_MAX = 255, TERMS_MAX = 1024, COLUMNS_MAX = EVENTS_MAX + TERMS_MAX };
 
 enum column_type {
     COLUMN_DELTA,   /* the change from begin to end */
     COLUMN_INSTANT, /* the value at the end */
-    COLUMN_RATIO,   /* a formula that is no sum, over the changes of its terms */
+    COLUMN_AVERAGE, /* the mean of the values at begin and end */
+    COLUMN_RATIO,   /* a formula that is no sum */
 };
 
+/* It owns all that it points to but `component`, since it outlasts PAPI_shutdown. */
 struct column {
-    char *name;
-    char component[PAPI_MIN_STR_LEN];
-    char units[PAPI_MIN_STR_LEN];
+    char *name;        /* in the report */
+    const char *event; /* the end of `name`; for a term, the rest is a prefix */
     enum column_type type;
-    bool real; /* its cells hold doubles */
+    bool real;   /* its cells hold doubles */
+    bool gauge;  /* its event is a level */
+    bool hidden; /* a term that the report has no use for */
+    int place;   /* the report has the columns in this order */
+
+    /* For a column that takes no counter: its formula, and the earlier columns that are its terms. */
+    struct tally_formula *computed;
+    int *terms;
+    int term_count;
+
+    const char *component;
+    char *unit, *formula;
+    enum tally_scope scope;
+    enum tally_role role;
+    enum tally_basis basis;
+    int modes;
 };
+
+/* Starts a column for an event as `set` counts it, with the type that suits it. Its name is `prefix`
+ * and then `event`. The caller fills in `terms`. */
+int column_create(struct column *column, int set, const char *prefix, const char *event);
+void column_destroy(struct column *column);
 
 union cell {
     int64_t whole;

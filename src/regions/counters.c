@@ -1,20 +1,13 @@
 #include "regions/counters.h"
 
-#include "events/event.h"
 #include "os/failure.h"
-#include "regions/sink.h"
+#include "regions/notes.h"
 
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <tally.h>
-
-struct source {
-    int slot_count;                /* 0 if the column is not being counted */
-    const struct formula *formula; /* NULL if the value is that of the only slot */
-    short slots[EVENT_TERMS_MAX];
-};
 
 int counters_create(struct counters *counters, const struct column *columns, int column_count, int slot_room,
                     bool multiplex)
@@ -23,7 +16,7 @@ int counters_create(struct counters *counters, const struct column *columns, int
     *counters = (struct counters){
         .columns = columns,
         .column_count = column_count,
-        .sources = calloc(column_count + 1, sizeof(struct source)),
+        .slot_of = calloc(column_count + 1, sizeof(short)),
         .slots = calloc(slot_room + 1, sizeof(struct slot)),
         .slot_room = slot_room,
         .set = PAPI_NULL,
@@ -32,7 +25,7 @@ int counters_create(struct counters *counters, const struct column *columns, int
         .excluded = calloc(4 * width, sizeof(union cell)),
         .values = calloc(2 * width, sizeof(double)),
     };
-    if (!counters->sources || !counters->slots || !counters->excluded || !counters->values) {
+    if (!counters->slot_of || !counters->slots || !counters->excluded || !counters->values) {
         counters_destroy(counters);
         return fail_memory();
     }
@@ -46,7 +39,7 @@ int counters_create(struct counters *counters, const struct column *columns, int
 void counters_destroy(struct counters *counters)
 {
     counters_close(counters);
-    free(counters->sources);
+    free(counters->slot_of);
     free(counters->slots);
     free(counters->excluded);
     free(counters->values);
@@ -76,7 +69,8 @@ void counters_close(struct counters *counters)
 int counters_open(struct counters *counters)
 {
     counters_close(counters);
-    memset(counters->sources, 0, counters->column_count * sizeof(struct source));
+    for (int i = 0; i < counters->column_count; i++)
+        counters->slot_of[i] = NO_SLOT;
     int result = PAPI_create_eventset(&counters->set);
     if (result == PAPI_OK && counters->multiplex)
         result = PAPI_set_multiplex(counters->set);
@@ -98,46 +92,32 @@ static int slot_obtain(struct counters *counters, struct slot slot)
     return counters->slot_count++;
 }
 
-static void slots_truncate(struct counters *counters, int count)
+void counters_truncate(struct counters *counters, int slot_count)
 {
-    while (counters->slot_count > count)
+    while (counters->slot_count > slot_count)
         PAPI_remove_event(counters->set, counters->slots[--counters->slot_count].code);
 }
 
-/* The change of a ratio is not the ratio of the changes, so a ratio is counted as its terms. */
 int counters_add(struct counters *counters, int index)
 {
-    int code;
-    const struct definition *definition;
-    int result = PAPI_event_name_to_code(counters->columns[index].name, &code);
-    if (result != PAPI_OK || (result = event_define(code, &definition)) != PAPI_OK)
+    const struct column *const column = &counters->columns[index];
+    if (column->computed)
+        return PAPI_OK;
+    struct slot slot = {.real = column->real, .gauge = column->gauge};
+    int result = PAPI_event_name_to_code(column->event, &slot.code);
+    if (result != PAPI_OK || (result = slot_obtain(counters, slot)) < 0)
         return result;
-
-    const bool by_terms = definition->formula && counters->columns[index].real;
-    struct source source = {.slot_count = by_terms ? definition->term_count : 1,
-                            .formula = by_terms ? definition->formula : NULL};
-    const int before = counters->slot_count;
-    for (int i = 0; i < source.slot_count; i++) {
-        const struct native *const term = definition->terms[i];
-        result = slot_obtain(counters, (struct slot){.code = by_terms ? term->code : code,
-                                                     .real = term->data_type == PAPI_DATATYPE_FP64,
-                                                     .gauge = term->gauge});
-        if (result < 0) {
-            slots_truncate(counters, before);
-            return result;
-        }
-        source.slots[i] = (short)result;
-    }
-    counters->sources[index] = source;
+    counters->slot_of[index] = (short)result;
     return PAPI_OK;
 }
 
 /* Once for each column, however many threads meet the same trouble. */
 static void column_give_up(const struct counters *counters, int index)
 {
-    static atomic_bool named[EVENTS_MAX];
+    static atomic_bool named[COLUMNS_MAX];
     if (!atomic_exchange(&named[index], true))
-        say("a thread's regions go on without %.200s: %s", counters->columns[index].name, failure_text());
+        note_say("a thread's regions go on without %.200s: %s", counters->columns[index].name,
+                 failure_text());
 }
 
 /* With `cautious`, each column must also start beside the thread's other sets. */
@@ -147,12 +127,13 @@ static int counters_fill(struct counters *counters, bool cautious)
     for (int i = 0; i < counters->column_count; i++) {
         const int before = counters->slot_count;
         int result = opened == PAPI_OK ? counters_add(counters, i) : opened;
-        if (result == PAPI_OK && cautious && (result = PAPI_start(counters->set)) == PAPI_OK)
+        if (result == PAPI_OK && cautious && counters->slot_count > before &&
+            (result = PAPI_start(counters->set)) == PAPI_OK)
             PAPI_stop(counters->set, NULL);
         if (result != PAPI_OK) {
             column_give_up(counters, i);
-            slots_truncate(counters, before);
-            counters->sources[i].slot_count = 0;
+            counters_truncate(counters, before);
+            counters->slot_of[i] = NO_SLOT;
         }
     }
     return counters->slot_count > 0 ? PAPI_start(counters->set) : PAPI_OK;
@@ -161,9 +142,8 @@ static int counters_fill(struct counters *counters, bool cautious)
 static bool counters_are_plain(const struct counters *counters)
 {
     for (int i = 0; i < counters->column_count; i++) {
-        const struct source *const source = &counters->sources[i];
         const struct column *const column = &counters->columns[i];
-        if (!source->slot_count || source->slots[0] != i || column->real || column->type != COLUMN_DELTA)
+        if (counters->slot_of[i] != i || column->real || column->type != COLUMN_DELTA)
             return false;
     }
     return !counters->multiplex && counters->column_count > 0;
@@ -189,7 +169,8 @@ void counters_lose(struct counters *counters)
 {
     static atomic_bool said;
     if (!atomic_exchange(&said, true))
-        say("regions that are open now will have no counts: %s", failure_text());
+        note_say("counters were lost, so the regions that were open then will have no counts: %s",
+                 failure_text());
     counters_close(counters);
 }
 
@@ -271,50 +252,62 @@ void counters_resume(struct counters *counters)
     }
 }
 
-/* A slot's value at `last`, less that at `first` unless it is NULL. NaN if it never ran. */
-static struct operand slot_between(const struct counters *counters, int slot, const union cell *first,
-                                   const union cell *last)
+static union cell cell_of(double value, bool real)
 {
-    const int cell = 1 + slot;
-    if (!cell_is_real(counters, cell)) {
-        const long long change = last[cell].whole - (first ? first[cell].whole : 0);
-        return (struct operand){.whole = change, .real = (double)change};
-    }
-    double change = last[cell].real - (first ? first[cell].real : 0);
-    if (counters->multiplex && !counters->slots[slot].gauge) {
-        const int ran = cell + counters->slot_room, all = counters->width - 1;
-        const double running = last[ran].real - (first ? first[ran].real : 0);
-        const double enabled = last[all].real - (first ? first[all].real : 0);
-        /* Less than a nanosecond is rounding left over from the sums. */
-        change = running >= 0.5 ? change * (enabled / running) : NAN;
-    }
-    return (struct operand){.is_real = true, .real = change};
+    const union cell missing = {.whole = NOT_COUNTED};
+    if (real)
+        return isfinite(value) ? (union cell){.real = value + 0.0} : missing;
+    if (!(value > -0x1p63 && value < 0x1p63))
+        return missing;
+    return (union cell){.whole = (int64_t)(value + (value < 0 ? -0.5 : 0.5))};
+}
+
+/* What a multiplexed slot's count is scaled up by, from `first` or else from the start. NaN if it never ran.
+ */
+static double slot_scale(const struct counters *counters, int slot, const union cell *first,
+                         const union cell *last)
+{
+    const int ran = 1 + slot + counters->slot_room, all = counters->width - 1;
+    const double running = last[ran].real - (first ? first[ran].real : 0);
+    const double enabled = last[all].real - (first ? first[all].real : 0);
+    /* Less than a nanosecond is rounding left over from the sums. */
+    return running >= 0.5 ? enabled / running : NAN;
 }
 
 static union cell column_between(const struct counters *counters, int index, const union cell *first,
                                  const union cell *last)
 {
-    const union cell missing = {.whole = NOT_COUNTED};
     const struct column *const column = &counters->columns[index];
-    const struct source *const source = &counters->sources[index];
-    if (source->slot_count <= 0)
-        return missing;
-
-    struct operand terms[source->slot_count];
-    for (int i = 0; i < source->slot_count; i++) {
-        const int slot = source->slots[i];
-        const bool level =
-            column->type == COLUMN_INSTANT || (column->type == COLUMN_RATIO && counters->slots[slot].gauge);
-        terms[i] = slot_between(counters, slot, level ? NULL : first, last);
+    const int slot = counters->slot_of[index], cell = 1 + slot;
+    if (slot == NO_SLOT)
+        return (union cell){.whole = NOT_COUNTED};
+    const bool real = cell_is_real(counters, cell);
+    if (column->type == COLUMN_AVERAGE) {
+        const double sum =
+            real ? first[cell].real + last[cell].real : (double)first[cell].whole + (double)last[cell].whole;
+        return cell_of(sum / 2, column->real);
     }
-    if (!column->real && !terms[0].is_real)
-        return (union cell){.whole = terms[0].whole};
-    const double value = source->formula ? formula_eval_real(source->formula, terms) : terms[0].real;
-    if (column->real)
-        return isfinite(value) ? (union cell){.real = value + 0.0} : missing;
-    if (!(value > -0x1p63 && value < 0x1p63))
-        return missing;
-    return (union cell){.whole = (int64_t)(value + (value < 0 ? -0.5 : 0.5))};
+    const union cell *const base = column->type == COLUMN_INSTANT ? NULL : first;
+    if (!real)
+        return (union cell){.whole = last[cell].whole - (base ? base[cell].whole : 0)};
+    double change = last[cell].real - (base ? base[cell].real : 0);
+    if (counters->multiplex && !column->gauge)
+        change *= slot_scale(counters, slot, base, last);
+    return cell_of(change, column->real);
+}
+
+/* `figures` has those of the columns before it. */
+static union cell column_evaluate(const struct counters *counters, const struct column *column,
+                                  const union cell *figures)
+{
+    double terms[column->term_count + 1];
+    for (int i = 0; i < column->term_count; i++) {
+        const union cell figure = figures[1 + column->terms[i]];
+        if (figure.whole == NOT_COUNTED)
+            return figure;
+        terms[i] = counters->columns[column->terms[i]].real ? figure.real : (double)figure.whole;
+    }
+    return cell_of(tally_formula_evaluate(column->computed, terms), true);
 }
 
 void counters_between_any(const struct counters *counters, const union cell *first, unsigned epoch,
@@ -322,7 +315,12 @@ void counters_between_any(const struct counters *counters, const union cell *fir
 {
     const bool comparable = epoch == counters->epoch && counters->running;
     figures[0].whole = last[0].whole - first[0].whole;
-    for (int i = 0; i < counters->column_count; i++)
-        figures[1 + i] =
-            comparable ? column_between(counters, i, first, last) : (union cell){.whole = NOT_COUNTED};
+    for (int i = 0; i < counters->column_count; i++) {
+        if (!comparable)
+            figures[1 + i].whole = NOT_COUNTED;
+        else if (counters->columns[i].computed)
+            figures[1 + i] = column_evaluate(counters, &counters->columns[i], figures);
+        else
+            figures[1 + i] = column_between(counters, i, first, last);
+    }
 }

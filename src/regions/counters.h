@@ -4,16 +4,18 @@
 #include "os/clock.h"
 #include "regions/column.h"
 
-/* An event in the set. A column takes one, or one for each term if it is a ratio. */
+/* An event in the set. */
 struct slot {
     int code;
     bool real, gauge;
 };
 
+enum { NO_SLOT = -1 };
+
 struct counters {
     const struct column *columns; /* the events' */
     int column_count;
-    struct source *sources; /* how each column comes from the slots */
+    short *slot_of; /* for each column; NO_SLOT if it is computed, or is not being counted */
     struct slot *slots;
     int slot_count, slot_room;
 
@@ -42,8 +44,10 @@ void counters_destroy(struct counters *counters);
 /* Makes an empty set, to which columns are then added by their index. */
 int counters_open(struct counters *counters);
 int counters_add(struct counters *counters, int index);
-/* Starts the set, opening it first if need be. A column that cannot be counted is named on
- * stderr, and is NOT_COUNTED from then on. */
+/* Takes back the columns that were added since there were `slot_count` slots. */
+void counters_truncate(struct counters *counters, int slot_count);
+/* Starts the set, opening it first if need be. A column that cannot be counted gets a
+ * note, and is NOT_COUNTED from then on. */
 void counters_start(struct counters *counters);
 void counters_close(struct counters *counters);
 /* For a set that PAPI_shutdown has already destroyed. */

@@ -1,6 +1,7 @@
 #include "regions/folder.h"
 
 #include "os/failure.h"
+#include "regions/notes.h"
 #include "regions/sink.h"
 
 #include <dirent.h>
@@ -165,7 +166,7 @@ static void earlier_run_move_aside(void)
     const int error = holds_earlier_run(folder) ? folder_move_aside(dirfd(folder)) : 0;
     if (error) {
         fail_system(error, "cannot move the earlier results in %.300s aside", path);
-        say("%s; this run's will be added to them", failure_text());
+        note_say("%s; this run's will be added to them", failure_text());
     }
     closedir(folder);
 }

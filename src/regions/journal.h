@@ -11,7 +11,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-enum { REGION_NAME_MAX = 65535, RECORD_MAX = 80 * 1024 };
+enum { REGION_NAME_MAX = 65535, RECORD_MAX = 112 * 1024 };
 
 /* A region, or with `is_read` the figures that PAPI_hl_read took inside one. */
 struct record {

@@ -40,7 +40,7 @@ static char *frame_name(const struct recorder *recorder, struct frame *frame)
 
 static int journal_begin(struct recorder *recorder)
 {
-    const int figures = 1 + region_settings.column_count;
+    const int figures = 1 + region_settings.events.column_count;
     return region_settings.totals ? journal_create(&recorder->journal, figures * TOTAL_CELLS, TOTALS_LIMIT)
                                   : journal_create(&recorder->journal, figures, INSTANCES_LIMIT);
 }
@@ -49,11 +49,12 @@ int recorder_create(struct recorder *recorder)
 {
     const struct settings *const settings = &region_settings;
     *recorder = (struct recorder){0};
-    int result = counters_create(&recorder->counters, settings->columns, settings->column_count,
-                                 settings->slot_count, settings->multiplex);
+    int result = counters_create(&recorder->counters, settings->events.columns, settings->events.column_count,
+                                 settings->events.slot_count, settings->multiplex);
     if (result != PAPI_OK)
         return result;
-    recorder->reading = calloc(recorder->counters.width + 1 + settings->column_count, sizeof(union cell));
+    recorder->reading =
+        calloc(recorder->counters.width + 1 + settings->events.column_count, sizeof(union cell));
     result = recorder->reading ? journal_begin(recorder) : fail_memory();
     if (result != PAPI_OK) {
         counters_destroy(&recorder->counters);
@@ -203,7 +204,7 @@ __attribute__((noinline)) static void totals_enter(struct recorder *recorder, st
     if (!*slot) {
         struct record *const record = record_draft(journal, parent, name, length);
         record->link = journal->region_count++;
-        totals_clear((struct total *)record->cells, region_settings.column_count);
+        totals_clear((struct total *)record->cells, region_settings.events.column_count);
         *slot = (uint32_t)(journal_append(journal, record->size) - journal->start + 1);
     }
     frame->position = journal->start + *slot - 1;
@@ -309,8 +310,8 @@ static bool totals_leave(struct recorder *recorder, const struct frame *frame, u
             return false;
     }
     journal->change[0].whole++;
-    totals_add((struct total *)(journal->change + 1), recorder->figures, region_settings.columns,
-               region_settings.column_count);
+    totals_add((struct total *)(journal->change + 1), recorder->figures, region_settings.events.columns,
+               region_settings.events.column_count);
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "os/clock.h"
 #include "os/failure.h"
 #include "regions/folder.h"
+#include "regions/notes.h"
 #include "regions/settings.h"
 #include "regions/sink.h"
 #include "regions/totals.h"
@@ -93,12 +94,17 @@ static void member_whole(const char *name, int64_t number)
     value((union cell){.whole = number}, false);
 }
 
-static void member_text(const char *name, const char *text)
+static void text_write(const char *text)
 {
-    key(name);
     sink_text(&out.sink, "\"");
     sink_escaped(&out.sink, text);
     sink_text(&out.sink, "\"");
+}
+
+static void member_text(const char *name, const char *text)
+{
+    key(name);
+    text_write(text);
 }
 
 /* The next process into the folder reads these from the file's first few hundred bytes. */
@@ -130,22 +136,77 @@ static void stamp_write(const char *signal_name)
     object_end();
 }
 
+static void notes_write(void)
+{
+    key("notes");
+    sink_text(&out.sink, "[");
+    const char *separator = "";
+    for (const char *note = NULL; (note = note_next(note)); separator = ",") {
+        sink_text(&out.sink, separator);
+        sink_text(&out.sink, "\n    ");
+        text_write(note);
+    }
+    sink_text(&out.sink, *separator ? "\n  ]" : "]");
+}
+
+static void modes_write(int modes)
+{
+    static const struct {
+        int domain;
+        char word[12];
+    } words[] = {{PAPI_DOM_USER, "user"}, {PAPI_DOM_KERNEL, "kernel"}, {PAPI_DOM_SUPERVISOR, "hypervisor"}};
+    key("modes");
+    sink_text(&out.sink, "[");
+    const char *separator = "";
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        if (modes & words[i].domain) {
+            sink_text(&out.sink, separator);
+            text_write(words[i].word);
+            separator = ",";
+        }
+    }
+    sink_text(&out.sink, "]");
+}
+
+/* The facts are those of the figures in the file, which "=instant" or "=delta" may have changed. */
+static void definition_write(const struct column *column)
+{
+    static const struct {
+        char word[16];
+        enum tally_aggregation aggregation;
+    } types[] = {[COLUMN_DELTA] = {"delta", TALLY_AGGREGATION_SUM},
+                 [COLUMN_INSTANT] = {"instant", TALLY_AGGREGATION_LEVEL},
+                 [COLUMN_AVERAGE] = {"region-average", TALLY_AGGREGATION_LEVEL},
+                 [COLUMN_RATIO] = {"ratio", TALLY_AGGREGATION_RATIO}};
+    const enum tally_aggregation aggregation = types[column->type].aggregation;
+    const bool keeps_role = column->gauge == (aggregation == TALLY_AGGREGATION_LEVEL);
+    key(column->name);
+    object_begin();
+    member_text("component", column->component);
+    member_text("type", types[column->type].word);
+    if (*column->unit)
+        member_text("units", column->unit);
+    member_text("unit", column->unit);
+    member_text("scope", tally_scope_name(column->scope));
+    member_text("aggregation", tally_aggregation_name(aggregation));
+    member_text("role", tally_role_name(keeps_role ? column->role : TALLY_ROLE_NONE));
+    member_text("basis", tally_basis_name(column->basis));
+    if (column->modes)
+        modes_write(column->modes);
+    if (column->formula)
+        member_text("formula", column->formula);
+    if (column->event != column->name)
+        member_text("term", column->event);
+    object_end();
+}
+
 static void definitions_write(void)
 {
-    static const char types[][8] = {
-        [COLUMN_DELTA] = "delta", [COLUMN_INSTANT] = "instant", [COLUMN_RATIO] = "ratio"};
+    const struct selection *const events = &region_settings.events;
     key("event_definitions");
     object_begin();
-    for (int i = 0; i < region_settings.column_count; i++) {
-        const struct column *const column = &region_settings.columns[i];
-        key(column->name);
-        object_begin();
-        member_text("component", column->component);
-        member_text("type", types[column->type]);
-        if (column->units[0])
-            member_text("units", column->units);
-        object_end();
-    }
+    for (int place = 0; place < events->order_count; place++)
+        definition_write(&events->columns[events->order[place]]);
     object_end();
 }
 
@@ -157,6 +218,7 @@ void report_begin(int fd, const char *signal_name)
     object_begin();
     member_text("papi_version", "7.2.0.0");
     stamp_write(signal_name);
+    notes_write();
     member_text("cpu_info", region_settings.cpu);
     member_whole("max_cpu_rate_mhz", region_settings.max_mhz);
     member_whole("min_cpu_rate_mhz", region_settings.min_mhz);
@@ -220,7 +282,7 @@ static void figure_write(int figure, union cell cell, bool real)
 static void instance_write(const struct record *region, int figure)
 {
     const int cell = figure_cell(figure);
-    const bool real = figure >= 0 && region_settings.columns[figure].real;
+    const bool real = figure >= 0 && region_settings.events.columns[figure].real;
     if (!region->link) {
         figure_write(figure, region->cells[cell], real);
         return;
@@ -229,7 +291,8 @@ static void instance_write(const struct record *region, int figure)
     key("region_value");
     figure_write(figure, region->cells[cell], real);
     const struct record *read = region;
-    for (int64_t count = 1; read->link && (read = record_fetch(&out.reads, read->link, 4096)); count++) {
+    const size_t ahead = 4096 + journal_record_size(out.journal, 0);
+    for (int64_t count = 1; read->link && (read = record_fetch(&out.reads, read->link, ahead)); count++) {
         if (read->cells[cell].whole != NOT_COUNTED) {
             key_numbered("read_", count);
             figure_write(figure, read->cells[cell], real);
@@ -242,7 +305,7 @@ static void total_write(const struct record *region, int figure)
 {
     const struct total *const totals = (const struct total *)region->cells;
     const struct total *const total = &totals[figure_cell(figure)];
-    const struct column *const column = figure >= 0 ? &region_settings.columns[figure] : NULL;
+    const struct column *const column = figure >= 0 ? &region_settings.events.columns[figure] : NULL;
     const bool mean = column && column->type != COLUMN_DELTA;
     const bool real = mean || (column && column->real);
     const bool estimated = !mean && total->weight != totals[0].weight && total->weight > 0;
@@ -282,10 +345,11 @@ static void name_write(const struct record *region)
     sink_text(&out.sink, "\"");
     sink_escaped(&out.sink, record_name(out.journal, region));
     bool marked = false;
-    for (int i = 0; region->calls && i < region_settings.column_count; i++) {
+    for (int place = 0; region->calls && place < region_settings.events.order_count; place++) {
+        const int i = region_settings.events.order[place];
         if (!is_counted(region, i)) {
             sink_text(&out.sink, marked ? ", " : " [not counted: ");
-            sink_escaped(&out.sink, region_settings.columns[i].name);
+            sink_escaped(&out.sink, region_settings.events.columns[i].name);
             marked = true;
         }
     }
@@ -300,12 +364,13 @@ static void region_write(const struct record *region, int64_t number, int64_t pa
     member_whole("parent_region_id", parent);
     if (region->calls && region_settings.totals)
         member_whole("region_count", (int64_t)region->calls);
-    for (int figure = FIGURE_CYCLES; region->calls && figure < region_settings.column_count; figure++) {
+    for (int place = FIGURE_CYCLES; region->calls && place < region_settings.events.order_count; place++) {
+        const int figure = place < 0 ? place : region_settings.events.order[place];
         if (!is_counted(region, figure))
             continue;
         key(figure == FIGURE_CYCLES ? "cycles"
             : figure == FIGURE_TIME ? "real_time_nsec"
-                                    : region_settings.columns[figure].name);
+                                    : region_settings.events.columns[figure].name);
         if (region_settings.totals)
             total_write(region, figure);
         else

@@ -1,7 +1,7 @@
 /* What the environment asks of regions. It is read once, at a process's first region. */
 #pragma once
 
-#include "regions/column.h"
+#include "regions/selection.h"
 
 struct settings {
     bool off;        /* PAPI_EVENTS=NONE */
@@ -11,9 +11,7 @@ struct settings {
     bool one_thread; /* PAPI_HL_THREAD_MULTIPLE=0 */
     bool totals;     /* TALLY_REGIONS=totals */
 
-    struct column *columns; /* the events that can be counted together here */
-    int column_count;
-    int slot_count; /* the events in a set that they come to */
+    struct selection events;
 
     char cpu[PAPI_MAX_STR_LEN];
     int max_mhz, min_mhz;
@@ -22,5 +20,5 @@ struct settings {
 
 extern struct settings region_settings;
 
-/* The library must be initialised. Events that are left out are named on stderr. */
+/* The library must be initialised. */
 int settings_load(void);

@@ -69,7 +69,7 @@ int nvmlDeviceGetPowerUsage(const struct gpu *gpu, unsigned *milliwatts)
 {
     if (stand_in.during_power)
         stand_in.during_power();
-    *milliwatts = 71500;
+    *milliwatts = stand_in.power ? stand_in.power : 71500;
     return status(gpu->modern);
 }
 

@@ -9,7 +9,7 @@ extern struct stand_in {
     int process;     /* the last to init; no other gets an answer */
     int init_status; /* what nvmlInit_v2 returns */
     bool lost, root;
-    unsigned limit;
+    unsigned limit, power;
     unsigned long long energy;
     void (*during_power)(void);
 } stand_in;

@@ -223,7 +223,7 @@ static void each_value_has_its_word(void **state)
     assert_string_equal(tally_scope_name(TALLY_SCOPE_CPU), "cpu");
     assert_null(tally_scope_name(TALLY_SCOPE_CPU + 1));
     assert_string_equal(tally_role_name(TALLY_ROLE_MAJOR_FAULTS), "major-faults");
-    assert_null(tally_role_name(TALLY_ROLE_MAJOR_FAULTS + 1));
+    assert_null(tally_role_name(TALLY_ROLE_POWER + 1));
     assert_string_equal(tally_basis_name(TALLY_BASIS_MODELLED), "modelled");
     assert_string_equal(tally_event_kind_name(TALLY_EVENT_MIXED), "mixed");
     assert_string_equal(tally_failure_kind_name(TALLY_FAILURE_SYSTEM), "system");

@@ -14,6 +14,11 @@ endforeach()
 add_dependencies(regions_ranks tally)
 add_dependencies(regions_command tally)
 tally_test(simulated SIM LIBRARIES regions_scene)
+tally_test(format SIM LIBRARIES regions_scene)
+tally_test(gpu LIBRARIES regions_scene nvml_stand_in)
+add_dependencies(regions_gpu tally)
+# An RPATH, unlike a RUNPATH, outranks the real driver's folder in LD_LIBRARY_PATH.
+target_link_options(regions_gpu PRIVATE LINKER:--disable-new-dtags)
 tally_test(hardware LIBRARIES regions_scene LABELS pmu)
 
 file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/tally/regions/*.c)

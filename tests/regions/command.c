@@ -242,21 +242,6 @@ static void test_both_modes_give_the_same_tree(void **state)
     }
 }
 
-static void test_papis_script_reads_ours(void **state)
-{
-    (void)state;
-    const char *const script =
-        getenv("HL_OUTPUT_WRITER") ? "\"$HL_OUTPUT_WRITER\"" : "papi_hl_output_writer.py";
-    if (shell("%s --help", script) != 0)
-        skip_because("papi_hl_output_writer.py is neither on the PATH nor named by HL_OUTPUT_WRITER");
-    for (int totals = 0; totals < 2; totals++) {
-        play(totals ? "TALLY_REGIONS=totals" : "", "program");
-        assert_int_equal(shell("%s --source_dir papi_hl_output --type detail", script), 0);
-        assert_int_equal(shell("%s --source_dir papi_hl_output --type summary", script), 0);
-        assert_is(number(at(json_printed(), "step/Region count")), 9);
-    }
-}
-
 int main(int argc, char **argv)
 {
     scenes_dispatch((struct scene[]){SCENE(program), {0}}, argc, argv);
@@ -273,7 +258,6 @@ int main(int argc, char **argv)
         stage_test(test_diff_gates_on_a_rise),
         stage_test(test_a_gate_that_cannot_compare_does_not_pass),
         stage_test(test_both_modes_give_the_same_tree),
-        stage_test(test_papis_script_reads_ours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

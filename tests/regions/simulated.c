@@ -139,6 +139,7 @@ static void test_a_lost_counter_is_no_zero(void **state)
     play("PAPI_EVENTS=r01d1", "losing");
     assert_contains(outcome.err, "will have no counts");
     json_t *const root = report();
+    assert_contains(json_string_value(at(root, "notes/0")), "will have no counts");
     assert_is(count(root, "before", "r01d1"), 700);
     assert_int_equal(json_object_size(region(root, "during [not counted: r01d1]")), 4);
     assert_is(count(root, "after", "r01d1"), 700);

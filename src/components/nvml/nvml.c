@@ -62,7 +62,9 @@ static void quantity_offer(int index, const char *model, enum gpu_quantity quant
     struct event_spec spec = {
         .units = quantities[quantity].units,
         .data_type = PAPI_DATATYPE_UINT64,
-        .role = quantity == GPU_ENERGY ? TALLY_ROLE_ENERGY : TALLY_ROLE_NONE,
+        .role = quantity == GPU_ENERGY  ? TALLY_ROLE_ENERGY
+                : quantity == GPU_POWER ? TALLY_ROLE_POWER
+                                        : TALLY_ROLE_NONE,
         .gauge = quantity != GPU_ENERGY,
         .writable = quantity == GPU_POWER_LIMIT,
     };

@@ -87,7 +87,8 @@ static int metric_define(struct reader *reader, const char *name, const char *co
 {
     struct run *const run = reader->run;
     const bool averaged = type && strcmp(type, "delta") != 0;
-    if (averaged && strcmp(type, "instant") != 0 && strcmp(type, "ratio") != 0) {
+    if (averaged && strcmp(type, "instant") != 0 && strcmp(type, "ratio") != 0 &&
+        strcmp(type, "region-average") != 0) {
         scanner_fail(reader->scanner, "%.80s has the type '%.20s', which is not delta, instant or ratio",
                      name, type);
         return -1;
