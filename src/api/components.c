@@ -25,8 +25,7 @@ const PAPI_component_info_t *PAPI_get_component_info(int component)
     PAPI_component_info_t *const info = component_info(component);
     /* Stored only when they change, since other threads may be reading the record. */
     if (!info->disabled && (!info->num_native_events || component_at(component)->changes)) {
-        const int natives = events_count_natives(component),
-                  presets = component == 0 ? events_count_presets() : 0;
+        const int natives = events_count_natives(component), presets = events_count_presets(component);
         if (natives > 0 && natives != info->num_native_events)
             info->num_native_events = natives;
         if (presets > 0 && presets != info->num_preset_events)

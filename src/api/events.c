@@ -1,7 +1,7 @@
 /* The entry points for names, codes, descriptions and enumeration. */
 #include "api/api.h"
 #include "events/event.h"
-#include "events/user.h"
+#include "events/user_file.h"
 
 #include <tally.h>
 

@@ -4,7 +4,7 @@
 #include "api/api.h"
 #include "components/perf_event/pmu.h"
 #include "components/registry.h"
-#include "events/user.h"
+#include "events/user_file.h"
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/lock.h"

@@ -60,6 +60,13 @@ struct interrupt {
     bool skips;     /* it passes over the overflows that fall outside its domain, as the clocks do */
 };
 
+/* A portable name for something that a component counts in different ways on different machines. */
+struct component_preset {
+    const char *name; /* such as "PAPI_CUDA_FP32_FMA" */
+    const char *short_description, *description;
+    unsigned categories; /* PAPI_PRESET_BIT_* */
+};
+
 /* Gets each name. A result other than PAPI_OK ends the walk and is returned. */
 typedef int name_visitor(const char *name, void *context);
 
@@ -96,6 +103,12 @@ struct component {
     /* Corrects `facts` for a native with an encoding, counted under `target`, without opening it. They
      * arrive as those of a counted, machine-wide or package-wide sensor, with the native's role. Optional. */
     void (*facts)(const struct native *native, const struct target *target, struct tally_event_facts *facts);
+    /* Its presets, which have names and codes even where it cannot start. Optional. */
+    const struct component_preset *presets;
+    int preset_count;
+    /* Gives this machine's formula for presets[index], as infix over native events, or fails with the
+     * reason that it has none. The text is read at once, and not released. */
+    int (*preset_formula)(int index, const char **formula);
     /* Set if the program itself adds events as it runs, so that lists are not cached. */
     bool changes;
 

@@ -61,6 +61,13 @@ int definition_compose(struct definition *definition, const struct formula *form
     return PAPI_OK;
 }
 
+int definition_fail_code(int code)
+{
+    return fail_as(UNKNOWN_EVENT, IS_PRESET(code) ? PAPI_ENOTPRESET : PAPI_ENOEVNT,
+                   "no event has the code %#x" REMEDY "get codes from PAPI_event_name_to_code",
+                   (unsigned)code);
+}
+
 void definition_release(struct definition *definition)
 {
     free((void *)definition->formula);

@@ -1,9 +1,11 @@
 /* Fills PAPI_event_info_t. Clients tell the kinds of event apart by `count` and `derived`. */
 #include "components/registry.h"
 #include "events/catalog.h"
+#include "events/event.h"
 #include "events/native.h"
-#include "events/preset.h"
+#include "events/preset_catalog.h"
 #include "events/user.h"
+#include "events/user_file.h"
 #include "os/failure.h"
 #include "os/lock.h"
 
@@ -96,13 +98,13 @@ static void terms_describe(const struct definition *definition, PAPI_event_info_
 
 static int derived_describe(int code, PAPI_event_info_t *info)
 {
-    user_events_ready();
     const struct user_event *const user = user_event_of(code);
-    const int index = code & PAPI_PRESET_AND_MASK;
     if (IS_PRESET(code)) {
-        FIELD_SET(info->short_descr, preset_meaning(index)->short_description);
-        FIELD_SET(info->long_descr, preset_meaning(index)->description);
-        info->event_type = preset_meaning(index)->categories;
+        const struct component_preset label = preset_catalog_label(code);
+        info->component_index = preset_catalog_owner(code);
+        FIELD_SET(info->short_descr, label.short_description);
+        FIELD_SET(info->long_descr, label.description);
+        info->event_type = label.categories;
     }
     if (user) {
         FIELD_SET(info->short_descr, user->notes.short_description);
@@ -116,7 +118,7 @@ static int derived_describe(int code, PAPI_event_info_t *info)
     const struct definition *definition;
     const int result = event_query(code);
     if (result == PAPI_OK)
-        FIELD_SET(info->note, user ? user->notes.note : catalog_preset_note(index));
+        FIELD_SET(info->note, user ? user->notes.note : preset_catalog_note(code));
     else
         FIELD_SET(info->note, failure_text());
     /* Terms that do not fit on the counters together can still take turns. */
@@ -130,6 +132,8 @@ static int derived_describe(int code, PAPI_event_info_t *info)
 int event_describe(int code, PAPI_event_info_t *info)
 {
     lock_take(LOCK_CATALOG);
+    if (!IS_NATIVE(code))
+        user_events_ready();
     const char *const name = catalog_name(code);
     int result = name ? PAPI_OK : failure_code();
     if (name) {

@@ -1,30 +1,18 @@
 /* Walks and counts events. The only state of a walk is the code that the caller holds. */
-#include "components/perf_event/names.h"
 #include "components/registry.h"
-#include "events/catalog.h"
+#include "events/event.h"
+#include "events/listing.h"
 #include "events/native.h"
-#include "events/preset.h"
+#include "events/preset_catalog.h"
 #include "events/user.h"
+#include "events/user_file.h"
 #include "os/failure.h"
 #include "os/lock.h"
 #include "os/text.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <tally.h>
-
-/* A component's natives. native_place() holds each one's position, plus 1. */
-struct listing {
-    int component;
-    int *codes;
-    int count, room;
-    int probed_count; /* the rest are for TALLY_ENUM_KNOWN only */
-    bool has_probed, has_unprobed, has_countable;
-    int countable;
-};
-
-static struct listing listings[COMPONENTS_MAX];
 
 enum { FOUND = 1 };
 
@@ -49,68 +37,6 @@ static int walk_finish(int result, int found, int *code)
         return result == PAPI_OK ? walk_end() : result;
     *code = found;
     return PAPI_OK;
-}
-
-static void listing_clear(struct listing *listing)
-{
-    for (int i = 0; i < listing->count; i++)
-        *native_place(listing->codes[i]) = 0;
-    free(listing->codes);
-    *listing = (struct listing){0};
-}
-
-static int listing_visit(const char *name, void *context)
-{
-    struct listing *const listing = context;
-    int code;
-    const int result = native_enrol(listing->component, name, &code);
-    if (result != PAPI_OK)
-        return result;
-    if (*native_place(code))
-        return PAPI_OK;
-    if (listing->count == listing->room) {
-        const int room = listing->room ? 2 * listing->room : 64;
-        int *const codes = reallocarray(listing->codes, room, sizeof *codes);
-        if (!codes)
-            return fail_memory();
-        listing->codes = codes;
-        listing->room = room;
-    }
-    listing->codes[listing->count++] = code;
-    *native_place(code) = listing->count;
-    return PAPI_OK;
-}
-
-static int listing_fill(int index, bool afresh, bool with_unprobed)
-{
-    const struct component *const component = component_at(index);
-    struct listing *const listing = &listings[index];
-    int result = component_ready(component);
-    if (result != PAPI_OK)
-        return result;
-    if (afresh && component->changes)
-        listing_clear(listing);
-    listing->component = index;
-    if (!listing->has_probed) {
-        result = component->list ? component->list(listing_visit, listing) : PAPI_OK;
-        listing->probed_count = listing->count;
-        listing->has_probed = true;
-    }
-    if (result == PAPI_OK && with_unprobed && index == 0 && !listing->has_unprobed) {
-        result = perf_names_list_unprobed(listing_visit, listing);
-        listing->has_unprobed = true;
-    }
-    if (result != PAPI_OK)
-        listing_clear(listing);
-    return result;
-}
-
-int catalog_visit_natives(int component, name_visitor *visit, void *context)
-{
-    int result = listing_fill(component, true, true);
-    for (int i = 0; i < listings[component].count && result == PAPI_OK; i++)
-        result = visit(native_name(listings[component].codes[i]), context);
-    return result;
 }
 
 /* The length of a name before its masks and modifiers. */
@@ -140,7 +66,7 @@ static int listing_place(const struct listing *listing, int code)
 
 static int native_next(int *code, int component, bool first, bool known)
 {
-    const struct listing *const listing = &listings[component];
+    const struct listing *const listing = listing_of(component);
     int result = listing_fill(component, first, known);
     if (result != PAPI_OK)
         return result;
@@ -236,32 +162,48 @@ static int natives_step(int *code, int modifier, int component)
 
 static int derived_try(int code, int modifier)
 {
+    if (IS_PRESET(code) && preset_catalog_owner(code) < 0)
+        return PAPI_OK;
     if (modifier == PAPI_PRESET_ENUM_AVAIL || modifier == PAPI_PRESET_ENUM_CPU_AVAIL)
         return event_try(code, false);
     if (modifier < PAPI_PRESET_ENUM_MSC || modifier > PAPI_PRESET_ENUM_FP)
         return FOUND;
-    const bool matches =
-        IS_PRESET(code) && preset_meaning(code & PAPI_UE_AND_MASK)->categories >> modifier & 1;
-    return matches ? FOUND : PAPI_OK;
+    return IS_PRESET(code) && preset_catalog_label(code).categories >> modifier & 1 ? FOUND : PAPI_OK;
+}
+
+/* A walk that starts among the CPU's presets ends with the last that PAPI 7.2 has, since a program built
+ * for that may have no room for more. Only one for `known` presets goes on. */
+static struct preset_range presets_walked(int code, int modifier, int component)
+{
+    const struct preset_range supplied = preset_catalog_range(-1);
+    if (component > 0)
+        return preset_catalog_range(component);
+    if (modifier == TALLY_ENUM_KNOWN)
+        return component == 0 ? preset_catalog_range(0) : (struct preset_range){0, supplied.end};
+    const bool of_cpu = component == 0 || modifier == PAPI_ENUM_FIRST || modifier == TALLY_ENUM_FIRST_KNOWN ||
+                        modifier == PAPI_PRESET_ENUM_CPU || modifier == PAPI_PRESET_ENUM_CPU_AVAIL ||
+                        (code & PAPI_PRESET_AND_MASK) < supplied.first;
+    return of_cpu && modifier != PAPI_PRESET_ENUM_FIRST_COMP ? (struct preset_range){0, PAPI_END_idx}
+                                                             : supplied;
 }
 
 /* Presets and user events. */
-static int derived_step(int *code, int modifier)
+static int derived_step(int *code, int modifier, int component)
 {
-    const bool first = modifier == PAPI_ENUM_FIRST || modifier == TALLY_ENUM_FIRST_KNOWN;
+    const bool first = modifier == PAPI_ENUM_FIRST || modifier == PAPI_PRESET_ENUM_FIRST_COMP ||
+                       modifier == TALLY_ENUM_FIRST_KNOWN;
     if (!first && modifier != TALLY_ENUM_KNOWN && (modifier < 0 || modifier > PAPI_NTV_ENUM_GROUPS))
         return fail(PAPI_EINVAL, "%d is not a modifier of PAPI_enum_event", modifier);
-    if (modifier == PAPI_PRESET_ENUM_FIRST_COMP)
-        return fail(PAPI_ENOEVNT, "only the CPU has presets");
+    if (modifier == PAPI_PRESET_ENUM_FIRST_COMP && !IS_PRESET(*code))
+        return walk_end();
     if (modifier >= PAPI_NTV_ENUM_UMASKS && modifier <= PAPI_NTV_ENUM_GROUPS)
         return fail(PAPI_ENOEVNT, "only native events have unit masks");
     user_events_ready();
     const int base = *code & PAPI_UE_MASK;
-    /* A program built for PAPI 7.2 or earlier has no room for the newer presets. */
-    const int presets = modifier == TALLY_ENUM_KNOWN ? PRESET_COUNT : PAPI_END_idx;
-    const int count = base == PAPI_UE_MASK ? user_event_count() : presets;
-    int at = first ? 0 : (*code & PAPI_UE_AND_MASK) + 1, result = PAPI_OK;
-    for (; at < count && result == PAPI_OK; at++)
+    const struct preset_range range = base == PAPI_UE_MASK ? (struct preset_range){0, user_event_count()}
+                                                           : presets_walked(*code, modifier, component);
+    int at = (*code & PAPI_UE_AND_MASK) + 1, result = PAPI_OK;
+    for (at = first || at < range.first ? range.first : at; at < range.end && result == PAPI_OK; at++)
         result = derived_try(base + at, modifier);
     return walk_finish(result, base + (at - 1), code);
 }
@@ -280,17 +222,16 @@ int event_next(int *code, int modifier, int component)
     const int owner = component < 0 && IS_NATIVE(*code) ? native_owner(*code) : component;
     const bool known = modifier == TALLY_ENUM_FIRST_KNOWN || modifier == TALLY_ENUM_KNOWN;
     int result = owner < 0 ? PAPI_OK : component_check_listable(owner, known);
-    if (result == PAPI_OK && IS_PRESET(*code) && component > 0)
-        result = fail(PAPI_ENOEVNT, "only the CPU has presets");
     if (result == PAPI_OK)
-        result = IS_NATIVE(*code) ? natives_step(code, modifier, component) : derived_step(code, modifier);
+        result = IS_NATIVE(*code) ? natives_step(code, modifier, component)
+                                  : derived_step(code, modifier, component);
     lock_release(LOCK_CATALOG);
     return result;
 }
 
 int events_count_natives(int component)
 {
-    struct listing *const listing = &listings[component];
+    struct listing *const listing = listing_of(component);
     lock_take(LOCK_CATALOG);
     const bool listed = listing_fill(component, true, false) == PAPI_OK;
     if (listed && !listing->has_countable) {
@@ -307,16 +248,11 @@ int events_count_natives(int component)
     return count;
 }
 
-int events_count_presets(void)
+int events_count_presets(int component)
 {
+    const struct preset_range range = presets_walked(PAPI_PRESET_MASK, PAPI_ENUM_EVENTS, component);
     int count = 0;
-    for (int index = 0; index < PAPI_END_idx; index++)
+    for (int index = range.first; index < range.end; index++)
         count += event_query(PAPI_PRESET_MASK + index) == PAPI_OK;
     return count;
-}
-
-void catalog_forget_lists(void)
-{
-    for (int i = 0; i < COMPONENTS_MAX; i++)
-        listing_clear(&listings[i]);
 }

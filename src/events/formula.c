@@ -1,4 +1,6 @@
 /* Puts formulas together, and answers questions about their shape. */
+#include "events/formula.h"
+
 #include "events/formula_steps.h"
 #include "os/failure.h"
 

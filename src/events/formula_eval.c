@@ -1,5 +1,6 @@
 /* Evaluates formulas in ratios of 128-bit integers, so that nothing is rounded before the end.
  * A value that outgrows those, or comes from a real term, continues as a long double. */
+#include "events/formula.h"
 #include "events/formula_steps.h"
 
 #include <limits.h>

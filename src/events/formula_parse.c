@@ -1,4 +1,5 @@
 /* Reads infix and postfix formulas. */
+#include "events/formula.h"
 #include "events/formula_steps.h"
 #include "os/clock.h"
 #include "os/failure.h"

@@ -1,4 +1,5 @@
 /* Writes formulas out, in the forms that formula_parse.c reads. */
+#include "events/formula.h"
 #include "events/formula_steps.h"
 #include "os/failure.h"
 

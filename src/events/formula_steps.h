@@ -1,7 +1,7 @@
 /* A compiled formula, as a program for a stack machine. For formula*.c only. */
 #pragma once
 
-#include "events/formula.h"
+#include <stdbool.h>
 
 /* Any other kind is an operator's own character. */
 enum { STEP_TERM = 'N', STEP_RATIO = 'R', STEP_REAL = 'F' };

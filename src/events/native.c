@@ -2,8 +2,6 @@
 
 #include "components/perf_event/names.h"
 #include "components/registry.h"
-#include "events/definition.h"
-#include "events/suggest.h"
 #include "os/failure.h"
 #include "os/name_table.h"
 
@@ -20,7 +18,7 @@ struct meaning {
     struct definition definition; /* has no terms until native_define() */
 };
 
-struct entry {
+struct native_entry {
     struct meaning *meaning; /* NULL until resolved */
     int component;           /* -1 if the name may go to any */
     int place;
@@ -30,12 +28,12 @@ struct entry {
 /* A row's number is its code, less PAPI_NATIVE_MASK. */
 static struct name_table entries;
 
-static struct entry *entry_new(const char *name, int component)
+static struct native_entry *entry_new(const char *name, int component)
 {
     const size_t size = strlen(name) + 1;
-    struct entry *const entry = malloc(sizeof *entry + size);
+    struct native_entry *const entry = malloc(sizeof *entry + size);
     if (entry) {
-        *entry = (struct entry){.component = component};
+        *entry = (struct native_entry){.component = component};
         memcpy(entry->name, name, size);
     }
     return entry;
@@ -52,7 +50,7 @@ static void meaning_free(struct meaning *meaning)
 }
 
 /* Takes over `entry`, which may be NULL for want of memory. Returns its row. */
-static int entry_keep(struct entry *entry)
+static int entry_keep(struct native_entry *entry)
 {
     const int row = entry ? name_table_add(&entries, entry->name, entry) : fail_memory();
     if (row < 0 && entry) {
@@ -68,19 +66,17 @@ static int entries_ready(void)
     return entries.count ? PAPI_OK : entry_keep(entry_new(PERF_FIRST_NAME, CPU_COMPONENT));
 }
 
-static struct entry *entry_of(int code)
+static struct native_entry *entry_of(int code)
 {
     if (entries_ready() != PAPI_OK)
         return NULL;
     if (IS_NATIVE(code) && code - PAPI_NATIVE_MASK < entries.count)
         return entries.rows[code - PAPI_NATIVE_MASK].item;
-    failure_record_as(TALLY_FAILURE_UNKNOWN_EVENT, PAPI_ENOEVNT,
-                      "no event has the code %#x; get codes from PAPI_event_name_to_code", (unsigned)code);
+    definition_fail_code(code);
     return NULL;
 }
 
-/* Finds the component that `name` starts with, or -1, and the rest of the name. */
-static int prefix_split(const char *name, int *component, const char **rest)
+int native_split_prefix(const char *name, int *component, const char **rest)
 {
     const char *const separator = strstr(name, SEPARATOR);
     *component = -1;
@@ -98,7 +94,7 @@ static int prefix_split(const char *name, int *component, const char **rest)
     return PAPI_OK;
 }
 
-static int entry_offer(struct entry *entry, int index, const char *name, int code)
+static int entry_offer(struct native_entry *entry, int index, const char *name, int code)
 {
     const struct component *const component = component_at(index);
     struct meaning *const meaning = calloc(1, sizeof *meaning);
@@ -139,7 +135,7 @@ static int uncore_objection(const char *name)
 
 /* An objection does not keep the name from the next component. It beats "unknown", and yields to
  * the answer of a component that claims the name. */
-static int entry_offer_all(struct entry *entry, int code)
+static int entry_offer_all(struct native_entry *entry, int code)
 {
     struct failure objection;
     int outcome = NAME_UNKNOWN;
@@ -164,13 +160,13 @@ static int entry_offer_all(struct entry *entry, int code)
     return outcome == NAME_UNKNOWN ? outcome : failure_restore(&objection);
 }
 
-static int entry_resolve(struct entry *entry, int code)
+static int entry_resolve(struct native_entry *entry, int code)
 {
     if (entry->meaning)
         return PAPI_OK;
     int index;
     const char *rest;
-    int result = prefix_split(entry->name, &index, &rest);
+    int result = native_split_prefix(entry->name, &index, &rest);
     if (result != PAPI_OK)
         return result;
     if (index < 0)
@@ -179,10 +175,10 @@ static int entry_resolve(struct entry *entry, int code)
         result = entry_offer_all(entry, code);
     else if ((result = owner_ready(index, entry->name)) == PAPI_OK)
         result = entry_offer(entry, index, rest, code);
-    return result == NAME_UNKNOWN ? suggest_fail(entry->name, rest, index) : result;
+    return result;
 }
 
-int native_find(const char *name, int *code)
+int native_look_up(const char *name, int *code)
 {
     int result = entries_ready();
     if (result != PAPI_OK)
@@ -194,13 +190,13 @@ int native_find(const char *name, int *code)
                        EVENT_NAME_MAX);
     int component;
     const char *rest;
-    if ((result = prefix_split(name, &component, &rest)) != PAPI_OK)
+    if ((result = native_split_prefix(name, &component, &rest)) != PAPI_OK)
         return result;
     if (component == CPU_COMPONENT && !strstr(rest, SEPARATOR))
         name = rest;
 
     int row = name_table_find(&entries, name);
-    struct entry *const entry = row >= 0 ? entries.rows[row].item : entry_new(name, component);
+    struct native_entry *const entry = row >= 0 ? entries.rows[row].item : entry_new(name, component);
     if (!entry)
         return fail_memory();
     result = entry_resolve(entry, PAPI_NATIVE_MASK + (row >= 0 ? row : entries.count));
@@ -213,11 +209,22 @@ int native_find(const char *name, int *code)
     return result;
 }
 
+static int unknown_fail(const char *name)
+{
+    return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT, "unknown event" ASIDE(" '%.128s'"), name);
+}
+
+int native_find(const char *name, int *code)
+{
+    const int result = native_look_up(name, code);
+    return result == NAME_UNKNOWN ? unknown_fail(name) : result;
+}
+
 static bool name_is_out_of_reach(const char *name)
 {
     int owner;
     const char *rest;
-    if (prefix_split(name, &owner, &rest) != PAPI_OK)
+    if (native_split_prefix(name, &owner, &rest) != PAPI_OK)
         return false;
     for (int index = 0; index < component_count(); index++) {
         const struct component *const component = component_at(index);
@@ -263,13 +270,13 @@ int native_enrol(int component, const char *name, int *code)
 
 const char *native_name(int code)
 {
-    const struct entry *const entry = entry_of(code);
+    const struct native_entry *const entry = entry_of(code);
     return entry ? entry->name : NULL;
 }
 
 int native_owner(int code)
 {
-    const struct entry *const entry = entry_of(code);
+    const struct native_entry *const entry = entry_of(code);
     if (!entry)
         return -1;
     return entry->meaning ? component_index(entry->meaning->native.component) : entry->component;
@@ -277,18 +284,18 @@ int native_owner(int code)
 
 int *native_place(int code)
 {
-    struct entry *const entry = entries.rows[code - PAPI_NATIVE_MASK].item;
+    struct native_entry *const entry = entries.rows[code - PAPI_NATIVE_MASK].item;
     return &entry->place;
 }
 
 static int meaning_of(int code, struct meaning **meaning)
 {
-    struct entry *const entry = entry_of(code);
+    struct native_entry *const entry = entry_of(code);
     if (!entry)
         return entries.count ? PAPI_ENOEVNT : PAPI_ENOMEM;
     const int result = entry_resolve(entry, code);
     *meaning = entry->meaning;
-    return result;
+    return result == NAME_UNKNOWN ? unknown_fail(entry->name) : result;
 }
 
 int native_resolve(int code, const struct native **native)
@@ -322,18 +329,18 @@ static int operand_lookup(const char *name, const struct formula **constant, voi
     return operands->count++;
 }
 
-static int meaning_compose(struct meaning *meaning)
+int native_compose(struct definition *definition, const char *text)
 {
     static int nesting;
     if (nesting == NESTING_MAX)
-        return fail(PAPI_EBUG, "'%.80s' is defined in terms of itself", meaning->definition.name);
+        return fail(PAPI_EBUG, "'%.80s' is defined in terms of itself", definition->name);
     struct operands operands = {.count = 0};
     struct formula *formula = NULL;
     nesting++;
-    int result = formula_compile(meaning->native.formula, FORMULA_INFIX, operand_lookup, &operands, &formula);
+    int result = formula_compile(text, FORMULA_INFIX, operand_lookup, &operands, &formula);
     nesting--;
     if (result == PAPI_OK)
-        result = definition_compose(&meaning->definition, formula, operands.definitions, operands.count);
+        result = definition_compose(definition, formula, operands.definitions, operands.count);
     free(formula);
     return result;
 }
@@ -347,7 +354,7 @@ int native_define(int code, const struct definition **definition)
     if (!meaning->definition.term_count) {
         if (!meaning->native.formula)
             meaning->definition.terms[meaning->definition.term_count++] = &meaning->native;
-        else if ((result = meaning_compose(meaning)) != PAPI_OK)
+        else if ((result = native_compose(&meaning->definition, meaning->native.formula)) != PAPI_OK)
             return result;
         meaning->definition.data_type = meaning->native.data_type;
         meaning->definition.description = meaning->native.description;
@@ -361,7 +368,7 @@ int native_define(int code, const struct definition **definition)
 void natives_shutdown(void)
 {
     for (int row = 0; row < entries.count; row++) {
-        struct entry *const entry = entries.rows[row].item;
+        struct native_entry *const entry = entries.rows[row].item;
         meaning_free(entry->meaning);
         entry->meaning = NULL;
         entry->place = 0;

@@ -1,21 +1,7 @@
-/* The presets: what each one means, and how this machine counts it. */
+/* How this machine, or another model, counts one of the CPU's presets. */
 #pragma once
 
-#include "events/event.h"
-
-/* Indexes run from 0. Those from PAPI_END_idx on are newer than PAPI 7.2. */
-enum { PRESET_COUNT = PAPI_VEC_HP_idx + 1 };
-
-struct preset_meaning {
-    char name[16];
-    char short_description[PAPI_MIN_STR_LEN];
-    char description[PAPI_MAX_STR_LEN];
-    unsigned categories; /* PAPI_PRESET_BIT_* */
-};
-
-const struct preset_meaning *preset_meaning(int index);
-/* In any letter case; -1 if it is not a preset's name. */
-int preset_find(const char *name);
+#include "events/preset_meanings.h"
 
 enum { PRESET_RECIPE_TERMS_MAX = 32 };
 
@@ -34,8 +20,3 @@ int preset_resolve(int index, struct preset_recipe *recipe);
  * a table, or is NULL for this machine, for which the caller holds LOCK_CATALOG. */
 int preset_describe(const char *model, int index, char formula[PAPI_HUGE_STR_LEN],
                     char origin[PAPI_HUGE_STR_LEN]);
-
-/* Whether a `CPU` line with this name applies to this machine. */
-bool preset_cpu_matches(const char *name);
-
-void presets_shutdown(void);

@@ -2,7 +2,7 @@
 
 #include "components/perf_event/pmu.h"
 #include "components/perf_event/refusal.h"
-#include "events/preset.h"
+#include "events/preset_meanings.h"
 #include "os/failure.h"
 #include "os/file.h"
 

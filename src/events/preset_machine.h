@@ -22,3 +22,8 @@ int preset_machine_parts(int index, struct preset_part parts[PRESET_CORES_MAX]);
 /* The same for a table, taking all its events to be present. */
 int preset_model_parts(const struct preset_table *table, int index,
                        struct preset_part parts[PRESET_CORES_MAX]);
+
+/* Whether a `CPU` line with this name applies to this machine. */
+bool preset_cpu_matches(const char *name);
+
+void presets_shutdown(void);

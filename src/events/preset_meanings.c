@@ -1,5 +1,4 @@
-/* What each preset means, whatever the CPU. */
-#include "events/preset.h"
+#include "events/preset_meanings.h"
 
 #include <strings.h>
 

@@ -2,8 +2,9 @@
 
 #include "components/perf_event/names.h"
 #include "components/registry.h"
-#include "events/catalog.h"
-#include "events/preset.h"
+#include "events/listing.h"
+#include "events/native.h"
+#include "events/preset_catalog.h"
 #include "events/user.h"
 #include "os/failure.h"
 #include "os/text.h"
@@ -49,8 +50,10 @@ static int search_visit(const char *full_name, void *context)
 
 static void search_run(struct name_search *search, int only)
 {
-    for (int i = 0; only < 0 && i < PRESET_COUNT; i++)
-        search_visit(preset_meaning(i)->name, search);
+    for (int code = PAPI_PRESET_MASK; only < 0 && code < PAPI_PRESET_MASK + preset_catalog_range(-1).end;
+         code++)
+        if (preset_catalog_owner(code) >= 0)
+            search_visit(preset_catalog_label(code).name, search);
     for (int i = 0; only < 0 && i < user_event_count(); i++)
         search_visit(user_event_of(PAPI_UE_MASK + i)->definition.name, search);
     for (int index = 0; index < component_count(); index++) {
@@ -59,7 +62,7 @@ static void search_run(struct name_search *search, int only)
         const bool wanted =
             only >= 0 ? index == only : !component->claims || component->claims(search->wanted);
         if (wanted)
-            catalog_visit_natives(index, search_visit, search);
+            listing_visit(index, search_visit, search);
     }
 }
 
@@ -76,8 +79,11 @@ static int stem_length(const char *name)
     return length;
 }
 
-int suggest_fail(const char *name, const char *bare, int component)
+int suggest_fail(const char *name)
 {
+    int component;
+    const char *bare;
+    native_split_prefix(name, &component, &bare);
     char stem[NAME_SIZE + 1];
     struct name_search search = {.wanted = stem, .length = stem_length(bare)};
     snprintf(stem, sizeof stem, "%.*s", search.length, bare);

@@ -2,8 +2,9 @@
  * used cannot be defined again, so no cycle can form. */
 #include "events/user.h"
 
-#include "events/definition.h"
-#include "events/preset.h"
+#include "events/native.h"
+#include "events/preset_catalog.h"
+#include "events/preset_meanings.h"
 #include "os/failure.h"
 #include "os/name_table.h"
 #include "os/text.h"
@@ -11,26 +12,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct slot {
+struct user_slot {
     struct user_event *event;
     bool used; /* as an operand */
 };
 
 static struct name_table slots = {.any_case = true};
-static struct slot preset_slots[PRESET_COUNT];
-static bool environment_read;
+static struct user_slot preset_slots[PRESET_COUNT];
 
-void user_events_ready(void)
-{
-    if (environment_read)
-        return;
-    environment_read = true;
-    const char *const path = secure_getenv("PAPI_USER_EVENTS_FILE");
-    if (path && *path && result_is_shortage(user_events_load_file(path)))
-        environment_read = false;
-}
-
-static struct slot *slot_of(int code)
+static struct user_slot *slot_of(int code)
 {
     const int index = code & PAPI_UE_AND_MASK;
     if (IS_PRESET(code))
@@ -53,8 +43,24 @@ bool user_event_find(const char *name, int *code)
 
 const struct user_event *user_event_of(int code)
 {
-    const struct slot *const slot = slot_of(code);
+    const struct user_slot *const slot = slot_of(code);
     return slot ? slot->event : NULL;
+}
+
+int user_or_library_define(int code, const struct definition **definition)
+{
+    if (IS_NATIVE(code))
+        return native_define(code, definition);
+    const struct user_event *const user = user_event_of(code);
+    if (!user)
+        return preset_catalog_owner(code) >= 0 ? preset_catalog_define(code, definition)
+                                               : definition_fail_code(code);
+    if (user->failure) {
+        failure_restore(user->failure);
+        return fail_within(user->failure->code, "%s is unavailable: ", user->definition.name);
+    }
+    *definition = &user->definition;
+    return PAPI_OK;
 }
 
 static void event_free(struct user_event *event)
@@ -113,7 +119,7 @@ static int event_compose(struct user_event *event, const struct user_request *re
     if (++event->nesting > USER_NESTING_MAX)
         return fail(PAPI_EINVAL, "'%s' nests events more than %d deep", request->name, USER_NESTING_MAX);
     for (int i = 0; i < request->operand_count; i++) {
-        const int result = event_define(request->operands[i], &operands[i]);
+        const int result = user_or_library_define(request->operands[i], &operands[i]);
         if (result == PAPI_OK)
             continue;
         if (result_is_shortage(result))
@@ -130,8 +136,8 @@ static int event_compose(struct user_event *event, const struct user_request *re
         definition->description = notes->description ? notes->description : notes->short_description;
     if (notes->units)
         definition->units = notes->units;
-    if (preset_role(definition->code))
-        definition->role = preset_role(definition->code);
+    if (preset_catalog_role(definition->code))
+        definition->role = preset_catalog_role(definition->code);
     return result;
 }
 
@@ -154,6 +160,8 @@ static int name_check(const char *name)
 static int code_choose(const struct user_request *request, int *code)
 {
     const int preset = preset_find(request->name);
+    if (preset < 0 && preset_catalog_find(request->name, code))
+        return fail(PAPI_EINVAL, "'%s' is a component's preset" REMEDY "choose another name", request->name);
     if (preset >= 0 && !request->as_preset)
         return fail(PAPI_EINVAL,
                     "'%s' is a preset" REMEDY "choose another name, or redefine it on a PRESET line",
@@ -167,7 +175,7 @@ static int code_choose(const struct user_request *request, int *code)
     return PAPI_OK;
 }
 
-static int slot_fill(struct slot *slot, struct user_event *event)
+static int slot_fill(struct user_slot *slot, struct user_event *event)
 {
     if (!slot) {
         slot = calloc(1, sizeof *slot);
@@ -186,7 +194,7 @@ int user_event_add(const struct user_request *request)
     int code, result = name_check(request->name);
     if (result != PAPI_OK || (result = code_choose(request, &code)) != PAPI_OK)
         return result;
-    struct slot *const slot = slot_of(code);
+    struct user_slot *const slot = slot_of(code);
     if (slot && slot->used) {
         if (slot->event && strcmp(slot->event->source, request->source) == 0)
             return PAPI_OK;
@@ -203,7 +211,7 @@ int user_event_add(const struct user_request *request)
         return result;
     }
     for (int i = 0; i < request->operand_count; i++) {
-        struct slot *const operand = slot_of(request->operands[i]);
+        struct user_slot *const operand = slot_of(request->operands[i]);
         if (operand)
             operand->used = true;
     }
@@ -212,7 +220,7 @@ int user_event_add(const struct user_request *request)
 
 static void slot_free(void *item)
 {
-    struct slot *const slot = item;
+    struct user_slot *const slot = item;
     event_free(slot->event);
     free(slot);
 }
@@ -222,7 +230,6 @@ void user_events_shutdown(void)
     name_table_clear(&slots, slot_free);
     for (int i = 0; i < PRESET_COUNT; i++) {
         event_free(preset_slots[i].event);
-        preset_slots[i] = (struct slot){0};
+        preset_slots[i] = (struct user_slot){0};
     }
-    environment_read = false;
 }

@@ -1,17 +1,7 @@
-/* Events that users define: in $PAPI_USER_EVENTS_FILE, another file, or text. */
+/* The events that users have defined. The caller holds LOCK_CATALOG. */
 #pragma once
 
-#include "events/event.h"
-
-/* These two take LOCK_CATALOG. A bad line gives PAPI_EINVAL, and the other lines still load.
- * A file's bad lines are each reported on stderr. */
-int user_events_load_file(const char *path);
-int user_events_load_text(const char *text, const char *origin);
-
-/* For the rest, the caller holds LOCK_CATALOG. */
-
-/* Loads $PAPI_USER_EVENTS_FILE, once between shutdowns. */
-void user_events_ready(void);
+#include "events/definition.h"
 
 enum { USER_EVENTS_MAX = 16384, USER_NESTING_MAX = 64 };
 
@@ -46,5 +36,7 @@ int user_event_count(void);
 bool user_event_find(const char *name, int *code);
 /* The user's definition of a user event or a preset, or NULL. */
 const struct user_event *user_event_of(int code);
+/* The definition of any event: the user's if there is one, and otherwise the library's. */
+int user_or_library_define(int code, const struct definition **definition);
 
 void user_events_shutdown(void);

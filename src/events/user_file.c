@@ -1,7 +1,9 @@
-/* Reads definition files. docs/user-events.md describes the formats. */
+#include "events/user_file.h"
+
 #include "components/perf_event/names.h"
+#include "events/catalog.h"
 #include "events/native.h"
-#include "events/preset.h"
+#include "events/preset_machine.h"
 #include "events/user.h"
 #include "os/failure.h"
 #include "os/file.h"
@@ -21,7 +23,7 @@ struct constant {
     char name[];
 };
 
-struct reader {
+struct definitions_reader {
     const char *origin;
     bool prints;
     int line;
@@ -35,7 +37,7 @@ struct reader {
 
 static int constant_lookup(const char *name, const struct formula **constant, void *context)
 {
-    const struct reader *const reader = context;
+    const struct definitions_reader *const reader = context;
     const int row = name_table_find(&reader->constants, name);
     if (row < 0)
         return fail(PAPI_EINVAL, "'%.80s' is not a number or an earlier constant", name);
@@ -50,7 +52,7 @@ static void constant_free(void *item)
     free(constant);
 }
 
-static int constant_keep(struct reader *reader, const char *name, struct formula *value)
+static int constant_keep(struct definitions_reader *reader, const char *name, struct formula *value)
 {
     const int row = name_table_find(&reader->constants, name);
     const size_t size = strlen(name) + 1;
@@ -108,7 +110,7 @@ static char *padding_cut(char *text)
 }
 
 /* #define NAME VALUE */
-static int define_read(struct reader *reader, char *text)
+static int define_read(struct definitions_reader *reader, char *text)
 {
     char *const name = text_trim(text);
     char *value = name + strcspn(name, " \t");
@@ -172,7 +174,7 @@ static bool name_starts_with_event(const char *name)
     char part[PAPI_HUGE_STR_LEN];
     for (const char *hyphen = name; (hyphen = strchr(hyphen, '-')); hyphen++) {
         snprintf(part, sizeof part, "%.*s", (int)(hyphen - name), name);
-        if (event_find(part, &(int){0}) == PAPI_OK)
+        if (catalog_find(part, &(int){0}) == PAPI_OK)
             return true;
     }
     return false;
@@ -181,14 +183,14 @@ static bool name_starts_with_event(const char *name)
 static int operand_excuse(const char *name, int failure, int *code)
 {
     const int result = native_excuse(name, failure, code);
-    return result == PAPI_OK && name_starts_with_event(name) ? event_find(name, code) : result;
+    return result == PAPI_OK && name_starts_with_event(name) ? catalog_find(name, code) : result;
 }
 
 /* Returns the operand's number. With `share`, an event named twice gets one number. */
 static int operand_add(struct user_request *request, const char *name, bool share)
 {
     int code;
-    int result = event_find(name, &code);
+    int result = catalog_find(name, &code);
     if (result == PAPI_ENOEVNT && text_same(name, request->name))
         return fail(PAPI_EINVAL, "'%.128s' is defined in terms of itself, which is a cycle", name);
     if (result != PAPI_OK && (result = operand_excuse(name, result, &code)) != PAPI_OK)
@@ -204,7 +206,7 @@ static int operand_add(struct user_request *request, const char *name, bool shar
 
 static int named_lookup(const char *name, const struct formula **constant, void *context)
 {
-    struct reader *const reader = context;
+    struct definitions_reader *const reader = context;
     if (name_table_find(&reader->constants, name) >= 0)
         return constant_lookup(name, constant, reader);
     return operand_add(&reader->request, name, true);
@@ -212,13 +214,13 @@ static int named_lookup(const char *name, const struct formula **constant, void 
 
 static int numbered_lookup(const char *name, const struct formula **constant, void *context)
 {
-    struct reader *const reader = context;
+    struct definitions_reader *const reader = context;
     if (name_table_find(&reader->constants, name) >= 0)
         return constant_lookup(name, constant, reader);
     return formula_lookup_numbered(name, constant, &reader->request.operand_count);
 }
 
-static int event_submit(struct reader *reader, const char *text, enum formula_syntax syntax,
+static int event_submit(struct definitions_reader *reader, const char *text, enum formula_syntax syntax,
                         formula_lookup *lookup)
 {
     struct formula *formula;
@@ -252,7 +254,7 @@ static const struct {
 };
 
 /* The types that bring no formula. The first event of a rate is the cycles. */
-static int implied_submit(struct reader *reader, enum type type)
+static int implied_submit(struct definitions_reader *reader, enum type type)
 {
     char text[8 * EVENT_TERMS_MAX + 16];
     const bool is_rate = type == PS || type == ADD_PS;
@@ -338,7 +340,7 @@ static int fields_read(struct user_request *request, enum type type, char *rest)
 }
 
 /* NAME,TYPE[,FORMULA],EVENT...[,KEYWORD,TEXT]... */
-static int current_read(struct reader *reader, char *rest)
+static int current_read(struct definitions_reader *reader, char *rest)
 {
     reader->request.name = field_next(&rest);
     const char *const type_name = field_next(&rest);
@@ -366,7 +368,7 @@ static int current_read(struct reader *reader, char *rest)
                         type == FORMULA ? named_lookup : numbered_lookup);
 }
 
-static int cpu_read(struct reader *reader, char *rest)
+static int cpu_read(struct definitions_reader *reader, char *rest)
 {
     const char *const name = field_next(&rest);
     reader->applies = (reader->applies && reader->after_cpu_line) ||
@@ -376,7 +378,7 @@ static int cpu_read(struct reader *reader, char *rest)
     return name && *name ? PAPI_OK : fail(PAPI_EINVAL, "CPU needs a name, as in CPU,perf");
 }
 
-static int definition_read(struct reader *reader, char *rest)
+static int definition_read(struct definitions_reader *reader, char *rest)
 {
     const char *const first = field_next(&rest);
     if (text_same(first, "CPU"))
@@ -395,7 +397,7 @@ static int definition_read(struct reader *reader, char *rest)
     return event_submit(reader, padding_cut(rest), FORMULA_POSTFIX, named_lookup);
 }
 
-static int line_read(struct reader *reader, const char *start, size_t length)
+static int line_read(struct definitions_reader *reader, const char *start, size_t length)
 {
     if (memchr(start, '\0', length))
         return fail(PAPI_EINVAL, "the line has a zero byte" REMEDY "save the file as UTF-8 or ASCII text");
@@ -429,7 +431,7 @@ static int line_read(struct reader *reader, const char *start, size_t length)
     return result;
 }
 
-static void fault_report(struct reader *reader)
+static void fault_report(struct definitions_reader *reader)
 {
     if (reader->origin[0])
         failure_prefix(failure_code(), "%.256s:%d: ", reader->origin, reader->line);
@@ -447,7 +449,7 @@ static void fault_report(struct reader *reader)
         reader->first_fault = fault;
 }
 
-static int first_fault_raise(struct reader *reader)
+static int first_fault_raise(struct definitions_reader *reader)
 {
     char *const sentence = reader->first_fault.sentence;
     const size_t length = strlen(sentence);
@@ -460,7 +462,7 @@ static int first_fault_raise(struct reader *reader)
     return failure_restore(&reader->first_fault);
 }
 
-static int lines_read(struct reader *reader, const char *text, const char *end)
+static int lines_read(struct definitions_reader *reader, const char *text, const char *end)
 {
     while (text < end) {
         /* A mark can also start a later line, where files were joined. */
@@ -489,7 +491,7 @@ static int lines_read(struct reader *reader, const char *text, const char *end)
 
 static int text_load(const char *text, size_t length, const char *origin, bool prints)
 {
-    struct reader reader = {.origin = origin, .prints = prints, .applies = true};
+    struct definitions_reader reader = {.origin = origin, .prints = prints, .applies = true};
     lock_take(LOCK_CATALOG);
     user_events_ready();
     const int result = lines_read(&reader, text, text + length);
@@ -521,4 +523,21 @@ int user_events_load_file(const char *path)
     fprintf(stderr, "tally: %s\n", failure_text());
     errno = (int)-length;
     return result;
+}
+
+static bool environment_read;
+
+void user_events_ready(void)
+{
+    if (environment_read)
+        return;
+    environment_read = true;
+    const char *const path = secure_getenv("PAPI_USER_EVENTS_FILE");
+    if (path && *path && result_is_shortage(user_events_load_file(path)))
+        environment_read = false;
+}
+
+void user_events_forget_environment(void)
+{
+    environment_read = false;
 }

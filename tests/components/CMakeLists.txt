@@ -35,3 +35,11 @@ if(NOT CMAKE_CROSSCOMPILING)
     set_tests_properties(components_sde_${check} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
   endforeach()
 endif()
+
+# The library, with a list of components that ends in the test's own.
+add_executable(components_presets presets.c ${PROJECT_SOURCE_DIR}/src/components/list.c
+  "$<FILTER:$<TARGET_OBJECTS:tally_core>,EXCLUDE,/components/list\\.c>")
+target_compile_definitions(components_presets PRIVATE sysdetect_component=widget_component)
+target_link_libraries(components_presets PRIVATE test_support tally_internal tally_sim)
+add_test(NAME components_presets COMMAND components_presets)
+set_tests_properties(components_presets PROPERTIES LABELS sim)

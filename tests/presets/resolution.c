@@ -2,6 +2,7 @@
 #include "pose.h"
 
 #include "events/preset.h"
+#include "events/preset_machine.h"
 #include "os/cpu.h"
 #include "sim/sim.h"
 #include "support/check.h"
