@@ -1,7 +1,7 @@
 /* Init, shutdown and fork. */
 #include "api/api.h"
 #include "os/lock.h"
-#include "sampling/overflow.h"
+#include "sampling/signals.h"
 #include "sets/threads.h"
 
 #include <errno.h>
@@ -83,7 +83,7 @@ void PAPI_shutdown(void)
         hook->run();
     /* A set that could not be destroyed still points at its events. */
     if (atomic_exchange(&levels, 0) && eventsets_shutdown()) {
-        overflow_shutdown();
+        signals_shutdown();
         events_shutdown();
         components_shutdown();
     }

@@ -8,7 +8,7 @@
 #include "os/clock.h"
 #include "os/file.h"
 #include "os/lock.h"
-#include "sampling/overflow.h"
+#include "sampling/signals.h"
 
 static int fail_option(int option)
 {
@@ -80,7 +80,7 @@ static int struct_option_get(int option, PAPI_option_t *value)
         return PAPI_OK;
     case PAPI_DEF_ITIMER:
     case PAPI_DEF_ITIMER_NS:
-        value->itimer = overflow_timer();
+        value->itimer = signals_timer();
         return PAPI_OK;
     default:
         return option_is_of_set(option) ? set_option_get(option, value)
@@ -157,9 +157,9 @@ static int option_set(int option, PAPI_option_t *value)
         value->multiplex.ns = multiplex_interval_ns();
         return PAPI_OK;
     case PAPI_DEF_ITIMER:
-        return overflow_set_timer(value->itimer.itimer_sig, value->itimer.ns);
+        return signals_set_timer(value->itimer.itimer_sig, value->itimer.ns);
     case PAPI_DEF_ITIMER_NS:
-        return overflow_set_timer(0, value->itimer.ns);
+        return signals_set_timer(0, value->itimer.ns);
     case PAPI_USER_EVENTS_FILE:
         if (!value->events_file)
             return fail(PAPI_EINVAL, "PAPI_USER_EVENTS_FILE needs the name of a file, not NULL");

@@ -56,8 +56,7 @@ struct coverage {
 
 struct interrupt {
     int fd;
-    bool in_kernel; /* it may fire during a system call */
-    bool skips;     /* it passes over the overflows that fall outside its domain, as the clocks do */
+    bool skips; /* it passes over the overflows that fall outside its domain, as the clocks do */
 };
 
 /* A portable name for something that a component counts in different ways on different machines. */

@@ -95,6 +95,8 @@ int descriptor_route_signal(int fd, pid_t tid, int signal)
 {
     if (!descriptor_is_intact(fd))
         return -EBADF;
+    if (signal == 0)
+        return file_control(fd, F_SETFL, O_APPEND);
     /* In this order the file has one mark or the other throughout, and the first is never sent. */
     routed_signals |= signal_bit(signal);
     const struct f_owner_ex owner = {.type = F_OWNER_TID, .pid = tid};

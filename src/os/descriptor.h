@@ -21,6 +21,6 @@ bool descriptor_is_intact(int fd);
 /* Closes it, unless the program already has. */
 void descriptor_release(int fd);
 
-/* Has the file send `signal` to thread `tid`, with si_fd set. Use this and not fcntl(), which
- * would remove the mark. */
+/* Has the file send `signal` to thread `tid`, with si_fd set, or with 0 send none. Use this and not
+ * fcntl(), which would remove the mark. */
 int descriptor_route_signal(int fd, pid_t tid, int signal);

@@ -21,7 +21,7 @@ void kernel_perf_close(int fd);
 int kernel_perf_map(int fd, size_t data_pages, struct perf_event_mmap_page **page);
 void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages);
 
-/* Sends `signal` to thread `tid` at each overflow, with si_fd set. */
+/* Sends `signal` to thread `tid` at each overflow, with si_fd set. 0 sends none. */
 int kernel_perf_signal(int fd, pid_t tid, int signal);
 
 /* CLOCK_MONOTONIC_RAW, which keeps step with the kernel's clock events. */

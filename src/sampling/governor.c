@@ -5,7 +5,7 @@
 #include <string.h>
 
 enum {
-    STRAIN_LIMIT = 8,
+    STALLS_MAX = 8,
     /* Longer than a return from one signal into the next. */
     SIGNAL_GAP_NS = 200000,
 };
@@ -13,8 +13,7 @@ enum {
 void governor_reset(struct governor *governor, int64_t now)
 {
     governor->last_end = now;
-    governor->strain = 0;
-    governor->careful = false;
+    governor->stalls = 0;
     governor->throttles = 0;
 }
 
@@ -31,24 +30,17 @@ static uint64_t registers_hash(const ucontext_t *context)
     return hash;
 }
 
-bool governor_judge(struct governor *governor, const ucontext_t *context, int64_t begin, int64_t end,
-                    bool can_pause)
+bool governor_judge(struct governor *governor, const ucontext_t *context, int64_t begin, int64_t end)
 {
     /* The gap includes the kernel's own work, so only the registers show whether the program ran. */
     const uint64_t registers = registers_hash(context);
-    const int64_t gap = begin - governor->last_end;
-    const bool stalled = registers == governor->last_registers && gap < SIGNAL_GAP_NS;
-    const bool starved = !governor->careful && end - begin > gap;
+    const bool stalled = registers == governor->last_registers && begin - governor->last_end < SIGNAL_GAP_NS;
     governor->last_registers = registers;
     governor->last_end = end;
-    governor->strain = stalled || starved ? governor->strain + 1 : 0;
-    if (governor->strain < STRAIN_LIMIT)
+    governor->stalls = stalled ? governor->stalls + 1 : 0;
+    if (governor->stalls < STALLS_MAX)
         return false;
-
-    governor->strain = 0;
+    governor->stalls = 0;
     governor->throttles++;
-    if (!can_pause || governor->careful)
-        return true;
-    governor->careful = true;
-    return false;
+    return true;
 }

@@ -1,6 +1,7 @@
 #include "sampling/overflow.h"
 
 #include "os/failure.h"
+#include "sampling/sources.h"
 #include "sampling/trigger.h"
 #include "sets/parts.h"
 

@@ -1,7 +1,7 @@
 /* Calls a handler, or fills a histogram, each time an event passes a threshold.
  *
- * An event is sampled from one of three sources (trigger.h), and never by pausing or resetting
- * the counters that the set reads, so its counts stay true. */
+ * This module sets thresholds. trigger.h says where overflows come from, signals.h how they reach the
+ * thread, delivery.h what happens then, and exclusion.h how handlers stay out of the counts. */
 #pragma once
 
 #include "sets/eventset.h"
@@ -19,9 +19,3 @@ int overflow_set(struct eventset *set, const struct overflow_request *request);
 /* The caller has entered the set. */
 int overflow_state(const struct eventset *set);
 int overflow_losses(const struct eventset *set, long long *lost, long long *throttled);
-
-/* The signal and the timer's interval. Zero leaves one as it is. */
-PAPI_itimer_option_t overflow_timer(void);
-int overflow_set_timer(int signal, int ns);
-
-void overflow_shutdown(void);

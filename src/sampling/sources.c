@@ -1,17 +1,15 @@
-/* Opens, starts and stops the sources of a set's overflows. */
+#include "sampling/sources.h"
+
 #include "os/clock.h"
 #include "os/failure.h"
-#include "sampling/overflow.h"
+#include "sampling/delivery.h"
 #include "sampling/signals.h"
-#include "sampling/trigger.h"
+#include "sampling/timer.h"
 #include "sets/parts.h"
 #include "sets/threads.h"
 
 #include <errno.h>
 #include <stdlib.h>
-
-/* A counter of kernel mode may fire many times in one system call, and SIGURG does not queue. */
-enum { USUAL_BUDGET = 32, IN_KERNEL_BUDGET = 256 };
 
 static const struct native *member_native(const struct member *member)
 {
@@ -21,56 +19,60 @@ static const struct native *member_native(const struct member *member)
 static void trigger_close(const struct member *member, bool forked)
 {
     struct trigger *const trigger = member->trigger;
-    while (trigger->tap_count > 0)
-        tap_close(&trigger->taps[--trigger->tap_count], forked);
-    if (trigger->twin)
-        member_native(member)->component->destroy(trigger->twin, forked);
-    trigger->twin = NULL;
+    while (trigger->ring_count > 0)
+        ring_close(&trigger->rings[--trigger->ring_count], forked);
+    if (trigger->dedicated)
+        member_native(member)->component->destroy(trigger->dedicated, forked);
+    trigger->dedicated = NULL;
 }
 
 static void sources_close(struct eventset *set, bool forked)
 {
     FOR_EACH_TRIGGER (member, set)
         trigger_close(member, forked);
-    if (set->sampling && set->sampling->has_timer && !forked)
-        timer_delete(set->sampling->timer);
+    if (set->sampling) {
+        timer_close(set->sampling, forked);
+        free(set->sampling->exclusion);
+    }
     free(set->sampling);
     set->sampling = NULL;
 }
 
-static int twin_open(const struct eventset *set, const struct member *member)
+static int dedicated_counter_open(const struct eventset *set, const struct member *member)
 {
     const struct native *const native = member_native(member);
     struct target target = set->target;
     target.multiplex = false;
-    counters_t *twin;
-    int status = native->component->create(&target, &twin);
+    counters_t *dedicated;
+    int status = native->component->create(&target, &dedicated);
     if (status != PAPI_OK)
         return status;
-    member->trigger->twin = twin;
-    status = native->component->add(twin,
+    member->trigger->dedicated = dedicated;
+    status = native->component->add(dedicated,
                                     &(struct counter_request){.native = native, .period = member->threshold});
     return status < 0 ? status : PAPI_OK;
 }
 
-static int twins_stop(const struct eventset *set)
+static int dedicated_counters_stop(const struct eventset *set)
 {
     int status = PAPI_OK;
     FOR_EACH_TRIGGER (member, set) {
-        const int stopped =
-            member->trigger->twin ? member_native(member)->component->stop(member->trigger->twin) : PAPI_OK;
+        const int stopped = member->trigger->dedicated
+                                ? member_native(member)->component->stop(member->trigger->dedicated)
+                                : PAPI_OK;
         status = status != PAPI_OK ? status : stopped;
     }
     return status;
 }
 
-static int twins_start(const struct eventset *set)
+static int dedicated_counters_start(const struct eventset *set)
 {
     FOR_EACH_TRIGGER (member, set) {
-        const int status =
-            member->trigger->twin ? member_native(member)->component->start(member->trigger->twin) : PAPI_OK;
+        const int status = member->trigger->dedicated
+                               ? member_native(member)->component->start(member->trigger->dedicated)
+                               : PAPI_OK;
         if (status != PAPI_OK) {
-            twins_stop(set);
+            dedicated_counters_stop(set);
             return status;
         }
     }
@@ -79,39 +81,39 @@ static int twins_start(const struct eventset *set)
 
 /* The kernel serves the oldest event first, so these get any dedicated counter, whose
  * interrupts are the most exact. */
-static int twins_open(const struct eventset *set)
+static int dedicated_counters_open(const struct eventset *set)
 {
     int status = PAPI_OK;
     FOR_EACH_TRIGGER (member, set)
         if (status == PAPI_OK && !member->by_timer && !set->no_spare_counters)
-            status = twin_open(set, member);
+            status = dedicated_counter_open(set, member);
     return status;
 }
 
-/* Runs the twins beside the set for an instant, to learn whether all fit. */
-static int twins_try(const struct eventset *set)
+/* Runs the dedicated counters beside the set for an instant, to learn whether all fit. */
+static int dedicated_counters_try(const struct eventset *set)
 {
     int status = parts_start(set, true);
     if (status != PAPI_OK)
         return status;
-    status = twins_start(set);
+    status = dedicated_counters_start(set);
     if (status == PAPI_OK)
-        status = twins_stop(set);
+        status = dedicated_counters_stop(set);
     const int stopped = parts_stop(set, true);
     return status != PAPI_OK ? status : stopped;
 }
 
-static int taps_open(const struct eventset *set, const struct member *member)
+static int rings_open(const struct eventset *set, const struct member *member)
 {
     struct trigger *const trigger = member->trigger;
     const struct slot *const slot = &set->slots[member->slots[0]];
-    struct interrupt sources[TAPS_MAX];
-    const int count =
-        slot->native->component->interrupts(trigger->twin ? trigger->twin : set->parts[slot->part].counters,
-                                            trigger->twin ? 0 : slot->channel, sources, TAPS_MAX);
+    struct interrupt sources[RINGS_MAX];
+    const int count = slot->native->component->interrupts(
+        trigger->dedicated ? trigger->dedicated : set->parts[slot->part].counters,
+        trigger->dedicated ? 0 : slot->channel, sources, RINGS_MAX);
     for (int i = 0; i < count; i++) {
-        const int error = tap_open(&trigger->taps[i], &sources[i]);
-        if (error == -EPERM && trigger->twin && !trigger->insists_on_interrupts) {
+        const int error = ring_open(&trigger->rings[i], &sources[i]);
+        if (error == -EPERM && trigger->dedicated && !trigger->insists_on_interrupts) {
             /* This user's locked memory is spent; the timer needs none. */
             trigger_close(member, false);
             return PAPI_OK;
@@ -119,24 +121,12 @@ static int taps_open(const struct eventset *set, const struct member *member)
         if (error)
             return fail_system(-error, "cannot map a buffer for overflows%s",
                                error == -EPERM ? " (raise `ulimit -l` or kernel.perf_event_mlock_kb)" : "");
-        trigger->taps[i].budget = trigger->twin ? USUAL_BUDGET : 0;
-        trigger->tap_count++;
+        trigger->ring_count++;
     }
     return PAPI_OK;
 }
 
-static int timer_open(const struct eventset *set)
-{
-    struct sigevent event = {
-        .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signals_main(), .sigev_value.sival_int = set->handle};
-    event._sigev_un._tid = set->target.tid;
-    if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &set->sampling->timer) != 0)
-        return fail_system(errno, "cannot create the timer for overflows");
-    set->sampling->has_timer = true;
-    return PAPI_OK;
-}
-
-static int twins_forgo(struct eventset *set)
+static int dedicated_counters_forgo(struct eventset *set)
 {
     FOR_EACH_TRIGGER (member, set)
         if (set->target.multiplex && member->trigger->insists_on_interrupts && !member->by_timer)
@@ -145,81 +135,97 @@ static int twins_forgo(struct eventset *set)
     return parts_open(set, 0);
 }
 
-static int sources_prepare(struct eventset *set)
+static int timer_require(const struct eventset *set)
 {
-    if (set->sampling)
-        return PAPI_OK;
-    int status = set->no_spare_counters ? PAPI_OK : twins_try(set);
+    const int error = timer_open(set);
+    return error ? fail_system(error, "cannot create the timer for overflows") : PAPI_OK;
+}
+
+static int sampling_create(struct eventset *set)
+{
+    int status = set->no_spare_counters ? PAPI_OK : dedicated_counters_try(set);
     if (status == PAPI_ECNFLCT)
-        status = twins_forgo(set);
+        status = dedicated_counters_forgo(set);
     if (status == PAPI_OK)
         status = delivery_install();
-    if (status == PAPI_OK && !(set->sampling = calloc(1, sizeof *set->sampling)))
-        status = fail_memory();
+    if (status != PAPI_OK)
+        return status;
+    struct sampling *const sampling = set->sampling = calloc(1, sizeof *sampling);
+    if (!sampling)
+        return fail_memory();
     FOR_EACH_TRIGGER (member, set) {
-        if (status == PAPI_OK && !member->by_timer &&
-            (member->trigger->twin || eventset_counters_sample(set)))
-            status = taps_open(set, member);
-        if (status == PAPI_OK && member->trigger->tap_count == 0 && !set->sampling->has_timer)
-            status = timer_open(set);
+        if (!member->by_timer && (member->trigger->dedicated || eventset_counters_sample(set)))
+            status = rings_open(set, member);
+        if (status != PAPI_OK)
+            return status;
+        *(member->trigger->ring_count ? &sampling->has_counter_source : &sampling->has_timer_source) = true;
     }
+    return sampling->has_timer_source ? timer_require(set) : PAPI_OK;
+}
+
+/* Events may have been added since the last start. */
+static int exclusion_renew(const struct eventset *set)
+{
+    struct sampling *const sampling = set->sampling;
+    free(sampling->exclusion);
+    sampling->exclusion = NULL;
+    for (const struct part *part = set->parts; part < set->parts + set->part_count; part++)
+        if (part->component->interrupts && !(sampling->exclusion = exclusion_create(set, part)))
+            return fail_memory();
+    return PAPI_OK;
+}
+
+static int sources_prepare(struct eventset *set)
+{
+    int status = set->sampling ? PAPI_OK : sampling_create(set);
+    if (status == PAPI_OK)
+        status = exclusion_renew(set);
     if (status != PAPI_OK)
         parts_close(set, false);
     return status;
 }
 
-void sampling_wind(const struct sampling *sampling)
+static int timer_prepare(const struct eventset *set)
 {
-    /* One tick at a time, so that a slow handler leaves the program a whole interval. */
-    const int ns = overflow_timer().ns;
-    const struct itimerspec once = {.it_value = {ns / 1000000000, ns % 1000000000}};
-    timer_settime(sampling->timer, 0, &once, NULL);
-}
-
-static int tap_rewind(struct tap *tap, pid_t tid, uint64_t period)
-{
-    tap_drain(tap);
-    int error = tap_route(tap, tid, signals_for_counter(tap->in_kernel));
-    if (error)
-        return fail_system(-error, "cannot have a counter signal its overflows");
-    if (tap->budget)
-        tap->budget = tap->in_kernel && tap->signal == SIGURG ? IN_KERNEL_BUDGET : USUAL_BUDGET;
-    /* Credit cannot be given without running the counter, and none at all means no limit. */
-    if (tap->credit == 0 && tap->budget) {
-        tap_refill(tap, tap->budget);
-        error = kernel_perf_ioctl(tap->fd, PERF_EVENT_IOC_DISABLE, 0);
-        tap_drain(tap);
-    }
-    if (!error)
-        error = tap_set_period(tap, period);
-    return error ? fail_system(-error, "cannot set the period of a counter") : PAPI_OK;
+    if (timer_polls(set->sampling))
+        return timer_require(set);
+    /* Sampling can do without its watchdog, if the user may queue no more signals. */
+    if (set->sampling->counter_signal != signals_published())
+        timer_open(set);
+    return PAPI_OK;
 }
 
 static int sources_arm(struct eventset *set)
 {
     struct sampling *const sampling = set->sampling;
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    sampling->counter_signal = sampling->has_counter_source ? signals_for_counters(&blocked) : 0;
+    governor_reset(&sampling->governor, clock_real_ns());
     int status = delivery_watch(set->handle);
-    bool urgent = false;
-    FOR_EACH_TRIGGER (member, set) {
-        member->trigger->accounted = member->trigger->delivered = 0;
-        for (int i = 0; i < member->trigger->tap_count && status == PAPI_OK; i++) {
-            status = tap_rewind(&member->trigger->taps[i], set->target.tid, member->threshold);
-            urgent |= member->trigger->taps[i].signal == SIGURG;
-        }
-    }
+    if (status == PAPI_OK)
+        status = timer_prepare(set);
+    FOR_EACH_TRIGGER (member, set)
+        if (status == PAPI_OK)
+            status = trigger_rewind(set, member);
     if (status != PAPI_OK)
         return status;
-    governor_reset(&sampling->governor, clock_real_ns());
-    sampling->ending = false;
+
+    /* The last run may have been stopped by its handler. */
+    if (sampling->exclusion)
+        exclusion_thaw(sampling->exclusion);
+    sampling->ending = sampling->paused = false;
     sampling->armed = true;
-    if (sampling->has_timer)
-        sampling_wind(sampling);
-    status = twins_start(set);
-    if (status != PAPI_OK)
+    timer_wind(sampling);
+    status = dedicated_counters_start(set);
+    if (status != PAPI_OK) {
         sampling->armed = false;
-    /* When the program lets this one in, the handler sees whether it has let in SIGURG too. */
-    else if (urgent && signals_main_is_blocked())
+        timer_halt(sampling);
+    } else if (sampling->has_counter_source && sampling->counter_signal != signals_published() &&
+               signals_are_held(&blocked)) {
+        /* When the program lets this one in, the handler sees what else it has let in. */
         signals_send();
+    }
     return status;
 }
 
@@ -228,24 +234,34 @@ static void sources_disarm(const struct eventset *set)
     if (set->thread == thread_current())
         delivery_settle(set);
     set->sampling->armed = false;
-    twins_stop(set);
-    if (set->sampling->has_timer)
-        timer_settime(set->sampling->timer, 0, &(struct itimerspec){0}, NULL);
+    dedicated_counters_stop(set);
+    timer_halt(set->sampling);
     if (set->thread == thread_current())
         delivery_flush();
+}
+
+static int sources_read(const struct eventset *set, uint64_t *totals, struct coverage *coverage)
+{
+    struct sampling *const sampling = set->sampling;
+    /* A handler that has jumped out would leave the counts frozen. */
+    if (exclusion_is_frozen(sampling->exclusion) && sampling->armed && set->thread == thread_current() &&
+        !delivery_is_under_way())
+        exclusion_cancel(sampling->exclusion);
+    return exclusion_read(sampling->exclusion, totals, coverage);
 }
 
 static int sources_check(const struct eventset *set)
 {
     int throttles = 0;
     FOR_EACH_TRIGGER (member, set)
-        for (int i = 0; i < member->trigger->tap_count; i++)
-            throttles += tap_peek(&member->trigger->taps[i]).throttles;
+        FOR_EACH_RING (ring, member->trigger)
+            throttles += ring_peek(ring).throttles;
     if (!throttles && !set->sampling->untrue)
         return PAPI_OK;
     return fail(PAPI_ECLOST,
-                "the kernel paused this set's counters because they overflowed too often, so its counts are "
-                "short" REMEDY "raise the threshold, or leave a counter free for each event that overflows");
+                "the kernel paused this set's counters because they overflowed too often, so its counts "
+                "are short" REMEDY
+                "raise the threshold, or leave a counter free for each event that overflows");
 }
 
 static void trigger_forget(struct member *member)
@@ -257,10 +273,11 @@ static void trigger_forget(struct member *member)
 }
 
 const struct sampler_operations trigger_sources = {
-    .open = twins_open,
+    .open = dedicated_counters_open,
     .prepare = sources_prepare,
     .arm = sources_arm,
     .disarm = sources_disarm,
+    .read = sources_read,
     .check = sources_check,
     .close = sources_close,
     .forget = trigger_forget,

@@ -1,41 +1,68 @@
-/* The state behind a sampled set, shared by overflow.c, sources.c and delivery.c. */
+/* The sampling of one event of a set: its source of overflows, and how many calls are due.
+ *
+ * The source is, in order of preference:
+ *
+ *   - a dedicated counter for the same event, which may be paused without harm to the set's counts;
+ *   - the set's own counter, when the PMU has none to spare;
+ *   - a timer, at each tick of which the set is read.
+ *
+ * A dedicated counter pauses at an overflow, and stays so until the handler has returned. If the
+ * signal is slow to arrive, the set's own count shows how many more overflows have passed. */
 #pragma once
 
+#include "sampling/exclusion.h"
 #include "sampling/governor.h"
-#include "sampling/tap.h"
+#include "sampling/ring.h"
 #include "sets/eventset.h"
 
 #include <time.h>
 
 enum {
-    TAPS_MAX = 4,       /* one per type of core */
+    RINGS_MAX = 4,      /* one per type of core */
     POSITIONS_MAX = 64, /* the bits of an overflow vector */
 };
 
-/* A member's overflows come from, in order of preference:
- *
- *   - a twin: a second counter for the same event, which may be paused freely;
- *   - the set's own counter, when the PMU has none to spare;
- *   - a timer, at each tick of which the set is read. */
 struct trigger {
     PAPI_overflow_handler_t handler;
     struct histogram *histogram;
     bool insists_on_interrupts;
 
-    counters_t *twin;
-    struct tap taps[TAPS_MAX];
-    int tap_count;          /* 0 for the timer */
-    atomic_llong accounted; /* overflows that the timer has seen in this run */
+    counters_t *dedicated;
+    struct ring rings[RINGS_MAX];
+    int ring_count; /* 0 for the timer */
+    uint64_t period;
+
+    /* These count overflows since the start. */
+    atomic_llong accounted; /* those that were found due, and those that a clock skipped */
     atomic_llong delivered;
+    long long sampled, skipped;
+    uint64_t dedicated_origin; /* its count at the start */
+
+    long long backlog; /* calls that a slow handler left no time for; they get one more chance */
+    uint64_t excluded; /* this event's count in handlers, when that was last looked at */
+    int clean_rounds;  /* how many times in a row handlers have run without causing this event */
 };
 
+/* What the triggers of one set share. */
 struct sampling {
     atomic_bool armed;
-    atomic_bool ending; /* the set is stopping, and an interrupt is overdue */
+    atomic_bool ending; /* the set is stopping, and calls are overdue */
     atomic_bool untrue; /* the kernel throttled one of the set's own counters */
-    bool has_timer;
+    bool paused;        /* for handlers */
+    bool interrupted;   /* a counter had taken a sample before this pause */
+    bool has_counter_source, has_timer_source;
+    int counter_signal; /* 0 if the counters can raise none, and the timer polls their rings */
+    int timer_signal;   /* 0 if there is no timer */
     timer_t timer;
+    struct exclusion *exclusion; /* NULL if no counter of the set follows the thread */
     struct governor governor;
+};
+
+/* Why a set is being looked at. */
+enum occasion {
+    OCCASION_INTERRUPT,
+    OCCASION_TICK,
+    OCCASION_STOP,
 };
 
 /* The first member from `member` on that has a trigger, or NULL. */
@@ -50,18 +77,31 @@ static inline const struct member *member_triggered(const struct eventset *set, 
 #define FOR_EACH_TRIGGER(each, set)                                                                          \
     for (const struct member *each = member_triggered(set, (set)->members); each;                            \
          each = member_triggered(set, each + 1))
+#define FOR_EACH_RING(each, trigger)                                                                         \
+    for (struct ring *each = (trigger)->rings; each < (trigger)->rings + (trigger)->ring_count; each++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-extern const struct sampler_operations trigger_sources;
+/* All of these are for the thread that is sampled, which has entered the set. */
 
-/* Sets the timer for one more tick. */
-void sampling_wind(const struct sampling *sampling);
+/* Readies a stopped trigger for a run. */
+int trigger_rewind(const struct eventset *set, const struct member *member);
 
-/* Has signals on the calling thread look at this set. */
-int delivery_watch(int handle);
-/* For a set that is about to stop on its own thread: makes the calls that are overdue. */
-void delivery_settle(const struct eventset *set);
-/* Once nothing samples the calling thread, discards the signals that it has blocked. */
-void delivery_flush(void);
-/* Installs the signal handlers. */
-int delivery_install(void);
+/* Handlers run between these two. */
+void trigger_pause(const struct eventset *set, const struct member *member);
+void trigger_resume(const struct eventset *set, const struct member *member);
+/* Doubles the period of a paused trigger. */
+void trigger_slow_down(const struct member *member);
+
+/* Each returns the overflows that have newly fallen due on a paused trigger. A timer's is given the
+ * count since the start, and says how many thresholds ago the first of them passed. */
+long long trigger_collect(const struct eventset *set, const struct member *member, enum occasion occasion);
+long long trigger_collect_timed(const struct member *member, long long count, double *lateness);
+
+/* Where each of the overflows last collected happened, in turn; NULL if that is not known. */
+void *trigger_next_address(struct trigger *trigger);
+
+/* How far the accounts are behind this count since the start, in overflows. */
+static inline long long trigger_arrears(const struct member *member, long long count)
+{
+    return count / (long long)member->threshold - member->trigger->accounted;
+}

@@ -99,13 +99,15 @@ struct eventset {
     bool no_spare_counters;                   /* for sampling to have counters of its own */
 };
 
-/* How the sampling layer follows a set. The set is locked, except in `arm`, `disarm` and `check`. */
+/* How the sampling layer follows a set. The set is locked, except in `arm`, `disarm`, `read` and `check`. */
 struct sampler_operations {
     /* Before the set's own counters open, and after. */
     int (*open)(const struct eventset *set);
     int (*prepare)(struct eventset *set);
     int (*arm)(struct eventset *set);
     void (*disarm)(const struct eventset *set);
+    /* Stands in for the `read` of a component that can interrupt, and leaves out the handlers' events. */
+    int (*read)(const struct eventset *set, uint64_t *totals, struct coverage *coverage);
     /* Fails if sampling has made the counts untrue. */
     int (*check)(const struct eventset *set);
     void (*close)(struct eventset *set, bool forked);

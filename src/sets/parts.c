@@ -281,8 +281,8 @@ int parts_recover(struct eventset *set)
 static bool set_is_direct(const struct eventset *set)
 {
     const struct component *const component = set->parts[0].component;
-    if (set->part_count != 1 || set->has_coverage || eventset_counters_sample(set) || component->present ||
-        component->reset || set->member_count != set->channel_count || set->member_count > DIRECT_MAX)
+    if (set->part_count != 1 || set->has_coverage || set->sampler || component->present || component->reset ||
+        set->member_count != set->channel_count || set->member_count > DIRECT_MAX)
         return false;
     for (int i = 0; i < set->member_count; i++) {
         const struct definition *const definition = set->members[i].definition;
@@ -298,7 +298,7 @@ static void direct_open(struct eventset *set)
     const struct component *const component = set->parts[0].component;
     set->direct_read = component->read;
     set->direct_counters = set->parts[0].counters;
-    if (component->pauses && follows_caller(&set->target) && !set->target.inherit && !set->sampler) {
+    if (component->pauses && follows_caller(&set->target) && !set->target.inherit) {
         set->direct_owner = arch_thread();
         set->reads_freely = component->reads_freely && component->reads_freely(set->direct_counters);
     }
@@ -311,6 +311,8 @@ static int part_read(const struct eventset *set, const struct part *part, uint64
         coverage += part->first_channel;
         memset(coverage, 0, part->channel_count * sizeof *coverage);
     }
+    if (set->sampling && part->component->interrupts)
+        return set->sampler->read(set, row + part->first_channel, coverage);
     return part->component->read(part->counters, row + part->first_channel, coverage);
 }
 

@@ -108,12 +108,51 @@ static void a_stop_that_stands_in_drops_no_other_events_overflows(void **state)
     sim_run(MS, SIM_HW(BRANCH_INSTRUCTIONS, 1000));
     sim_throttle(false);
 
-    /* These reach the ring, but their signal is still on its way. */
+    /* The first of these shows the library the throttling. The rest reach the ring, but their signal
+     * is still on its way. */
+    sim_run(MS, SIM_HW(BRANCH_MISSES, 1000));
     signal_mask(SIG_BLOCK, SIGURG);
     sim_run(MS, SIM_HW(BRANCH_MISSES, 3000));
     assert_ok(PAPI_stop(set, NULL));
     signal_mask(SIG_UNBLOCK, SIGURG);
-    assert_int_equal(calls, 4);
+    assert_int_equal(calls, 5);
+}
+
+static void overflows_that_pass_while_the_counter_is_paused_are_made_up(void **state)
+{
+    (void)state;
+    boot(SIM_INTEL);
+    const int set = set_of("branches");
+    sampling_start(set, "branches");
+    signal_mask(SIG_BLOCK, SIGURG);
+    sim_run(MS, SIM_HW(BRANCH_INSTRUCTIONS, 500500));
+    signal_mask(SIG_UNBLOCK, SIGURG);
+    assert_int_equal(calls, 500);
+    assert_int_equal(set_stop(set), 500500);
+    assert_int_equal(calls, 500);
+}
+
+static void handler_that_branches(int set, void *address, long long vector, void *context)
+{
+    handler(set, address, vector, context);
+    sim_run(MS, SIM_HW(BRANCH_INSTRUCTIONS, 2000));
+}
+
+static void a_handlers_events_are_left_out_with_or_without_a_counter_to_spare(void **state)
+{
+    for (int counters = 1; counters <= 2; counters++) {
+        boot(SIM_INTEL);
+        sim_counters(counters);
+        const int set = set_of("branches");
+        calls = 0;
+        assert_ok(PAPI_overflow(set, code_of("branches"), 1000, 0, handler_that_branches));
+        assert_ok(PAPI_start(set));
+        for (int step = 0; step < 6; step++)
+            sim_run(MS, SIM_HW(BRANCH_INSTRUCTIONS, 1000));
+        assert_int_equal(set_stop(set), 6000);
+        assert_int_equal(calls, 6);
+        halt(state);
+    }
 }
 
 static void a_storm_is_slowed_even_while_the_signal_is_blocked(void **state)
@@ -179,6 +218,8 @@ int main(void)
         sim_test(a_count_that_throttling_spoilt_is_an_error),
         sim_test(a_stop_stands_in_for_one_late_interrupt_and_no_more),
         sim_test(a_stop_that_stands_in_drops_no_other_events_overflows),
+        sim_test(overflows_that_pass_while_the_counter_is_paused_are_made_up),
+        sim_test(a_handlers_events_are_left_out_with_or_without_a_counter_to_spare),
         sim_test(a_storm_is_slowed_even_while_the_signal_is_blocked),
         sim_test(a_hybrid_cpu_samples_on_both_core_types),
         sim_test(without_locked_memory_a_timer_stands_in_unless_hardware_is_demanded),

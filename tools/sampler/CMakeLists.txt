@@ -30,7 +30,7 @@ target_compile_options(tally_sampler PRIVATE -fvisibility=hidden)
 
 # See libc.h. Binding is done at load, because lazy binding in a handler would take the loader's lock.
 set(wrapped sigaction sigprocmask pthread_sigmask pthread_create timer_create close syscall
-  descriptor_keep descriptor_release)
+  descriptor_keep descriptor_release signals_for_counters)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/sampler.map)
 target_link_options(tally_sampler PRIVATE ${wrapped}

@@ -171,6 +171,13 @@ WRAPPER(sigaction, int, (int number, const struct sigaction *action, struct siga
     return swap_action(&library_action, action && action->sa_flags & SA_SIGINFO ? action : NULL, old);
 }
 
+/* The library keeps its counters off real-time signals, for fear of an exec. We see every exec coming. */
+WRAPPER(signals_for_counters, int, (const sigset_t *blocked))
+{
+    (void)blocked;
+    return sampling_signal;
+}
+
 /* The library falls back on a timer for a thread once the user's locked memory is spent. */
 int __real_timer_create(clockid_t clock, struct sigevent *event, timer_t *timer);
 

@@ -50,6 +50,7 @@ static struct perf_event_attr attr_build(const struct perf_counters *self, const
         .config1 = lane->config1,
         .config2 = lane->config2,
         .sample_period = placement->request->period,
+        .sample_type = placement->request->period ? PERF_SAMPLE_IP : 0,
         .precise_ip = placement->request->period ? encoding->precise : 0,
         /* Or Intel's driver saves up precise overflows, and signals hundreds at one address. */
         .wakeup_events = placement->request->period && encoding->precise,
@@ -401,7 +402,6 @@ static struct interrupt interrupt_of(const struct group_event *event)
     const struct perf_event_attr *const attr = &event->attr;
     return (struct interrupt){
         .fd = event->fd,
-        .in_kernel = !attr->exclude_kernel,
         .skips = attr->type == PERF_TYPE_SOFTWARE &&
                  (attr->config == PERF_COUNT_SW_TASK_CLOCK || attr->config == PERF_COUNT_SW_CPU_CLOCK),
     };

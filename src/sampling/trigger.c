@@ -1,0 +1,221 @@
+#include "sampling/trigger.h"
+
+#include "os/failure.h"
+#include "sets/parts.h"
+
+enum {
+    /* To pause and resume a counter costs a quarter of an overflow. It is left running around
+     * handlers that have run this often without causing its event, as is usual for page faults. */
+    CLEAN_ROUNDS = 8,
+    RUNNING_CREDIT = 32,
+    CLOCK_PERIOD_MIN = 10000, /* the kernel's floor, in nanoseconds */
+};
+
+static const struct slot *member_slot(const struct eventset *set, const struct member *member)
+{
+    return &set->slots[member->slots[0]];
+}
+
+static bool trigger_runs_on(const struct eventset *set, const struct trigger *trigger)
+{
+    return trigger->clean_rounds == CLEAN_ROUNDS && set->sampling->counter_signal;
+}
+
+static int trigger_credit(const struct eventset *set, const struct trigger *trigger)
+{
+    if (!set->sampling->counter_signal)
+        return RING_CAPACITY;
+    /* After multiplexing or throttling, the count cannot show what a paused counter has missed. */
+    const bool inexact = set->target.multiplex || set->sampling->governor.throttles;
+    return inexact || trigger_runs_on(set, trigger) ? RUNNING_CREDIT : 1;
+}
+
+static int dedicated_read(const struct member *member, uint64_t *count)
+{
+    return member->definition->terms[0]->component->read(member->trigger->dedicated, count, NULL);
+}
+
+static int ring_rewind(const struct eventset *set, const struct member *member, struct ring *ring)
+{
+    ring_drain(ring);
+    int error = ring_route(ring, set->target.tid, set->sampling->counter_signal);
+    /* Credit cannot be given without running the counter, and none at all means no limit. */
+    const int credit = trigger_credit(set, member->trigger);
+    if (!error && member->trigger->dedicated && ring->credit <= credit / 2) {
+        /* No overflow may spend it meanwhile. */
+        error = ring_set_period(ring, INT32_MAX);
+        if (!error)
+            error = ring_resume(ring, credit);
+        ring_pause(ring);
+        ring_drain(ring);
+    }
+    ring->paused = false;
+    return error ? error : ring_set_period(ring, member->threshold);
+}
+
+int trigger_rewind(const struct eventset *set, const struct member *member)
+{
+    struct trigger *const trigger = member->trigger;
+    trigger->period = member->threshold;
+    trigger->accounted = trigger->delivered = 0;
+    trigger->sampled = trigger->skipped = trigger->backlog = trigger->clean_rounds = 0;
+    FOR_EACH_RING (ring, trigger) {
+        const int error = ring_rewind(set, member, ring);
+        if (error)
+            return fail_system(-error, "cannot set up a counter to signal its overflows");
+    }
+    return trigger->dedicated && trigger->rings[0].skips ? dedicated_read(member, &trigger->dedicated_origin)
+                                                         : PAPI_OK;
+}
+
+void trigger_pause(const struct eventset *set, const struct member *member)
+{
+    if (member->trigger->dedicated && !trigger_runs_on(set, member->trigger))
+        FOR_EACH_RING (ring, member->trigger)
+            ring_pause(ring);
+}
+
+static long long rings_drain(const struct eventset *set, struct trigger *trigger)
+{
+    long long samples = 0;
+    FOR_EACH_RING (ring, trigger) {
+        /* Marked before the drain, so that another thread's read sees one or the other. */
+        if (!trigger->dedicated && ring_peek(ring).throttles)
+            set->sampling->untrue = true;
+        const struct ring_news news = ring_drain(ring);
+        samples += news.samples;
+        if (news.throttles)
+            set->sampling->governor.throttles += news.throttles;
+    }
+    return samples;
+}
+
+/* For a dedicated counter that has counted events of a handler. */
+static void period_restart(struct trigger *trigger)
+{
+    FOR_EACH_RING (ring, trigger) {
+        ring_pause(ring);
+        ring_drain(ring);
+        ring_set_period(ring, trigger->period);
+    }
+}
+
+static void handler_events_note(const struct eventset *set, const struct member *member)
+{
+    struct trigger *const trigger = member->trigger;
+    const uint64_t excluded = exclusion_amount(set->sampling->exclusion, member_slot(set, member)->channel);
+    if (excluded != trigger->excluded || set->target.multiplex) {
+        if (!trigger->rings[0].paused)
+            period_restart(trigger);
+        trigger->clean_rounds = 0;
+    } else if (trigger->clean_rounds < CLEAN_ROUNDS) {
+        trigger->clean_rounds++;
+    }
+    trigger->excluded = excluded;
+}
+
+void trigger_resume(const struct eventset *set, const struct member *member)
+{
+    struct trigger *const trigger = member->trigger;
+    if (!trigger->dedicated) {
+        /* The set's own counter has run on, and these samples are the handlers'. */
+        rings_drain(set, trigger);
+        return;
+    }
+    handler_events_note(set, member);
+    FOR_EACH_RING (ring, trigger)
+        ring_resume(ring, trigger_credit(set, trigger));
+}
+
+void trigger_slow_down(const struct member *member)
+{
+    struct trigger *const trigger = member->trigger;
+    if (trigger->period < UINT64_C(1) << 60)
+        trigger->period *= 2;
+    FOR_EACH_RING (ring, trigger)
+        ring_set_period(ring, trigger->period);
+}
+
+/* Whether the set's frozen count says exactly how many overflows should have come. */
+static bool count_is_exact(const struct eventset *set, const struct member *member)
+{
+    return exclusion_is_frozen(set->sampling->exclusion) && !set->target.multiplex &&
+           member->definition->data_type != PAPI_DATATYPE_FP64 &&
+           (!member->trigger->rings[0].skips || member->threshold >= CLOCK_PERIOD_MIN);
+}
+
+static long long frozen_count(const struct eventset *set, const struct member *member)
+{
+    const struct slot *const slot = member_slot(set, member);
+    return (long long)(exclusion_latest(set->sampling->exclusion, slot->channel) -
+                       eventset_row(set, ROW_START)[slot_channel(set, slot)]);
+}
+
+/* A clock of user mode counts kernel time too, but takes no samples there. Those overflows are lost,
+ * since to make them up would charge that time to the wrong code. Returns how many more there are. */
+static long long skips_write_off(const struct member *member)
+{
+    struct trigger *const trigger = member->trigger;
+    uint64_t count;
+    if (dedicated_read(member, &count) != PAPI_OK)
+        return 0;
+    const long long passed = (long long)((count - trigger->dedicated_origin) / member->threshold);
+    const long long more = passed - trigger->sampled - trigger->skipped;
+    if (more <= 0)
+        return 0;
+    trigger->skipped += more;
+    trigger->accounted += more;
+    return more;
+}
+
+static long long overflows_due(const struct eventset *set, const struct member *member, long long samples,
+                               enum occasion occasion)
+{
+    const struct trigger *const trigger = member->trigger;
+    if (!count_is_exact(set, member))
+        return samples;
+    long long arrears = trigger_arrears(member, frozen_count(set, member));
+    if (arrears > samples && trigger->dedicated && trigger->rings[0].skips)
+        arrears -= skips_write_off(member);
+
+    /* An interrupt comes a little after its overflow, so one may still be on its way. Only a stop
+     * cannot wait for it. */
+    if (occasion != OCCASION_STOP && samples == 0 && (occasion == OCCASION_INTERRUPT || arrears <= 1))
+        return 0;
+    if (set->sampling->governor.throttles)
+        return samples + (occasion == OCCASION_STOP && arrears == samples + 1);
+    /* The set's own counter is ahead of its count by the handlers' events. */
+    const long long least = trigger->dedicated ? samples : 0;
+    return arrears > least ? arrears : least;
+}
+
+long long trigger_collect(const struct eventset *set, const struct member *member, enum occasion occasion)
+{
+    struct trigger *const trigger = member->trigger;
+    const long long samples = rings_drain(set, trigger);
+    trigger->sampled += samples;
+    set->sampling->interrupted |= samples > 0;
+    const long long due = overflows_due(set, member, samples, occasion);
+    trigger->accounted += due;
+    return due;
+}
+
+long long trigger_collect_timed(const struct member *member, long long count, double *lateness)
+{
+    const long long arrears = trigger_arrears(member, count);
+    if (arrears <= 0)
+        return 0;
+    *lateness = (double)count / (double)member->threshold - (double)(member->trigger->accounted + 1);
+    member->trigger->accounted += arrears;
+    return arrears;
+}
+
+void *trigger_next_address(struct trigger *trigger)
+{
+    FOR_EACH_RING (ring, trigger) {
+        void *const address = ring_next_address(ring);
+        if (address)
+            return address;
+    }
+    return NULL;
+}
