@@ -93,7 +93,7 @@ int suggest_fail(const char *name)
     char offer[3 * NAME_SIZE] = "`tally list` shows what can be counted here";
     if (search.best[0])
         snprintf(offer, sizeof offer, "did you mean '%s'?", search.best);
-    const char *const hint = component > 0 ? "" : perf_names_hint();
+    const char *const hint = component > 0 ? "" : perf_names_hint(stem);
     return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT, "unknown event" ASIDE(" '%.128s'") REMEDY "%s%s%s", name,
                    hint + strspn(hint, "; "), hint[0] ? "; " : "", offer);
 }

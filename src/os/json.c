@@ -21,7 +21,7 @@ struct scanner {
 const char *json_field(const struct json_record *record, const char *key)
 {
     for (int i = 0; i < record->count; i++)
-        if (strcmp(record->fields[i].key, key) == 0)
+        if (text_same(record->fields[i].key, key))
             return record->fields[i].value;
     return NULL;
 }
@@ -170,6 +170,7 @@ static int value_scan(struct scanner *scanner, enum role role, const char **stri
     for (int i = 0; i < 3; i++) {
         if (strncmp(scanner->at, words[i], strlen(words[i])) == 0) {
             scanner->at += strlen(words[i]);
+            *string = first == 'n' ? NULL : words[i];
             return PAPI_OK;
         }
     }
@@ -178,8 +179,11 @@ static int value_scan(struct scanner *scanner, enum role role, const char **stri
     if (++scanner->depth > JSON_DEPTH_MAX)
         return syntax_fail(scanner, "values nest more than 32 deep");
     const bool is_record = role == RECORD && first == '{';
-    if (is_record)
+    if (is_record) {
         scanner->record.count = 0;
+        scanner->record.line = scanner->line;
+    }
+    *string = first == '{' ? "{" : "[";
     char *const space = scanner->space;
     scanner->at++;
     int result = items_scan(scanner, role, first == '{' ? '}' : ']');

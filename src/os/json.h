@@ -5,15 +5,16 @@
 
 enum { JSON_DEPTH_MAX = 32, JSON_FIELDS_MAX = 128 };
 
-/* An object's strings and numbers, as text. Its other members are left out. */
+/* An object's members, as text. An array is "[" and an object "{"; a null is left out. */
 struct json_record {
     struct {
         const char *key, *value;
     } fields[JSON_FIELDS_MAX];
     int count;
+    int line; /* on which it opens */
 };
 
-/* NULL if it has no such field. */
+/* In any letter case. NULL if it has no such field. */
 const char *json_field(const struct json_record *record, const char *key);
 
 typedef int json_visitor(const struct json_record *record, void *context);

@@ -124,27 +124,81 @@ static void uncore_events_add_up_their_boxes(void **state)
     assert_true(value == 320);
 }
 
-static void faults_are_told_with_the_unknown_name(void **state)
+static void natives_walk(void)
+{
+    walk_names(PAPI_NATIVE_MASK, PAPI_ENUM_FIRST, PAPI_ENUM_EVENTS);
+}
+
+static void each_fault_is_named_with_its_line(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
         {"[{'EventName': 'LOST.ONE', 'EventCode': '1'},\n]", "a.json:2: a value should be here"},
-        {"[{'EventName': 'LOST.ONE', 'EventCode': 'x1'}]", "LOST.ONE has a missing or unusable EventCode"},
-        {"[{'EventName': 'LOST.ONE'}]", "unusable EventCode"},
+        {"", "a.json:1: the text ends too soon"},
+        {"{'Event': [{'EventName': 'LOST.ONE', 'EventCode': '1'}]}", "a.json:1: it has no array of events"},
+        {"{'EventName': 'LOST.ONE', 'EventCode': '1'}", "a.json:1: it has no array of events"},
+        {"[\n\n{'EventName': 'LOST.ONE',\n'EventCode': 'x1'}]",
+         "a.json:3: LOST.ONE has a missing or unusable EventCode"},
+        {"[{'EventName': 'LOST.ONE'}]", "a.json:1: LOST.ONE has a missing or unusable EventCode"},
+        {"[{'EventName': 'LOST.ONE', 'EventCode': '1 2'}]", "unusable EventCode"},
+        {"[{'EventName': 'LOST.ONE', 'EventCode': '1', 'UMask': [1]}]", "unusable UMask"},
         {"[{'EventName': 'LOST.ONE', 'EventCode': '1', 'MSRIndex': '0x999'}]", "unusable MSRIndex"},
-        {"[{'ArchStdEvent': 'LOST.ONE'}]", "no common-and-microarch.json"},
+        {"[\n{'ArchStdEvent': 'LOST.ONE'}]", "a.json:2: no common-and-microarch.json"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         machine_start(SIM_INTEL);
         list_write("a.json", cases[i][0]);
-        folder_use(list_write("b.json", "[{'EventName': 'LOST.TWO', 'EventCode': '2'}]"));
+        folder_use(list_write("b.JSON", "[{'eventname': 'LOST.TWO', 'EventCode': '2', 'Invert': true}]"));
+        assert_contains(stderr_capture(natives_walk), cases[i][1]);
+        assert_string_equal(stderr_capture(natives_walk), "");
         assert_bad_name("LOST.ONE", PAPI_ENOEVNT, cases[i][1]);
-        assert_config("LOST.TWO", 2);
+        assert_config("LOST.TWO", 0x800002);
     }
+}
+
+static const char *report_for(const char *prefix, const char *path)
+{
+    char setting[2 * PATH_MAX];
+    snprintf(setting, sizeof setting, "%s%s", prefix, path);
+    PAPI_shutdown();
+    setenv("TALLY_EVENT_FILES", setting, 1);
+    assert_int_equal(library_up(NULL), 0);
+    return stderr_capture(natives_walk);
+}
+
+static void every_list_that_is_skipped_is_named(void **state)
+{
+    (void)state;
     machine_start(SIM_INTEL);
-    setenv("TALLY_EVENT_FILES", "/nonexistent/list.json", 1);
-    assert_bad_name("LOST.ONE", PAPI_ENOEVNT, "cannot read /nonexistent/list.json");
+    const char *const report = report_for("/nonexistent/a.json:", list_write("b.json", "["));
+    assert_contains(report, "cannot read /nonexistent/a.json");
+    assert_contains(report, "b.json:1: ");
     assert_ok(PAPI_query_named_event("cycles"));
+
+    list_write("text/list.txt", intel);
+    assert_contains(report_for("", sim_path("/dev/scratch/text")), "text has no .json file");
+    assert_contains(report_for("cpu_atom=", list_write("c.json", intel)), "c.json is for the PMU cpu_atom");
+    assert_contains(report_for("", list_write("d.json", "[{'MetricName': 'RATE'}]")), "d.json has no events");
+    assert_contains(report_for("", list_write("e.json", "[\n{'Name': 'A', 'EventCode': 1}]")),
+                    "e.json:2: an event has no EventName");
+    assert_contains(report_for("", list_write("f.json", "[{'EventName': 'A \\u001b', 'EventCode': 1}]")),
+                    "f.json:1: the name 'A ?'");
+    assert_contains(report_for("", list_write("g.json", "[{}, {}, {}, {}, {}, {}, {}]")),
+                    "g.json has 2 more faulty events");
+}
+
+/* Vendors' own folders have all of these, and must load in silence. */
+static void sound_events_that_cannot_be_counted_are_explained_when_asked_for(void **state)
+{
+    (void)state;
+    machine_start(SIM_INTEL);
+    list_write("metricgroups.json", "{'Backend': 'A group'}");
+    list_write("counter.json", "[{'Unit': 'core', 'CountersNumGeneric': '4'}]");
+    folder_use(list_write("a.json", "[{'EventName': 'FREE.ONE', 'CounterType': 'FREERUN'},\n"
+                                    " {'EventName': 'TIED.ONE', 'EventCode': '1', 'Compat': '0x30'}]"));
+    assert_string_equal(stderr_capture(natives_walk), "");
+    assert_bad_name("FREE.ONE", PAPI_ENOEVNT, "a.json:1: FREE.ONE is a free-running counter");
+    assert_bad_name("tied.one:u", PAPI_ENOEVNT, "a.json:2: TIED.ONE is only for some revisions");
 }
 
 int main(void)
@@ -154,7 +208,9 @@ int main(void)
         machine_test(each_core_type_gets_its_own_code),
         machine_test(arm_lists_refer_to_the_common_events),
         machine_test(uncore_events_add_up_their_boxes),
-        machine_test(faults_are_told_with_the_unknown_name),
+        machine_test(each_fault_is_named_with_its_line),
+        machine_test(every_list_that_is_skipped_is_named),
+        machine_test(sound_events_that_cannot_be_counted_are_explained_when_asked_for),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

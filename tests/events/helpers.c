@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 void machine_start(enum sim_machine machine)
 {
@@ -81,4 +82,20 @@ void libpfm_require(void)
 #endif
     if (!dlopen("libpfm.so.4", RTLD_LAZY))
         skip_because("libpfm4 is not installed");
+}
+
+const char *stderr_capture(void (*action)(void))
+{
+    static char text[4096];
+    FILE *const file = tmpfile();
+    assert_non_null(file);
+    const int saved = dup(STDERR_FILENO);
+    dup2(fileno(file), STDERR_FILENO);
+    action();
+    dup2(saved, STDERR_FILENO);
+    close(saved);
+    rewind(file);
+    text[fread(text, 1, sizeof text - 1, file)] = '\0';
+    fclose(file);
+    return text;
 }

@@ -32,3 +32,6 @@ const char *walk_names(int code, int first, int next);
 
 /* Writes a file in a folder that goes with the machine, and returns its path. The last eight paths last. */
 const char *scratch_file(const char *name, const char *text);
+
+/* What `action` writes to stderr. Lasts until the next call. */
+const char *stderr_capture(void (*action)(void));

@@ -32,7 +32,7 @@ static void records_are_found_in_both_layouts(void **state)
     (void)state;
     assert_ok(
         scan("[{\"a\":\"x\",\"n\":-1.5e3,\"t\":true,\"in\":{\"z\":[{\"q\":1}]},\"b\":0}, 5, [{}], {}]"));
-    assert_string_equal(seen, "a=x n=-1.5e3 b=0 ;;");
+    assert_string_equal(seen, "a=x n=-1.5e3 t=true in={ b=0 ;;");
     assert_ok(scan(
         "\xef\xbb\xbf{\"Header\":{\"v\":1},\"More\":[{\"c\":1}],\r\n\t\"Events\":[{\"a\":1},{\"b\":2}]}\n"));
     assert_string_equal(seen, "a=1 ;b=2 ;");

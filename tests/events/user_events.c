@@ -278,23 +278,6 @@ static void bad_lines_are_named(void **state)
     assert_counts("B", 2 * FAULTS);
 }
 
-/* What `action` writes to stderr. */
-static const char *stderr_capture(void (*action)(void))
-{
-    static char text[4096];
-    FILE *const file = tmpfile();
-    assert_non_null(file);
-    const int saved = dup(STDERR_FILENO);
-    dup2(fileno(file), STDERR_FILENO);
-    action();
-    dup2(saved, STDERR_FILENO);
-    close(saved);
-    rewind(file);
-    text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
-    return text;
-}
-
 static void names_look_up(void)
 {
     PAPI_query_named_event("faults");

@@ -170,10 +170,10 @@ int perf_names_list_masks(const struct native *native, name_visitor *visit, void
     return result == PAPI_OK ? libpfm_list_masks(native->name, visit, context) : result;
 }
 
-const char *perf_names_hint(void)
+const char *perf_names_hint(const char *name)
 {
-    if (files_fault()[0] || pmu_core_count() == 0 || libpfm_ready())
-        return files_fault();
+    if (files_fault(name)[0] || pmu_core_count() == 0 || libpfm_ready())
+        return files_fault(name);
     return "; vendors' event names need libpfm4 (libpfm.so.4), or their list in $TALLY_EVENT_FILES";
 }
 

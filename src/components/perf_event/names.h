@@ -17,7 +17,7 @@ void perf_names_shutdown(void);
 int perf_names_list_unprobed(name_visitor *visit, void *context);
 
 /* For the sentence on an unknown name: "", or "; " and where else such a name could come from. */
-const char *perf_names_hint(void);
+const char *perf_names_hint(const char *name);
 
 /* Whether libpfm4 has a table of this name, such as "ivb", for this CPU. */
 bool perf_names_has_table(const char *name);

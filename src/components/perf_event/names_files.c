@@ -1,9 +1,9 @@
 /* Event lists in perf's JSON, from $TALLY_EVENT_FILES. Each event becomes an alias of its PMU. */
 #include "components/perf_event/names.h"
 #include "components/perf_event/names_parts.h"
+#include "components/perf_event/names_record.h"
 #include "os/failure.h"
 #include "os/file.h"
-#include "os/json.h"
 #include "os/name_table.h"
 #include "os/text.h"
 
@@ -13,25 +13,59 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FILE_SIZE_MAX = 64 << 20, STANDARDS_LEVELS = 4 };
+enum { FILE_SIZE_MAX = 64 << 20, STANDARDS_LEVELS = 4, REPORTS_MAX = 5 };
 
 static struct name_table events = {.any_case = true};
 /* Arm's lists refer to these by ArchStdEvent. They lie in a folder above. */
 static struct name_table standards = {.any_case = true};
+/* Why each event that was left out was, as a sentence. */
+static struct name_table omissions = {.any_case = true};
 static bool loaded;
-static char first_fault[FAILURE_SIZE / 2];
+static char first_fault[FAILURE_SIZE / 2]; /* that cost a whole list */
 
-struct source {
+struct event_list {
     const char *path;
     const char *unit; /* for events that name none */
     struct name_table *table;
     bool has_standards;
+    int records, events, faults;
 };
 
-static void fault_keep(void)
+static void fault_print(void)
 {
+    char sentence[FAILURE_SIZE];
+    snprintf(sentence, sizeof sentence, "%s", failure_text());
+    /* The file's own bytes must not drive the terminal. */
+    for (char *c = sentence; *c; c++)
+        if ((unsigned char)*c < ' ' || *c == '\x7f')
+            *c = '?';
+    fprintf(stderr, "tally: in $TALLY_EVENT_FILES, %s\n", sentence);
+}
+
+/* For a failure that costs a whole list. Only a shortage is passed on. */
+static int list_skip(int result)
+{
+    if (result == PAPI_OK || result_is_shortage(result))
+        return result;
+    fault_print();
     if (!first_fault[0])
         snprintf(first_fault, sizeof first_fault, "; in $TALLY_EVENT_FILES, %s", failure_text());
+    return PAPI_OK;
+}
+
+/* Keeps the last failure, for whoever asks for the event. */
+static int omission_keep(const char *name)
+{
+    if (name_table_find(&omissions, name) >= 0)
+        return PAPI_OK;
+    char *sentence;
+    const int length = asprintf(&sentence, "; in $TALLY_EVENT_FILES, %s%c%s", failure_text(), '\0', name);
+    if (length < 0)
+        return fail_memory();
+    if (name_table_add(&omissions, sentence + length - strlen(name), sentence) >= 0)
+        return PAPI_OK;
+    free(sentence);
+    return PAPI_ENOMEM;
 }
 
 static void event_free(void *item)
@@ -74,109 +108,6 @@ static int event_keep(struct name_table *table, const struct file_event *given)
     return PAPI_OK;
 }
 
-static const char *field_or(const struct json_record *record, const char *key, const char *otherwise)
-{
-    const char *const value = json_field(record, key);
-    return value && *value ? value : otherwise;
-}
-
-struct terms {
-    const struct json_record *record;
-    const char *bad_key;
-    char text[PAPI_HUGE_STR_LEN];
-};
-
-/* Where a field lists alternatives, as in "0xB7, 0xBB", the kernel takes the first for either. */
-static uint64_t field_number(struct terms *terms, const char *key)
-{
-    const char *const value = field_or(terms->record, key, "0");
-    uint64_t number = 0;
-    const char *const end = text_to_unsigned(value + strspn(value, " "), 0, &number);
-    if (!end || (*end && *end != ',' && *end != ' '))
-        terms->bad_key = key;
-    return number;
-}
-
-static void term_append(struct terms *terms, const char *term, uint64_t value)
-{
-    const size_t length = strlen(terms->text);
-    if (value || length == 0)
-        snprintf(terms->text + length, sizeof terms->text - length, "%s%s=%#llx", length ? "," : "", term,
-                 (unsigned long long)value);
-}
-
-/* The lists give Intel's fixed counters made-up codes, most of which the kernel does not know. */
-static bool fixed_encode(struct terms *terms, const char *name)
-{
-    static const char fixed[][2][32] = {
-        {"INST_RETIRED.ANY", "event=0xc0"},
-        {"CPU_CLK_UNHALTED.THREAD", "event=0x3c"},
-        {"CPU_CLK_UNHALTED.CORE", "event=0x3c"},
-        {"CPU_CLK_UNHALTED.THREAD_ANY", "event=0x3c,any=1"},
-        {"CPU_CLK_UNHALTED.REF", "event=0,umask=0x3"},
-        {"TOPDOWN_BAD_SPECULATION.ALL", "event=0x73"},
-        {"TOPDOWN_FE_BOUND.ALL", "event=0x9c,umask=0x1"},
-        {"TOPDOWN_RETIRING.ALL", "event=0xc2,umask=0x2"},
-    };
-    if (field_number(terms, "EventCode") != 0 && !text_after(field_or(terms->record, "Counter", ""), "Fixed"))
-        return false;
-    for (size_t i = 0; i < sizeof fixed / sizeof *fixed; i++)
-        if (text_same(name, fixed[i][0]))
-            return snprintf(terms->text, sizeof terms->text, "%s", fixed[i][1]) > 0;
-    return false;
-}
-
-static void extras_encode(struct terms *terms)
-{
-    const uint64_t msr = field_number(terms, "MSRIndex");
-    if (msr == 0x1a6 || msr == 0x1a7 || msr == 0x3f6 || msr == 0x3f7)
-        term_append(terms, "config1", field_number(terms, "MSRValue"));
-    else if (msr)
-        terms->bad_key = "MSRIndex";
-    const char *const filter = field_or(terms->record, "Filter", "");
-    const size_t length = strlen(terms->text), room = sizeof terms->text - length;
-    if (strchr(filter, '=') ? snprintf(terms->text + length, room, ",%s", filter) >= (int)room
-                            : field_number(terms, "FILTER_VALUE") != 0)
-        terms->bad_key = "Filter";
-}
-
-static void record_encode(struct terms *terms, const char *name)
-{
-    static const char plain[][2][12] = {
-        {"CounterMask", "cmask"},
-        {"Invert", "inv"},
-        {"EdgeDetect", "edge"},
-        {"AnyThread", "any"},
-        {"Equal", "eq"},
-        {"PortMask", "ch_mask"},
-        {"FCMask", "fc_mask"},
-        {"NodeType", "type"},
-        {"RdWrMask", "rdwrmask"},
-        {"SliceId", "sliceid"},
-        {"ThreadMask", "threadmask"},
-        {"EnAllCores", "enallcores"},
-        {"EnAllSlices", "enallslices"},
-    };
-    const struct json_record *const record = terms->record;
-    if (fixed_encode(terms, name))
-        return;
-    if (json_field(record, "ConfigCode"))
-        term_append(terms, "config", field_number(terms, "ConfigCode"));
-    else if (json_field(record, "EventidCode"))
-        term_append(terms, "eventid", field_number(terms, "EventidCode"));
-    else if (json_field(record, "EventCode") || json_field(record, "UMask") || json_field(record, "Counter"))
-        term_append(terms, "event", field_number(terms, "EventCode") | field_number(terms, "ExtSel") << 8);
-    else
-        terms->bad_key = "EventCode";
-    /* Where Intel's lists give these two masks, UMaskExt repeats them. */
-    const bool has_ports = field_number(terms, "PortMask") || field_number(terms, "FCMask");
-    term_append(terms, "umask",
-                field_number(terms, "UMask") | (has_ports ? 0 : field_number(terms, "UMaskExt") << 8));
-    for (size_t i = 0; i < sizeof plain / sizeof *plain; i++)
-        term_append(terms, plain[i][1], field_number(terms, plain[i][0]));
-    extras_encode(terms);
-}
-
 /* The name of the PMU, or of its boxes; "" for the core's. */
 static const char *unit_translate(const char *unit)
 {
@@ -190,9 +121,15 @@ static const char *unit_translate(const char *unit)
     return unit;
 }
 
-static int folder_load(struct source *source, const struct file_names *files);
+static int folder_load(struct event_list *folder, const struct file_names *files);
 
-/* Reads the nearest folder above `path` that has Arm's list of common events. */
+static bool folder_has(const char *folder, const char *name)
+{
+    char start[1];
+    return file_read(start, sizeof start, "%s/%s", folder, name) == -EFBIG;
+}
+
+/* Reads the nearest folder above `path` that has Arm's or RISC-V's list of common events. */
 static int standards_load(const char *path)
 {
     char folder[PATH_MAX + 3 * STANDARDS_LEVELS];
@@ -200,11 +137,13 @@ static int standards_load(const char *path)
     int length = snprintf(folder, PATH_MAX, "%.*s", slash ? (int)(slash - path) : 1, slash ? path : ".");
     name_table_clear(&standards, event_free);
     for (int level = 0; level < STANDARDS_LEVELS && length < PATH_MAX; level++) {
-        char start[1];
         struct file_names files;
-        if (file_read(start, sizeof start, "%s/common-and-microarch.json", folder) == -EFBIG &&
+        if ((folder_has(folder, "common-and-microarch.json") ||
+             folder_has(folder, "riscv-sbi-firmware.json")) &&
             file_list(&files, "%s", folder) == 0) {
-            const int result = folder_load(&(struct source){folder, "", &standards, true}, &files);
+            const int result = folder_load(
+                &(struct event_list){.path = folder, .unit = "", .table = &standards, .has_standards = true},
+                &files);
             file_names_free(&files);
             return result;
         }
@@ -213,68 +152,88 @@ static int standards_load(const char *path)
     return PAPI_OK;
 }
 
-static int standard_find(struct source *source, const char *name, const struct file_event **standard)
+static int standard_find(struct event_list *list, const char *name, const struct file_event **standard)
 {
     int row = name_table_find(&standards, name);
-    if (row < 0 && !source->has_standards) {
-        source->has_standards = true;
-        const int result = standards_load(source->path);
+    if (row < 0 && !list->has_standards) {
+        list->has_standards = true;
+        const int result = standards_load(list->path);
         if (result != PAPI_OK)
             return result;
         row = name_table_find(&standards, name);
     }
     if (row < 0)
-        return fail(PAPI_EINVAL,
-                    "%.256s: no common-and-microarch.json or recommended.json above it defines '%.80s'",
-                    source->path, name);
+        return fail(PAPI_EINVAL, "no common-and-microarch.json or recommended.json above it defines '%.80s'",
+                    name);
     *standard = standards.rows[row].item;
     return PAPI_OK;
 }
 
-static int record_read(struct source *source, const struct json_record *record)
+/* Vendors' folders also hold metrics, counts of counters and tables of bits. */
+static bool record_is_other(const struct json_record *record)
 {
-    /* A model's list refers to standard metrics in the same way as to standard events. */
-    const char *const metric = json_field(record, "MetricName");
-    if (metric && source->table == &standards)
-        return event_keep(&standards, &(struct file_event){metric, "", "", "", "", NULL});
-    /* Metrics are not events; Compat ties an event to revisions of a device that are not checked. */
-    if (json_field(record, "MetricExpr") || metric || json_field(record, "Compat") ||
-        text_same(field_or(record, "CounterType", ""), "FREERUN"))
-        return PAPI_OK;
+    static const char keys[][20] = {"MetricName", "MetricExpr", "CountersNumGeneric", "MATRIX_REQUEST",
+                                    "BitName"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        if (json_field(record, keys[i]))
+            return true;
+    return false;
+}
+
+/* PAPI_EINVAL for a fault in the list, and PAPI_ENOSUPP for a sound event that cannot be counted from it. */
+static int event_read(struct event_list *list, const struct json_record *record)
+{
     const struct file_event none = {.description = ""}, *standard = &none;
     const char *const standard_name = json_field(record, "ArchStdEvent");
-    const int result = standard_name ? standard_find(source, standard_name, &standard) : PAPI_OK;
-    if (result != PAPI_OK)
+    const int result = standard_name ? standard_find(list, standard_name, &standard) : PAPI_OK;
+    if (result != PAPI_OK || (standard_name && !standard->terms[0]))
         return result;
-    struct terms terms = {.record = record};
+    struct record_terms terms = {.record = record};
     const struct file_event event = {
         .name = field_or(record, "EventName", standard->name),
-        .unit = unit_translate(field_or(record, "Unit", source->unit)),
+        .unit = unit_translate(field_or(record, "Unit", list->unit)),
         .terms = standard_name ? standard->terms : terms.text,
         .scale = field_or(record, "ScaleUnit", ""),
         .description = field_or(record, "PublicDescription",
                                 field_or(record, "BriefDescription", standard->description)),
     };
-    if (!event.name || (standard_name && !standard->terms[0]))
-        return PAPI_OK;
-    if (strlen(event.name) >= PAPI_MAX_STR_LEN || event.name[strcspn(event.name, "/,{} ")])
-        return fail(PAPI_EINVAL, "%.256s: the name '%.80s' is too long, or has a space or one of / , { }",
-                    source->path, event.name);
+    if (!event.name)
+        return fail(PAPI_EINVAL, "an event has no EventName");
+    list->events++;
+    if (json_field(record, "Compat"))
+        return fail(PAPI_ENOSUPP,
+                    "%.80s is only for some revisions of its device (Compat), which are not checked",
+                    event.name);
+    if (text_same(field_or(record, "CounterType", ""), "FREERUN"))
+        return fail(PAPI_ENOSUPP, "%.80s is a free-running counter, whose code the list does not give",
+                    event.name);
+    if (strlen(event.name) >= PAPI_MAX_STR_LEN || event.name[strcspn(event.name, "/,:{} ")])
+        return fail(text_after(event.name, "OFFCORE_RESPONSE:") ? PAPI_ENOSUPP : PAPI_EINVAL,
+                    "the name '%.80s' is too long, or has a space or one of / , : { }", event.name);
     if (!standard_name)
         record_encode(&terms, event.name);
     if (terms.bad_key)
-        return fail(PAPI_EINVAL, "%.256s: %.80s has a missing or unusable %s", source->path, event.name,
-                    terms.bad_key);
-    return event_keep(source->table, &event);
+        return fail(strcmp(terms.bad_key, "Filter") == 0 ? PAPI_ENOSUPP : PAPI_EINVAL,
+                    "%.80s has a missing or unusable %s", event.name, terms.bad_key);
+    return event_keep(list->table, &event);
 }
 
 /* A bad event does not spoil the others. */
 static int record_visit(const struct json_record *record, void *context)
 {
-    const int result = record_read(context, record);
-    if (result != PAPI_OK)
-        fault_keep();
-    return result_is_shortage(result) ? result : PAPI_OK;
+    struct event_list *const list = context;
+    list->records++;
+    /* A model's list refers to standard metrics in the same way as to standard events. */
+    const char *const metric = json_field(record, "MetricName");
+    if (metric && list->table == &standards)
+        return event_keep(&standards, &(struct file_event){metric, "", "", "", "", NULL});
+    const int result = record_is_other(record) ? PAPI_OK : event_read(list, record);
+    if (result == PAPI_OK || result_is_shortage(result))
+        return result;
+    failure_prefix(result, "%.256s:%d: ", list->path, record->line);
+    if (result != PAPI_ENOSUPP && list->faults++ < REPORTS_MAX)
+        fault_print();
+    return omission_keep(field_or(record, "EventName", field_or(record, "ArchStdEvent", "")));
 }
 
 /* Intel's lists for hybrid CPUs name their core only in the name of the file. */
@@ -288,63 +247,95 @@ static const char *unit_guess(const char *path)
     return strstr(name, "mont_") ? "cpu_atom" : strstr(name, "cove_") ? "cpu_core" : "";
 }
 
-static int list_load(struct source source)
+static int file_parse(struct event_list *list)
 {
     char *text;
-    const ssize_t length = file_load(&text, FILE_SIZE_MAX, "%s", source.path);
-    int result;
-    if (!source.unit[0])
-        source.unit = unit_guess(source.path);
+    const ssize_t length = file_load(&text, FILE_SIZE_MAX, "%s", list->path);
     if (length == -EFBIG)
-        result = fail(PAPI_EINVAL, "%.256s is larger than %d MiB", source.path, FILE_SIZE_MAX >> 20);
-    else if (length < 0)
-        result = fail_system((int)-length, "cannot read %.256s", source.path);
-    else
-        result = json_read_records(text, length, source.path, "Events", record_visit, &source);
+        return fail(PAPI_EINVAL, "%.256s is larger than %d MiB", list->path, FILE_SIZE_MAX >> 20);
+    if (length < 0)
+        return fail_system((int)-length, "cannot read %.256s", list->path);
+    if (!list->unit[0])
+        list->unit = unit_guess(list->path);
+    const int result = json_read_records(text, length, list->path, "Events", record_visit, list);
     free(text);
-    if (result != PAPI_OK)
-        fault_keep();
-    return result_is_shortage(result) ? result : PAPI_OK;
+    if (list->faults > REPORTS_MAX) {
+        failure_record(PAPI_EINVAL, "%.256s has %d more faulty events", list->path,
+                       list->faults - REPORTS_MAX);
+        fault_print();
+    }
+    if (result == PAPI_OK && list->records == 0)
+        return fail(PAPI_EINVAL, "%.256s:1: it has no array of events, at the top or under \"Events\"",
+                    list->path);
+    return result;
 }
 
-static int folder_load(struct source *source, const struct file_names *files)
+static int folder_load(struct event_list *folder, const struct file_names *files)
 {
     int result = PAPI_OK, found = 0;
     for (int i = 0; i < files->count && result == PAPI_OK; i++) {
         const char *const dot = strrchr(files->names[i], '.');
-        if (!dot || strcmp(dot, ".json") != 0)
+        if (!dot || !text_same(dot, ".json") || strcmp(files->names[i], "metricgroups.json") == 0)
             continue;
         char *path;
-        if (asprintf(&path, "%s/%s", source->path, files->names[i]) < 0)
+        if (asprintf(&path, "%s/%s", folder->path, files->names[i]) < 0)
             return fail_memory();
-        result = list_load((struct source){path, source->unit, source->table, source->has_standards});
+        struct event_list list = {.path = path,
+                                  .unit = folder->unit,
+                                  .table = folder->table,
+                                  .has_standards = folder->has_standards};
+        const int parsed = file_parse(&list);
+        folder->faults += list.faults + (parsed != PAPI_OK);
+        folder->events += list.events;
+        result = list_skip(parsed);
         free(path);
         found++;
     }
-    if (!found) {
-        failure_record(PAPI_EINVAL, "%.256s has no .json file" REMEDY "name the folder of one CPU model",
-                       source->path);
-        fault_keep();
-    }
+    if (!found)
+        return fail(PAPI_EINVAL, "%.256s has no .json file" REMEDY "name the folder of one CPU model",
+                    folder->path);
     return result;
+}
+
+/* "hisi_sccl,ddrc" stands for hisi_sccl1_ddrc0 and its like. */
+static bool unit_matches(const char *unit, const struct pmu *pmu)
+{
+    const char *const comma = strchr(unit, ',');
+    if (comma)
+        return strncmp(pmu->name, unit, comma - unit) == 0 && strstr(pmu->name, comma + 1);
+    return *unit ? pmu_is_of_unit(pmu, unit, strlen(unit)) : pmu->core;
+}
+
+static int unit_check(const struct event_list *list, const char *unit)
+{
+    const int result = pmus_ready();
+    for (int i = 0; i < pmu_count(); i++)
+        if (unit_matches(unit_translate(unit), pmu_at(i)))
+            return PAPI_OK;
+    return result != PAPI_OK
+               ? result
+               : fail(PAPI_EINVAL, "%.256s is for the PMU %.40s, which this machine lacks", list->path, unit);
 }
 
 /* PATH, or PMU=PATH. */
 static int entry_load(char *entry)
 {
-    struct source source = {.path = entry, .unit = "", .table = &events};
+    struct event_list list = {.path = entry, .unit = "", .table = &events};
     char *const equals = entry + strcspn(entry, "=/");
     if (*equals == '=') {
         *equals = '\0';
-        source.unit = entry;
-        source.path = equals + 1;
+        list.unit = entry;
+        list.path = equals + 1;
     }
     struct file_names files;
-    const int result =
-        file_list(&files, "%s", source.path) == 0 ? folder_load(&source, &files) : list_load(source);
+    int result = file_list(&files, "%s", list.path) == 0 ? folder_load(&list, &files) : file_parse(&list);
     file_names_free(&files);
     name_table_clear(&standards, event_free);
-    return result;
+    if (result == PAPI_OK && list.events == 0 && list.faults == 0)
+        result = fail(PAPI_EINVAL, "%.256s has no events, but only metrics or the like", list.path);
+    if (result == PAPI_OK && list.path != entry && *entry)
+        result = unit_check(&list, entry);
+    return list_skip(result);
 }
 
 int files_ready(void)
@@ -359,15 +350,6 @@ int files_ready(void)
         files_forget();
     loaded = result == PAPI_OK;
     return result;
-}
-
-/* "hisi_sccl,ddrc" stands for hisi_sccl1_ddrc0 and its like. */
-static bool unit_matches(const char *unit, const struct pmu *pmu)
-{
-    const char *const comma = strchr(unit, ',');
-    if (comma)
-        return strncmp(pmu->name, unit, comma - unit) == 0 && strstr(pmu->name, comma + 1);
-    return *unit ? pmu_is_of_unit(pmu, unit, strlen(unit)) : pmu->core;
 }
 
 const struct file_event *files_find(const char *name, const struct pmu *pmu)
@@ -393,14 +375,16 @@ int files_list(bool system_wide, name_visitor *visit, void *context)
     return result;
 }
 
-const char *files_fault(void)
+const char *files_fault(const char *name)
 {
-    return first_fault;
+    const int row = name_table_find(&omissions, name);
+    return row < 0 ? first_fault : omissions.rows[row].item;
 }
 
 void files_forget(void)
 {
     name_table_clear(&events, event_free);
+    name_table_clear(&omissions, free);
     loaded = false;
     first_fault[0] = '\0';
 }

@@ -80,12 +80,13 @@ struct file_event {
     struct file_event *next; /* of the same name, on another PMU */
 };
 
-/* Loads $TALLY_EVENT_FILES. Only a shortage fails it; files_fault() has the first other. */
+/* Loads $TALLY_EVENT_FILES. Only a shortage fails it; other faults are reported on stderr. */
 int files_ready(void);
 /* `pmu` may be NULL for any. */
 const struct file_event *files_find(const char *name, const struct pmu *pmu);
 int files_list(bool system_wide, name_visitor *visit, void *context);
-const char *files_fault(void);
+/* "; " and why the event was left out, or else why the first list that was skipped was; or "". */
+const char *files_fault(const char *name);
 void files_forget(void);
 
 /* names_libpfm.c */
