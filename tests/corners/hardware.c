@@ -1,8 +1,11 @@
 /* Sets that compete for real counters, or the emulator's. */
 #include "support/work.h"
 
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum { EVENTS_MAX = 40, MILLION = 1000000 };
 
@@ -91,12 +94,49 @@ static void a_restart_after_a_loss_still_counts_the_threads(void **state)
     assert_between(values[0], 10 * MILLION, sanitized() ? 15 * MILLION : 10.1 * MILLION);
 }
 
+/* Counts every CPU on all the counters but one, unpinned, until this process ends. */
+static void monitor_start(int counters)
+{
+    struct perf_event_attr attr = {
+        .size = sizeof attr, .type = PERF_TYPE_HARDWARE, .config = PERF_COUNT_HW_INSTRUCTIONS};
+    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++)
+        for (int i = 0; i < counters - 1; i++)
+            assert_true(syscall(SYS_perf_event_open, &attr, -1, cpu, -1, 0) >= 0);
+}
+
+static void count_beside_a_monitor(void *unused)
+{
+    (void)unused;
+    const int counters = pmu_counters();
+    const int early = set_add(set_inheriting(), instructions_spelt(0));
+    assert_ok(PAPI_start(set_add(early, instructions_spelt(1))));
+    instructions_run(MILLION / 10);
+    monitor_start(counters);
+    instructions_run(MILLION / 10);
+    double shares[2];
+    assert_ok(tally_read(early, NULL, NULL, shares));
+    assert_between(shares[0], 0.001, 0.999);
+    assert_code(PAPI_stop(early, (long long[2]){0}), PAPI_ECLOST);
+
+    const int late = set_add(set_inheriting(), instructions_spelt(0));
+    assert_refused(PAPI_add_named_event(late, instructions_spelt(1)), PAPI_ECNFLCT, "PAPI_set_multiplex");
+}
+
+static void a_node_monitor_leaves_an_inheriting_set_a_share(void **state)
+{
+    (void)state;
+    if (!pmu_emulated())
+        skip_because("it would take the counters of every CPU from the machine's other users");
+    in_child(count_beside_a_monitor, NULL);
+}
+
 int main(void)
 {
     require_pmu();
     const struct CMUnitTest tests[] = {
         library_test(nothing_displaces_an_inheriting_set),
         library_test(a_restart_after_a_loss_still_counts_the_threads),
+        library_test(a_node_monitor_leaves_an_inheriting_set_a_share),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
