@@ -3,17 +3,27 @@
 #include "os/clock.h"
 #include "sets/direct.h"
 
+#include <errno.h>
 #include <tally.h>
+
+__attribute__((noinline)) static int start_slowly(int set, int status, bool on_exec)
+{
+    if (status == DIRECT_DECLINED)
+        status = eventset_start(set, on_exec);
+    if (status == PAPI_ESYS && errno == EBADF && eventset_drop_counters(set))
+        status = eventset_start(set, on_exec);
+    return api_set_result(status);
+}
 
 int PAPI_start(int set)
 {
     const int status = direct_start(set);
-    return api_set_result(status == DIRECT_DECLINED ? eventset_start(set, false) : status);
+    return status == PAPI_OK ? status : start_slowly(set, status, false);
 }
 
 int tally_start_on_exec(int set)
 {
-    return api_set_result(eventset_start(set, true));
+    return start_slowly(set, DIRECT_DECLINED, true);
 }
 
 int PAPI_stop(int set, long long *values)

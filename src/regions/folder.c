@@ -1,5 +1,6 @@
 #include "regions/folder.h"
 
+#include "os/descriptor.h"
 #include "os/failure.h"
 #include "regions/notes.h"
 #include "regions/sink.h"
@@ -24,7 +25,6 @@ static pid_t first_pid; /* any other is a forked child */
 
 /* A launcher's job keeps to its own folder, even once a later job has moved that aside. */
 static int held = -1;
-static struct stat held_identity;
 
 const char *folder_path(void)
 {
@@ -64,7 +64,7 @@ static int folder_open(void)
 {
     /* The program may have closed the descriptor, and the user may have removed the folder. */
     struct stat now;
-    if (held < 0 || fstat(held, &now) != 0 || !same_file(&now, &held_identity) || now.st_nlink == 0)
+    if (held < 0 || !descriptor_is_intact(held) || fstat(held, &now) != 0 || now.st_nlink == 0)
         return folder_make();
     const int fd = fcntl(held, F_DUPFD_CLOEXEC, 0);
     return fd < 0 ? -errno : fd;
@@ -192,8 +192,8 @@ int folder_prepare(void)
     if (fd < 0) {
         fail_system(-fd, "cannot make %.300s for the report on regions", path);
         say("%s; set PAPI_OUTPUT_DIRECTORY to a place that can be written", failure_text());
-    } else if (*job.run && fstat(fd, &held_identity) == 0) {
-        held = fd;
+    } else if (*job.run) {
+        held = descriptor_keep(fd);
     } else {
         close(fd);
     }

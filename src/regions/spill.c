@@ -1,57 +1,40 @@
 #include "regions/spill.h"
 
+#include "os/descriptor.h"
 #include "regions/folder.h"
 #include "regions/sink.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { FIRST_EXTENT = 1 << 18 };
 
-struct scratch {
-    int fd;
-    struct stat identity;
-};
-
-static _Atomic(struct scratch *) scratch;
+static atomic_int scratch = -1;
 static _Atomic uint64_t reserved;
 
 static int scratch_create(void)
 {
-    struct scratch *const made = malloc(sizeof *made), *none = NULL;
-    if (!made)
-        return ENOMEM;
-    made->fd = folder_create_scratch();
-    const int error = made->fd < 0 ? -made->fd : fstat(made->fd, &made->identity) != 0 ? errno : 0;
-    if (error || !atomic_compare_exchange_strong(&scratch, &none, made)) {
-        if (made->fd >= 0)
-            close(made->fd);
-        free(made);
-    }
-    return error;
+    const int fd = descriptor_keep(folder_create_scratch());
+    int none = -1;
+    if (fd >= 0 && !atomic_compare_exchange_strong(&scratch, &none, fd))
+        descriptor_release(fd);
+    return fd < 0 ? -fd : 0;
 }
 
 /* -1 if the program has closed it: the number may by now be a file of the program's. */
 static int scratch_descriptor(void)
 {
-    const struct scratch *const file = scratch;
-    struct stat now;
-    if (!file || fstat(file->fd, &now) != 0 || now.st_dev != file->identity.st_dev ||
-        now.st_ino != file->identity.st_ino || now.st_nlink != file->identity.st_nlink)
-        return -1;
-    return file->fd;
+    const int fd = scratch;
+    return fd >= 0 && descriptor_is_intact(fd) ? fd : -1;
 }
 
 void spill_disown(void)
 {
-    const int fd = scratch_descriptor();
+    const int fd = atomic_exchange(&scratch, -1);
     if (fd >= 0)
-        close(fd);
-    free(atomic_exchange(&scratch, NULL));
+        descriptor_release(fd);
     reserved = 0;
 }
 
@@ -71,7 +54,7 @@ static struct piece piece_at(uint64_t position, size_t length)
 
 int spill_write(struct spill *spill, uint64_t position, const void *bytes, size_t length)
 {
-    int error = scratch ? 0 : scratch_create();
+    int error = scratch >= 0 ? 0 : scratch_create();
     const int fd = scratch_descriptor();
     if (!error && fd < 0)
         error = EBADF;

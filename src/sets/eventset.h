@@ -166,6 +166,9 @@ int eventset_destroy(int handle);
 /* Each start and stop makes the kernel visit all the thread's open events, even stopped ones. So
  * when it has very many idle sets, this closes the counters of the oldest. No set may be locked. */
 void eventsets_trim(void);
+/* For a stopped set whose descriptors the program has closed, so that its next start opens new ones.
+ * False if that loses something: the threads that inherited the old ones. */
+bool eventset_drop_counters(int handle);
 /* False if a set could not be taken from a call that this one interrupted. */
 bool eventsets_shutdown(void);
 /* In the child of a fork. */

@@ -49,6 +49,17 @@ void eventsets_trim(void)
     }
 }
 
+bool eventset_drop_counters(int handle)
+{
+    struct eventset *set;
+    if (eventset_lock_stopped(handle, &set) != PAPI_OK)
+        return false;
+    const bool harmless = !set->target.inherit;
+    parts_close(set, false);
+    eventset_unlock(set);
+    return harmless;
+}
+
 int eventset_create(int *handle)
 {
     if (table_is_wiped())

@@ -121,6 +121,41 @@ static void no_call_touches_the_file_that_has_the_number(void **state)
     close(file);
 }
 
+static void a_stopped_set_opens_new_descriptors(void **state)
+{
+    (void)state;
+    const int file = file_new();
+    for (int way = 0; way < 2 * LENGTH(kinds); way++) {
+        number_set numbers;
+        const int set = set_of_kind(way / 2, &numbers);
+        /* Enough restarts for the set to leave its counters running between them. */
+        for (int run = 0; run < way % 2 * 500; run++) {
+            assert_ok(PAPI_start(set));
+            assert_ok(PAPI_stop(set, NULL));
+        }
+        numbers_replace(numbers, file);
+        assert_ok(PAPI_start(set));
+        assert_ok(PAPI_stop(set, (long long[2]){0}));
+        set_free(set);
+        assert_untouched(numbers);
+        numbers_close(numbers);
+    }
+    close(file);
+}
+
+/* New counters would leave out the threads that it has by now. */
+static void an_inheriting_set_fails_once_before_it_does(void **state)
+{
+    (void)state;
+    const number_set before = numbers_open();
+    const int set = set_new();
+    assert_ok(set_inherit(set));
+    set_add(set, "page-faults");
+    numbers_close(numbers_open() & ~before);
+    assert_refused(PAPI_start(set), PAPI_ESYS, "the program closed");
+    assert_set_counts(set);
+}
+
 static void untouched_in_child(void *numbers)
 {
     assert_untouched(*(const number_set *)numbers);
@@ -226,6 +261,8 @@ int main(void)
     require_counting();
     const struct CMUnitTest tests[] = {
         library_test(no_call_touches_the_file_that_has_the_number),
+        library_test(a_stopped_set_opens_new_descriptors),
+        library_test(an_inheriting_set_fails_once_before_it_does),
         library_test(neither_fork_nor_shutdown_closes_it),
         library_test(the_programs_own_counter_is_not_read_stopped_or_joined),
         library_test(overflows_do_not_start_the_programs_counter),
