@@ -1,24 +1,24 @@
 /* The entry points of the high-level API. */
 #include "api/api.h"
-#include "regions/roster.h"
 #include "regions/settings.h"
 #include "regions/sink.h"
+#include "regions/thread_list.h"
 
 __attribute__((cold)) static int call_failed(int result)
 {
-    if (result == ROSTER_IGNORED)
+    if (result == REGION_CALL_IGNORED)
         return PAPI_OK;
     if (region_settings.verbose)
         say("%s", failure_text());
     return api_result(result);
 }
 
-static inline int call(int (*action)(struct recorder *, const char *), const char *region)
+static inline int call(int (*action)(struct region_recorder *, const char *), const char *region)
 {
-    int result = roster_enter(action == recorder_begin);
+    int result = region_thread_enter(action == recorder_begin);
     if (result == PAPI_OK) {
-        result = action(&roster_self->recorder, region);
-        roster_leave();
+        result = action(&region_thread_self->recorder, region);
+        region_thread_leave();
     }
     return result == PAPI_OK ? PAPI_OK : call_failed(result);
 }
@@ -44,7 +44,7 @@ static int not_counting(void)
                    "PAPI_hl_stop has nothing to stop: regions are not counting on this thread");
 }
 
-static int recorder_stop(struct recorder *recorder, const char *unused)
+static int recorder_stop(struct region_recorder *recorder, const char *unused)
 {
     (void)unused;
     if (!recorder->counters.running)
@@ -55,7 +55,7 @@ static int recorder_stop(struct recorder *recorder, const char *unused)
 
 int PAPI_hl_stop(void)
 {
-    if (!roster_self && !roster_ignores_thread())
+    if (!region_thread_self && !region_thread_is_ignored())
         return api_result(not_counting());
     return call(recorder_stop, NULL);
 }

@@ -23,7 +23,6 @@ struct column {
     bool real;   /* its cells hold doubles */
     bool gauge;  /* its event is a level */
     bool hidden; /* a term that the report has no use for */
-    int place;   /* the report has the columns in this order */
 
     /* For a column that takes no counter: its formula, and the earlier columns that are its terms. */
     struct tally_formula *computed;

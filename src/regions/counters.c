@@ -9,15 +9,15 @@
 #include <string.h>
 #include <tally.h>
 
-int counters_create(struct counters *counters, const struct column *columns, int column_count, int slot_room,
-                    bool multiplex)
+int counters_create(struct region_counters *counters, const struct column *columns, int column_count,
+                    int slot_room, bool multiplex)
 {
     const int width = multiplex ? 2 + 2 * slot_room : 1 + slot_room;
-    *counters = (struct counters){
+    *counters = (struct region_counters){
         .columns = columns,
         .column_count = column_count,
         .slot_of = calloc(column_count + 1, sizeof(short)),
-        .slots = calloc(slot_room + 1, sizeof(struct slot)),
+        .slots = calloc(slot_room + 1, sizeof(struct counter_slot)),
         .slot_room = slot_room,
         .set = PAPI_NULL,
         .multiplex = multiplex,
@@ -36,17 +36,17 @@ int counters_create(struct counters *counters, const struct column *columns, int
     return PAPI_OK;
 }
 
-void counters_destroy(struct counters *counters)
+void counters_destroy(struct region_counters *counters)
 {
     counters_close(counters);
     free(counters->slot_of);
     free(counters->slots);
     free(counters->excluded);
     free(counters->values);
-    *counters = (struct counters){.set = PAPI_NULL};
+    *counters = (struct region_counters){.set = PAPI_NULL};
 }
 
-void counters_forget(struct counters *counters)
+void counters_forget(struct region_counters *counters)
 {
     counters->set = PAPI_NULL;
     counters->running = counters->plain = false;
@@ -54,7 +54,7 @@ void counters_forget(struct counters *counters)
     counters->epoch++;
 }
 
-void counters_close(struct counters *counters)
+void counters_close(struct region_counters *counters)
 {
     if (counters->set != PAPI_NULL) {
         int state = 0;
@@ -66,7 +66,7 @@ void counters_close(struct counters *counters)
     counters_forget(counters);
 }
 
-int counters_open(struct counters *counters)
+int counters_open(struct region_counters *counters)
 {
     counters_close(counters);
     for (int i = 0; i < counters->column_count; i++)
@@ -78,7 +78,7 @@ int counters_open(struct counters *counters)
 }
 
 /* Returns the slot's index. Columns that need the same event share it. */
-static int slot_obtain(struct counters *counters, struct slot slot)
+static int slot_obtain(struct region_counters *counters, struct counter_slot slot)
 {
     for (int i = 0; i < counters->slot_count; i++)
         if (counters->slots[i].code == slot.code)
@@ -92,18 +92,18 @@ static int slot_obtain(struct counters *counters, struct slot slot)
     return counters->slot_count++;
 }
 
-void counters_truncate(struct counters *counters, int slot_count)
+void counters_truncate(struct region_counters *counters, int slot_count)
 {
     while (counters->slot_count > slot_count)
         PAPI_remove_event(counters->set, counters->slots[--counters->slot_count].code);
 }
 
-int counters_add(struct counters *counters, int index)
+int counters_add(struct region_counters *counters, int index)
 {
     const struct column *const column = &counters->columns[index];
     if (column->computed)
         return PAPI_OK;
-    struct slot slot = {.real = column->real, .gauge = column->gauge};
+    struct counter_slot slot = {.real = column->real, .gauge = column->gauge};
     int result = PAPI_event_name_to_code(column->event, &slot.code);
     if (result != PAPI_OK || (result = slot_obtain(counters, slot)) < 0)
         return result;
@@ -112,7 +112,7 @@ int counters_add(struct counters *counters, int index)
 }
 
 /* Once for each column, however many threads meet the same trouble. */
-static void column_give_up(const struct counters *counters, int index)
+static void column_give_up(const struct region_counters *counters, int index)
 {
     static atomic_bool named[COLUMNS_MAX];
     if (!atomic_exchange(&named[index], true))
@@ -121,7 +121,7 @@ static void column_give_up(const struct counters *counters, int index)
 }
 
 /* With `cautious`, each column must also start beside the thread's other sets. */
-static int counters_fill(struct counters *counters, bool cautious)
+static int counters_fill(struct region_counters *counters, bool cautious)
 {
     const int opened = counters_open(counters);
     for (int i = 0; i < counters->column_count; i++) {
@@ -139,7 +139,7 @@ static int counters_fill(struct counters *counters, bool cautious)
     return counters->slot_count > 0 ? PAPI_start(counters->set) : PAPI_OK;
 }
 
-static bool counters_are_plain(const struct counters *counters)
+static bool counters_are_plain(const struct region_counters *counters)
 {
     for (int i = 0; i < counters->column_count; i++) {
         const struct column *const column = &counters->columns[i];
@@ -149,7 +149,7 @@ static bool counters_are_plain(const struct counters *counters)
     return !counters->multiplex && counters->column_count > 0;
 }
 
-void counters_start(struct counters *counters)
+void counters_start(struct region_counters *counters)
 {
     if (counters->column_count > 0 && counters_fill(counters, false) != PAPI_OK &&
         counters_fill(counters, true) != PAPI_OK) {
@@ -165,7 +165,7 @@ void counters_start(struct counters *counters)
     counters->epoch++;
 }
 
-void counters_lose(struct counters *counters)
+void counters_lose(struct region_counters *counters)
 {
     static atomic_bool said;
     if (!atomic_exchange(&said, true))
@@ -176,7 +176,7 @@ void counters_lose(struct counters *counters)
 
 /* A value scaled over the whole run says nothing about one region, so each stretch between
  * two calls is read alone, and its count and times are added up unscaled. */
-static int turns_read(struct counters *counters, union cell *reading)
+static int turns_read(struct region_counters *counters, union cell *reading)
 {
     const int result = tally_read(counters->set, NULL, counters->values, counters->shares);
     if (result != PAPI_OK)
@@ -197,18 +197,18 @@ static int turns_read(struct counters *counters, union cell *reading)
     return PAPI_reset(counters->set);
 }
 
-static bool cell_is_real(const struct counters *counters, int cell)
+static bool cell_is_real(const struct region_counters *counters, int cell)
 {
     return counters->multiplex || counters->slots[cell - 1].real;
 }
 
 /* Past the last cell of a reading that is in use. */
-static int cells_used(const struct counters *counters)
+static int cells_used(const struct region_counters *counters)
 {
     return counters->multiplex ? counters->width : 1 + counters->slot_count;
 }
 
-void counters_read_any(struct counters *counters, union cell *reading)
+void counters_read_any(struct region_counters *counters, union cell *reading)
 {
     if (counters->slot_count == 0)
         return;
@@ -218,7 +218,7 @@ void counters_read_any(struct counters *counters, union cell *reading)
         counters_lose(counters);
 }
 
-void counters_discount(const struct counters *counters, union cell *reading)
+void counters_discount(const struct region_counters *counters, union cell *reading)
 {
     reading[0].whole -= counters->excluded[0].whole;
     for (int i = 1; i < cells_used(counters); i++) {
@@ -229,13 +229,13 @@ void counters_discount(const struct counters *counters, union cell *reading)
     }
 }
 
-void counters_pause(struct counters *counters)
+void counters_pause(struct region_counters *counters)
 {
     counters_read_last(counters, counters->paused);
     counters->paused_epoch = counters->epoch;
 }
 
-void counters_resume(struct counters *counters)
+void counters_resume(struct region_counters *counters)
 {
     const union cell *const paused = counters->paused, *const resumed = counters->resumed;
     counters_read_first(counters, counters->resumed);
@@ -264,7 +264,7 @@ static union cell cell_of(double value, bool real)
 
 /* What a multiplexed slot's count is scaled up by, from `first` or else from the start. NaN if it never ran.
  */
-static double slot_scale(const struct counters *counters, int slot, const union cell *first,
+static double slot_scale(const struct region_counters *counters, int slot, const union cell *first,
                          const union cell *last)
 {
     const int ran = 1 + slot + counters->slot_room, all = counters->width - 1;
@@ -274,7 +274,7 @@ static double slot_scale(const struct counters *counters, int slot, const union 
     return running >= 0.5 ? enabled / running : NAN;
 }
 
-static union cell column_between(const struct counters *counters, int index, const union cell *first,
+static union cell column_between(const struct region_counters *counters, int index, const union cell *first,
                                  const union cell *last)
 {
     const struct column *const column = &counters->columns[index];
@@ -297,7 +297,7 @@ static union cell column_between(const struct counters *counters, int index, con
 }
 
 /* `figures` has those of the columns before it. */
-static union cell column_evaluate(const struct counters *counters, const struct column *column,
+static union cell column_evaluate(const struct region_counters *counters, const struct column *column,
                                   const union cell *figures)
 {
     double terms[column->term_count + 1];
@@ -310,7 +310,7 @@ static union cell column_evaluate(const struct counters *counters, const struct 
     return cell_of(tally_formula_evaluate(column->computed, terms), true);
 }
 
-void counters_between_any(const struct counters *counters, const union cell *first, unsigned epoch,
+void counters_between_any(const struct region_counters *counters, const union cell *first, unsigned epoch,
                           const union cell *last, union cell *figures)
 {
     const bool comparable = epoch == counters->epoch && counters->running;

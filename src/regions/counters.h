@@ -5,18 +5,18 @@
 #include "regions/column.h"
 
 /* An event in the set. */
-struct slot {
+struct counter_slot {
     int code;
     bool real, gauge;
 };
 
 enum { NO_SLOT = -1 };
 
-struct counters {
+struct region_counters {
     const struct column *columns; /* the events' */
     int column_count;
     short *slot_of; /* for each column; NO_SLOT if it is computed, or is not being counted */
-    struct slot *slots;
+    struct counter_slot *slots;
     int slot_count, slot_room;
 
     int set;
@@ -37,27 +37,27 @@ struct counters {
 };
 
 /* The set starts closed. `slot_room` is the most that it will hold. */
-int counters_create(struct counters *counters, const struct column *columns, int column_count, int slot_room,
-                    bool multiplex);
-void counters_destroy(struct counters *counters);
+int counters_create(struct region_counters *counters, const struct column *columns, int column_count,
+                    int slot_room, bool multiplex);
+void counters_destroy(struct region_counters *counters);
 
 /* Makes an empty set, to which columns are then added by their index. */
-int counters_open(struct counters *counters);
-int counters_add(struct counters *counters, int index);
+int counters_open(struct region_counters *counters);
+int counters_add(struct region_counters *counters, int index);
 /* Takes back the columns that were added since there were `slot_count` slots. */
-void counters_truncate(struct counters *counters, int slot_count);
+void counters_truncate(struct region_counters *counters, int slot_count);
 /* Starts the set, opening it first if need be. A column that cannot be counted gets a
  * note, and is NOT_COUNTED from then on. */
-void counters_start(struct counters *counters);
-void counters_close(struct counters *counters);
+void counters_start(struct region_counters *counters);
+void counters_close(struct region_counters *counters);
 /* For a set that PAPI_shutdown has already destroyed. */
-void counters_forget(struct counters *counters);
+void counters_forget(struct region_counters *counters);
 
 /* A failed read closes the set and begins a new epoch. */
-void counters_read_any(struct counters *counters, union cell *reading);
-__attribute__((cold)) void counters_lose(struct counters *counters);
+void counters_read_any(struct region_counters *counters, union cell *reading);
+__attribute__((cold)) void counters_lose(struct region_counters *counters);
 
-static inline void counters_read(struct counters *counters, union cell *reading)
+static inline void counters_read(struct region_counters *counters, union cell *reading)
 {
     if (!counters->plain)
         counters_read_any(counters, reading);
@@ -66,30 +66,30 @@ static inline void counters_read(struct counters *counters, union cell *reading)
 }
 
 /* The clock is read outside the counters, so that they do not count it. */
-static inline void counters_read_first(struct counters *counters, union cell *reading)
+static inline void counters_read_first(struct region_counters *counters, union cell *reading)
 {
     reading[0].whole = clock_real_ns();
     counters_read(counters, reading);
 }
 
-static inline void counters_read_last(struct counters *counters, union cell *reading)
+static inline void counters_read_last(struct region_counters *counters, union cell *reading)
 {
     counters_read(counters, reading);
     reading[0].whole = clock_real_ns();
 }
 
 /* What happens between these two is added to `excluded`. */
-void counters_pause(struct counters *counters);
-void counters_resume(struct counters *counters);
+void counters_pause(struct region_counters *counters);
+void counters_resume(struct region_counters *counters);
 /* Takes `excluded` off a reading. Two readings with a pause between them both need it. */
-void counters_discount(const struct counters *counters, union cell *reading);
+void counters_discount(const struct region_counters *counters, union cell *reading);
 
-void counters_between_any(const struct counters *counters, const union cell *first, unsigned epoch,
+void counters_between_any(const struct region_counters *counters, const union cell *first, unsigned epoch,
                           const union cell *last, union cell *figures);
 
 /* Fills the time and each column. `epoch` is that of `first`. */
-static inline void counters_between(const struct counters *counters, const union cell *first, unsigned epoch,
-                                    const union cell *last, union cell *figures)
+static inline void counters_between(const struct region_counters *counters, const union cell *first,
+                                    unsigned epoch, const union cell *last, union cell *figures)
 {
     if (!counters->plain || epoch != counters->epoch) {
         counters_between_any(counters, first, epoch, last, figures);

@@ -3,7 +3,6 @@
 #include "os/failure.h"
 #include "regions/folder.h"
 #include "regions/report.h"
-#include "regions/roster.h"
 #include "regions/settings.h"
 #include "regions/sink.h"
 
@@ -19,19 +18,20 @@ enum stage { RUNNING, WRITING, WRITTEN };
 static _Atomic pid_t owner;
 static _Atomic(enum stage) stage;
 static atomic_bool terminating;
+static recorder_collector *collect;
 
 /* The report in the making. */
 struct draft {
-    struct member *members;
+    struct region_recorder *recorders;
     const char *signal_name;
     uint64_t limit; /* the bytes of each journal that go in */
     struct omissions omissions;
     char name[FILE_NAME_SIZE];
 };
 
-static bool member_has_regions(const struct member *member)
+static bool recorder_has_regions(const struct region_recorder *recorder)
 {
-    return member->recorder.journal.end > 0 || member->recorder.lost > 0;
+    return recorder->journal.end > 0 || recorder->lost > 0;
 }
 
 /* Returns 0 or errno, as do the next two. */
@@ -39,10 +39,9 @@ static int draft_write(struct draft *draft, int fd)
 {
     draft->omissions = (struct omissions){0};
     report_begin(fd, draft->signal_name);
-    for (struct member *member = draft->members; member; member = member->later)
-        if (member_has_regions(member))
-            report_add_thread(&member->recorder.journal, member->recorder.lost, draft->limit,
-                              &draft->omissions);
+    for (struct region_recorder *recorder = draft->recorders; recorder; recorder = recorder->next)
+        if (recorder_has_regions(recorder))
+            report_add_thread(&recorder->journal, recorder->lost, draft->limit, &draft->omissions);
     return report_finish();
 }
 
@@ -67,8 +66,8 @@ static int draft_save_part(struct draft *draft, int error)
 {
     while ((error == ENOSPC || error == EDQUOT || error == EFBIG) && draft->limit > 0) {
         draft->limit = draft->limit * 3 / 4;
-        for (struct member *member = draft->members; member; member = member->later)
-            spill_release(&member->recorder.journal.spill, draft->limit);
+        for (struct region_recorder *recorder = draft->recorders; recorder; recorder = recorder->next)
+            spill_release(&recorder->journal.spill, draft->limit);
         error = draft_save(draft);
     }
     return error;
@@ -105,15 +104,12 @@ static void outcome_tell(const struct draft *draft, int first_error, int error)
 
 static void reports_make(const char *signal_name)
 {
-    struct draft draft = {.members = roster_close(), .signal_name = signal_name};
+    struct draft draft = {.recorders = collect(), .signal_name = signal_name};
     bool any = false;
-    for (struct member *member = draft.members; member; member = member->later) {
-        /* This thread may have been interrupted in the middle of a call. */
-        if (member == roster_self)
-            journal_settle(&member->recorder.journal);
-        any |= member_has_regions(member);
-        if (member->recorder.journal.end > draft.limit)
-            draft.limit = member->recorder.journal.end;
+    for (struct region_recorder *recorder = draft.recorders; recorder; recorder = recorder->next) {
+        any |= recorder_has_regions(recorder);
+        if (recorder->journal.end > draft.limit)
+            draft.limit = recorder->journal.end;
     }
     if (!any)
         return;
@@ -178,8 +174,9 @@ __attribute__((destructor(101))) static void on_exit_of_process(void)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-void ending_arrange(void)
+void ending_arrange(recorder_collector *collector)
 {
+    collect = collector;
     owner = getpid();
     struct sigaction action;
     /* The first process of a container is immune to the default action. */

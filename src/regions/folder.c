@@ -71,37 +71,37 @@ static int folder_open(void)
 }
 
 /* What the head of a report says of its run. PAPI's say nothing. */
-struct stamp {
+struct report_head {
     struct job job;
     int64_t finished;
 };
 
-static int64_t stamp_field(const char *head, const char *key, int64_t otherwise)
+static int64_t head_field(const char *text, const char *key, int64_t otherwise)
 {
-    const char *const found = strstr(head, key);
+    const char *const found = strstr(text, key);
     return found ? strtoll(found + strlen(key), NULL, 10) : otherwise;
 }
 
 /* False if there is no such file, or if its writer has only just created it. */
-static bool stamp_read(int folder, const char *name, struct stamp *stamp)
+static bool head_read(int folder, const char *name, struct report_head *head)
 {
     const int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return false;
-    char head[512];
-    const ssize_t length = read(fd, head, sizeof head - 1);
+    char text[512];
+    const ssize_t length = read(fd, text, sizeof text - 1);
     close(fd);
     if (length <= 0)
         return false;
-    head[length] = '\0';
-    *stamp = (struct stamp){.job.rank = (int)stamp_field(head, "\"rank\":\"", -1),
-                            .job.size = (int)stamp_field(head, "\"ranks\":\"", 0),
-                            .job.array_index = (int)stamp_field(head, "\"array_index\":\"", -1),
-                            .job.task = stamp_field(head, "\"task\":\"", 0),
-                            .finished = stamp_field(head, "\"finished_nsec\":\"", 0)};
-    const long long run = stamp_field(head, "\"job\":\"", 0);
+    text[length] = '\0';
+    *head = (struct report_head){.job.rank = (int)head_field(text, "\"rank\":\"", -1),
+                                 .job.size = (int)head_field(text, "\"ranks\":\"", 0),
+                                 .job.array_index = (int)head_field(text, "\"array_index\":\"", -1),
+                                 .job.task = head_field(text, "\"task\":\"", 0),
+                                 .finished = head_field(text, "\"finished_nsec\":\"", 0)};
+    const long long run = head_field(text, "\"job\":\"", 0);
     if (run)
-        snprintf(stamp->job.run, sizeof stamp->job.run, "%lld", run);
+        snprintf(head->job.run, sizeof head->job.run, "%lld", run);
     return true;
 }
 
@@ -119,17 +119,17 @@ static void report_name(char name[FILE_NAME_SIZE], int attempt)
 /* One report speaks for them all, so that a rank's work here does not grow with the job. */
 static bool holds_earlier_run(DIR *folder)
 {
-    struct stamp stamp;
+    struct report_head head;
     bool found = false;
     for (const struct dirent *entry; !found && (entry = readdir(folder));)
-        found = strncmp(entry->d_name, "rank_", 5) == 0 && stamp_read(dirfd(folder), entry->d_name, &stamp);
+        found = strncmp(entry->d_name, "rank_", 5) == 0 && head_read(dirfd(folder), entry->d_name, &head);
     if (!found)
         return false;
-    if (job_follows(&job, &stamp.job, stamp.finished))
+    if (job_follows(&job, &head.job, head.finished))
         return true;
     char own[FILE_NAME_SIZE];
     report_name(own, 0);
-    return stamp_read(dirfd(folder), own, &stamp) && job_follows(&job, &stamp.job, stamp.finished);
+    return head_read(dirfd(folder), own, &head) && job_follows(&job, &head.job, head.finished);
 }
 
 /* Every process that saw the old folder tries the same names in the same order, and rename

@@ -8,24 +8,24 @@
 
 enum { FIRST_CAPACITY = 2560, GROWTH = 4 };
 
-int journal_create(struct journal *journal, int cell_count, size_t limit)
+int journal_create(struct region_journal *journal, int cell_count, size_t limit)
 {
-    *journal = (struct journal){.cell_count = cell_count, .limit = limit};
+    *journal = (struct region_journal){.cell_count = cell_count, .limit = limit};
     journal->change = calloc(1 + cell_count, sizeof(union cell));
     return journal->change ? PAPI_OK : fail_memory();
 }
 
-void journal_destroy(struct journal *journal)
+void journal_destroy(struct region_journal *journal)
 {
     for (struct patch *patch; (patch = journal->patches); free(patch))
         journal->patches = patch->next;
     free(journal->buffer);
     free(journal->change);
-    *journal = (struct journal){0};
+    *journal = (struct region_journal){0};
 }
 
 /* Not realloc, which would leave a moment with no valid buffer. */
-static bool journal_resize(struct journal *journal, size_t capacity)
+static bool journal_resize(struct region_journal *journal, size_t capacity)
 {
     char *const old = journal->buffer, *const fresh = malloc(capacity);
     if (!fresh)
@@ -43,7 +43,7 @@ static bool journal_resize(struct journal *journal, size_t capacity)
     return true;
 }
 
-static void journal_empty(struct journal *journal)
+static void journal_empty(struct region_journal *journal)
 {
     journal->error =
         spill_write(&journal->spill, journal->start, journal->buffer, journal->end - journal->start);
@@ -52,7 +52,7 @@ static void journal_empty(struct journal *journal)
         journal->start = journal->end;
 }
 
-void journal_make_room(struct journal *journal, size_t size)
+void journal_make_room(struct region_journal *journal, size_t size)
 {
     while (!journal->error && !journal_has_room(journal, size)) {
         const size_t capacity = journal->capacity ? journal->capacity * GROWTH : FIRST_CAPACITY;
@@ -65,7 +65,7 @@ void journal_make_room(struct journal *journal, size_t size)
     }
 }
 
-void journal_shrink(struct journal *journal)
+void journal_shrink(struct region_journal *journal)
 {
     /* A thread that has filled a buffer once can afford one more write. */
     if (journal->start > 0 && !journal->error) {
@@ -75,7 +75,7 @@ void journal_shrink(struct journal *journal)
     journal_resize(journal, journal->end - journal->start + 1);
 }
 
-__attribute__((cold, noinline)) static void journal_settle_on_disk(struct journal *journal)
+__attribute__((cold, noinline)) static void journal_settle_on_disk(struct region_journal *journal)
 {
     const int error =
         spill_write(&journal->spill, journal->change_position, journal->change, journal->change_size);
@@ -83,7 +83,7 @@ __attribute__((cold, noinline)) static void journal_settle_on_disk(struct journa
         journal->error = error;
 }
 
-void journal_settle(struct journal *journal)
+void journal_settle(struct region_journal *journal)
 {
     if (!journal->change_size)
         return;
@@ -95,7 +95,7 @@ void journal_settle(struct journal *journal)
     journal->change_size = 0;
 }
 
-void journal_change_on_disk(struct journal *journal, uint64_t position, size_t size)
+void journal_change_on_disk(struct region_journal *journal, uint64_t position, size_t size)
 {
     const int earlier = journal->error;
     journal->error = 0;
@@ -114,7 +114,7 @@ void journal_change_on_disk(struct journal *journal, uint64_t position, size_t s
     journal->patches = patch;
 }
 
-static int disk_fetch(const struct journal *journal, uint64_t position, char *bytes, size_t length)
+static int disk_fetch(const struct region_journal *journal, uint64_t position, char *bytes, size_t length)
 {
     const int error = spill_read(&journal->spill, position, bytes, length);
     for (const struct patch *patch = journal->patches; patch; patch = patch->next) {
@@ -126,7 +126,7 @@ static int disk_fetch(const struct journal *journal, uint64_t position, char *by
     return error;
 }
 
-int journal_fetch(const struct journal *journal, uint64_t position, void *bytes, size_t length)
+int journal_fetch(const struct region_journal *journal, uint64_t position, void *bytes, size_t length)
 {
     const uint64_t on_disk = position < journal->start ? journal->start - position : 0;
     if (length <= on_disk)

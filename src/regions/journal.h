@@ -33,7 +33,7 @@ struct patch {
     char bytes[];
 };
 
-struct journal {
+struct region_journal {
     char *buffer;
     size_t capacity, limit;
     uint64_t start, end; /* the positions that `buffer` holds */
@@ -50,37 +50,37 @@ struct journal {
 };
 
 /* Its memory never passes `limit`. */
-int journal_create(struct journal *journal, int cell_count, size_t limit);
-void journal_destroy(struct journal *journal);
+int journal_create(struct region_journal *journal, int cell_count, size_t limit);
+void journal_destroy(struct region_journal *journal);
 /* Gives back the memory that a finished thread no longer needs. */
-void journal_shrink(struct journal *journal);
+void journal_shrink(struct region_journal *journal);
 
-static inline size_t journal_record_size(const struct journal *journal, size_t name_length)
+static inline size_t journal_record_size(const struct region_journal *journal, size_t name_length)
 {
     return sizeof(struct record) + journal->cell_count * sizeof(union cell) + (name_length | 7) + 1;
 }
 
-static inline const char *record_name(const struct journal *journal, const struct record *record)
+static inline const char *record_name(const struct region_journal *journal, const struct record *record)
 {
     return (const char *)(record->cells + journal->cell_count);
 }
 
-static inline bool journal_has_room(const struct journal *journal, size_t size)
+static inline bool journal_has_room(const struct region_journal *journal, size_t size)
 {
     return journal->end - journal->start + size <= journal->capacity;
 }
 
 /* Grows the buffer or empties it onto disk, or else sets `error`. */
-void journal_make_room(struct journal *journal, size_t size);
+void journal_make_room(struct region_journal *journal, size_t size);
 
 /* `position` must be from `start` to `end`. */
-static inline struct record *journal_record(const struct journal *journal, uint64_t position)
+static inline struct record *journal_record(const struct region_journal *journal, uint64_t position)
 {
     return (struct record *)(journal->buffer + (position - journal->start));
 }
 
 /* Takes in the record that has been written at `end`, and returns its position. */
-static inline uint64_t journal_append(struct journal *journal, size_t size)
+static inline uint64_t journal_append(struct region_journal *journal, size_t size)
 {
     atomic_signal_fence(memory_order_release);
     journal->end += size;
@@ -88,10 +88,10 @@ static inline uint64_t journal_append(struct journal *journal, size_t size)
 }
 
 /* Completes a change that a signal interrupted. A failure sets `error`. */
-void journal_settle(struct journal *journal);
+void journal_settle(struct region_journal *journal);
 
 /* Copies `size` bytes of `change` to `position`. */
-static inline void journal_change(struct journal *journal, uint64_t position, size_t size)
+static inline void journal_change(struct region_journal *journal, uint64_t position, size_t size)
 {
     journal->change_position = position;
     atomic_signal_fence(memory_order_release);
@@ -101,7 +101,7 @@ static inline void journal_change(struct journal *journal, uint64_t position, si
 }
 
 /* The same for a position before `start`. If the disk refuses, the change is kept in memory. */
-void journal_change_on_disk(struct journal *journal, uint64_t position, size_t size);
+void journal_change_on_disk(struct region_journal *journal, uint64_t position, size_t size);
 
 /* Copies from anywhere before `end`. Returns 0 or errno. */
-int journal_fetch(const struct journal *journal, uint64_t position, void *bytes, size_t length);
+int journal_fetch(const struct region_journal *journal, uint64_t position, void *bytes, size_t length);

@@ -16,7 +16,7 @@ struct rate {
     int event_count;
 };
 
-struct meter {
+struct rate_meter {
     struct rate rate; /* with no events while stopped */
     int set;
     int places[RATE_EVENTS]; /* in the set; -1 for reference cycles on a CPU that has none */
@@ -26,12 +26,12 @@ struct meter {
 };
 
 /* Since the last call. */
-struct interval {
+struct rate_interval {
     long long counts[RATE_EVENTS];
     double real_seconds, cpu_seconds;
 };
 
-static THREAD_LOCAL struct meter *own_meter;
+static THREAD_LOCAL struct rate_meter *own_meter;
 static atomic_uint shutdowns;
 static pthread_key_t exit_key;
 static bool have_key;
@@ -42,14 +42,14 @@ static void on_shutdown(void)
 }
 
 /* A shutdown destroys the set, and a fork stops it. */
-static bool meter_is_running(const struct meter *meter)
+static bool meter_is_running(const struct rate_meter *meter)
 {
     int state;
     return meter && meter->set != PAPI_NULL && meter->shutdowns_seen == shutdowns &&
            PAPI_state(meter->set, &state) == PAPI_OK && (state & PAPI_RUNNING);
 }
 
-static void meter_stop(struct meter *meter)
+static void meter_stop(struct rate_meter *meter)
 {
     lock_take(LOCK_LIBRARY);
     if (meter_is_running(meter))
@@ -58,7 +58,7 @@ static void meter_stop(struct meter *meter)
         PAPI_cleanup_eventset(meter->set);
         PAPI_destroy_eventset(&meter->set);
     }
-    *meter = (struct meter){.set = PAPI_NULL};
+    *meter = (struct rate_meter){.set = PAPI_NULL};
     lock_release(LOCK_LIBRARY);
 }
 
@@ -75,17 +75,17 @@ static int meter_create(void)
     have_key = have_key || pthread_key_create(&exit_key, on_thread_exit) == 0;
     const bool keyed = have_key;
     lock_release(LOCK_LEAF);
-    struct meter *const meter = malloc(sizeof *meter);
+    struct rate_meter *const meter = malloc(sizeof *meter);
     if (!meter || !keyed || pthread_setspecific(exit_key, meter) != 0) {
         free(meter);
         return fail_memory();
     }
-    *meter = (struct meter){.set = PAPI_NULL};
+    *meter = (struct rate_meter){.set = PAPI_NULL};
     own_meter = meter;
     return PAPI_OK;
 }
 
-static int meter_fill(struct meter *meter, struct rate rate)
+static int meter_fill(struct rate_meter *meter, struct rate rate)
 {
     const int codes[RATE_EVENTS] = {rate.code, PAPI_TOT_CYC, PAPI_REF_CYC};
     int result = PAPI_create_eventset(&meter->set), added = 0;
@@ -108,7 +108,7 @@ static int meter_start(struct rate rate)
         return result;
     api_on_shutdown(&hook);
 
-    struct meter *const meter = own_meter;
+    struct rate_meter *const meter = own_meter;
     meter_stop(meter);
     meter->shutdowns_seen = shutdowns;
     if ((result = meter_fill(meter, rate)) != PAPI_OK || (result = PAPI_start(meter->set)) != PAPI_OK) {
@@ -121,7 +121,7 @@ static int meter_start(struct rate rate)
     return PAPI_read(meter->set, meter->counts);
 }
 
-static int meter_read(struct meter *meter, struct interval *interval)
+static int meter_read(struct rate_meter *meter, struct rate_interval *interval)
 {
     long long counts[RATE_EVENTS] = {0};
     const int result = PAPI_read(meter->set, counts);
@@ -144,10 +144,10 @@ static int meter_read(struct meter *meter, struct interval *interval)
 }
 
 /* A call that starts the counters gives zeros. */
-static int rate_measure(struct rate rate, float *real_time, float *cpu_time, struct interval *interval)
+static int rate_measure(struct rate rate, float *real_time, float *cpu_time, struct rate_interval *interval)
 {
-    *interval = (struct interval){0};
-    struct meter *const meter = own_meter;
+    *interval = (struct rate_interval){0};
+    struct rate_meter *const meter = own_meter;
     const bool going = meter_is_running(meter) && meter->rate.code == rate.code &&
                        meter->rate.event_count == rate.event_count;
     const int result = going ? meter_read(meter, interval) : meter_start(rate);
@@ -172,7 +172,7 @@ int PAPI_ipc(float *real_time, float *cpu_time, long long *instructions, float *
 {
     if (!real_time || !cpu_time || !instructions || !ipc)
         return null_result(__func__);
-    struct interval interval;
+    struct rate_interval interval;
     const int result = rate_measure((struct rate){PAPI_TOT_INS, 2}, real_time, cpu_time, &interval);
     if (result == PAPI_OK) {
         *instructions = interval.counts[0];
@@ -186,7 +186,7 @@ int PAPI_epc(int code, float *real_time, float *cpu_time, long long *reference_c
 {
     if (!real_time || !cpu_time || !reference_cycles || !cycles || !events || !epc)
         return null_result(__func__);
-    struct interval interval;
+    struct rate_interval interval;
     const int result =
         rate_measure((struct rate){code ? code : PAPI_TOT_INS, 3}, real_time, cpu_time, &interval);
     if (result == PAPI_OK) {
@@ -201,7 +201,7 @@ int PAPI_epc(int code, float *real_time, float *cpu_time, long long *reference_c
 /* Millions for each second of CPU time. */
 static int millions_measure(int code, float *real_time, float *cpu_time, long long *count, float *millions)
 {
-    struct interval interval;
+    struct rate_interval interval;
     const int result = rate_measure((struct rate){code, 1}, real_time, cpu_time, &interval);
     if (result == PAPI_OK) {
         *count = interval.counts[0];

@@ -18,7 +18,7 @@ enum { LOSSES_PER_RETRY = 1000 };
 #define INHERITED UINT64_MAX
 #define LOST      (UINT64_MAX - 1)
 
-struct frame {
+struct region_frame {
     uint32_t outer; /* the offset of the frame around this one */
     unsigned epoch;
     int64_t number;
@@ -28,27 +28,27 @@ struct frame {
     /* After the reading comes the name. */
 };
 
-static struct frame *frame_at(const struct recorder *recorder, size_t offset)
+static struct region_frame *frame_at(const struct region_recorder *recorder, size_t offset)
 {
-    return (struct frame *)(recorder->stack + offset);
+    return (struct region_frame *)(recorder->stack + offset);
 }
 
-static char *frame_name(const struct recorder *recorder, struct frame *frame)
+static char *frame_name(const struct region_recorder *recorder, struct region_frame *frame)
 {
     return (char *)(frame->first + recorder->counters.width);
 }
 
-static int journal_begin(struct recorder *recorder)
+static int journal_begin(struct region_recorder *recorder)
 {
     const int figures = 1 + region_settings.events.column_count;
     return region_settings.totals ? journal_create(&recorder->journal, figures * TOTAL_CELLS, TOTALS_LIMIT)
                                   : journal_create(&recorder->journal, figures, INSTANCES_LIMIT);
 }
 
-int recorder_create(struct recorder *recorder)
+int recorder_create(struct region_recorder *recorder)
 {
     const struct settings *const settings = &region_settings;
-    *recorder = (struct recorder){0};
+    *recorder = (struct region_recorder){0};
     int result = counters_create(&recorder->counters, settings->events.columns, settings->events.column_count,
                                  settings->events.slot_count, settings->multiplex);
     if (result != PAPI_OK)
@@ -65,7 +65,7 @@ int recorder_create(struct recorder *recorder)
     return PAPI_OK;
 }
 
-void recorder_retire(struct recorder *recorder)
+void recorder_retire(struct region_recorder *recorder)
 {
     counters_destroy(&recorder->counters);
     journal_shrink(&recorder->journal);
@@ -77,7 +77,7 @@ void recorder_retire(struct recorder *recorder)
     recorder->stack = NULL;
 }
 
-int recorder_disown(struct recorder *recorder)
+int recorder_disown(struct region_recorder *recorder)
 {
     for (size_t offset = recorder->top; recorder->stack_used; offset = frame_at(recorder, offset)->outer) {
         frame_at(recorder, offset)->position = INHERITED;
@@ -95,14 +95,14 @@ int recorder_disown(struct recorder *recorder)
 
 /* Work that may allocate or reach the disk goes between these, so that the program sees
  * nothing of it: not in its counts, nor in errno, nor as a point of cancellation. */
-struct chore {
-    int saved_errno, cancel_state;
+struct bookkeeping {
+    int error, cancel_state;
 };
 
-static struct chore chore_begin(struct recorder *recorder)
+static struct bookkeeping bookkeeping_begin(struct region_recorder *recorder)
 {
-    struct chore chore = {.saved_errno = errno};
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &chore.cancel_state);
+    struct bookkeeping saved = {.error = errno};
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &saved.cancel_state);
     counters_pause(&recorder->counters);
     for (size_t end = recorder->stack_used, offset = recorder->top; end > recorder->discounted;) {
         counters_discount(&recorder->counters, frame_at(recorder, offset)->first);
@@ -110,15 +110,15 @@ static struct chore chore_begin(struct recorder *recorder)
         offset = frame_at(recorder, offset)->outer;
     }
     recorder->discounted = recorder->stack_used;
-    return chore;
+    return saved;
 }
 
-static int journal_failure(const struct journal *journal)
+static int journal_failure(const struct region_journal *journal)
 {
     return fail_system(journal->error, "cannot keep more regions in %.300s", folder_path());
 }
 
-static void chore_end(struct recorder *recorder, struct chore chore)
+static void bookkeeping_end(struct region_recorder *recorder, struct bookkeeping saved)
 {
     static atomic_bool said;
     if (recorder->journal.error && !atomic_exchange(&said, true)) {
@@ -127,11 +127,11 @@ static void chore_end(struct recorder *recorder, struct chore chore)
             failure_text());
     }
     counters_resume(&recorder->counters);
-    pthread_setcancelstate(chore.cancel_state, NULL);
-    errno = chore.saved_errno;
+    pthread_setcancelstate(saved.cancel_state, NULL);
+    errno = saved.error;
 }
 
-static int stack_make_room(struct recorder *recorder, size_t size)
+static int stack_make_room(struct region_recorder *recorder, size_t size)
 {
     size_t capacity = recorder->stack_capacity ? recorder->stack_capacity : STACK_FIRST;
     while (capacity < recorder->stack_used + size)
@@ -152,11 +152,11 @@ static int stack_make_room(struct recorder *recorder, size_t size)
     return PAPI_OK;
 }
 
-__attribute__((cold, noinline)) static int recorder_make_room(struct recorder *recorder, size_t frame_size,
-                                                              size_t record_size)
+__attribute__((cold, noinline)) static int recorder_make_room(struct region_recorder *recorder,
+                                                              size_t frame_size, size_t record_size)
 {
-    struct journal *const journal = &recorder->journal;
-    const struct chore chore = chore_begin(recorder);
+    struct region_journal *const journal = &recorder->journal;
+    const struct bookkeeping saved = bookkeeping_begin(recorder);
     const int result = stack_make_room(recorder, frame_size);
     if (result == PAPI_OK && !journal->error && !journal_has_room(journal, record_size)) {
         journal_make_room(journal, record_size);
@@ -165,20 +165,20 @@ __attribute__((cold, noinline)) static int recorder_make_room(struct recorder *r
     }
     if (result == PAPI_OK && !recorder->counters.running && frame_size > 0)
         counters_start(&recorder->counters);
-    chore_end(recorder, chore);
+    bookkeeping_end(recorder, saved);
     return result;
 }
 
 /* A record that has gone to disk is changed there. */
-__attribute__((cold)) static void record_change_on_disk(struct recorder *recorder, uint64_t position,
+__attribute__((cold)) static void record_change_on_disk(struct region_recorder *recorder, uint64_t position,
                                                         size_t size)
 {
-    const struct chore chore = chore_begin(recorder);
+    const struct bookkeeping saved = bookkeeping_begin(recorder);
     journal_change_on_disk(&recorder->journal, position, size);
-    chore_end(recorder, chore);
+    bookkeeping_end(recorder, saved);
 }
 
-static inline void record_change(struct recorder *recorder, uint64_t position, size_t size)
+static inline void record_change(struct region_recorder *recorder, uint64_t position, size_t size)
 {
     if (position >= recorder->journal.start)
         journal_change(&recorder->journal, position, size);
@@ -186,7 +186,7 @@ static inline void record_change(struct recorder *recorder, uint64_t position, s
         record_change_on_disk(recorder, position, size);
 }
 
-static inline struct record *record_draft(struct journal *journal, int64_t parent, const char *name,
+static inline struct record *record_draft(struct region_journal *journal, int64_t parent, const char *name,
                                           size_t length)
 {
     struct record *const record = journal_record(journal, journal->end);
@@ -196,30 +196,31 @@ static inline struct record *record_draft(struct journal *journal, int64_t paren
     return record;
 }
 
-__attribute__((noinline)) static void totals_enter(struct recorder *recorder, struct frame *frame,
-                                                   int64_t parent, const char *name, size_t length)
+__attribute__((noinline)) static void totals_enter(struct region_recorder *recorder,
+                                                   struct region_frame *frame, int64_t parent,
+                                                   const char *name, size_t length)
 {
-    struct journal *const journal = &recorder->journal;
+    struct region_journal *const journal = &recorder->journal;
     uint32_t *const slot = totals_find(&recorder->index, journal, parent, name, length);
     if (!*slot) {
         struct record *const record = record_draft(journal, parent, name, length);
         record->link = journal->region_count++;
-        totals_clear((struct total *)record->cells, region_settings.events.column_count);
+        totals_clear((struct region_total *)record->cells, region_settings.events.column_count);
         *slot = (uint32_t)(journal_append(journal, record->size) - journal->start + 1);
     }
     frame->position = journal->start + *slot - 1;
     frame->number = (int64_t)journal_record(journal, frame->position)->link;
 }
 
-int recorder_begin(struct recorder *recorder, const char *name)
+int recorder_begin(struct region_recorder *recorder, const char *name)
 {
     const size_t length = strlen(name);
     if (length > REGION_NAME_MAX)
         return fail(PAPI_EINVAL, "the region name '%.40s...' is longer than %d bytes", name, REGION_NAME_MAX);
-    struct journal *const journal = &recorder->journal;
+    struct region_journal *const journal = &recorder->journal;
     const size_t record_size = journal_record_size(journal, length);
     const size_t frame_size =
-        sizeof(struct frame) + recorder->counters.width * sizeof(union cell) + (length | 7) + 1;
+        sizeof(struct region_frame) + recorder->counters.width * sizeof(union cell) + (length | 7) + 1;
     if (recorder->stack_used + frame_size > recorder->stack_capacity || !recorder->counters.running ||
         (!journal_has_room(journal, record_size) && !journal->error)) {
         const int result = recorder_make_room(recorder, frame_size, record_size);
@@ -228,7 +229,7 @@ int recorder_begin(struct recorder *recorder, const char *name)
     }
 
     const int64_t parent = recorder->stack_used ? frame_at(recorder, recorder->top)->number : -1;
-    struct frame *const frame = frame_at(recorder, recorder->stack_used);
+    struct region_frame *const frame = frame_at(recorder, recorder->stack_used);
     frame->outer = recorder->top;
     recorder->top = recorder->stack_used;
     recorder->stack_used += frame_size;
@@ -248,7 +249,7 @@ int recorder_begin(struct recorder *recorder, const char *name)
 }
 
 /* The innermost open region of that name, or else the innermost of all, as PAPI has it. */
-static size_t frame_find(const struct recorder *recorder, const char *name)
+static size_t frame_find(const struct region_recorder *recorder, const char *name)
 {
     for (size_t offset = recorder->top;; offset = frame_at(recorder, offset)->outer) {
         if (strcmp(frame_name(recorder, frame_at(recorder, offset)), name) == 0)
@@ -263,19 +264,19 @@ static int none_open(const char *function, const char *name)
     return fail(PAPI_EINVAL, "%s(\"%.80s\") was called with no region open on this thread", function, name);
 }
 
-int recorder_read(struct recorder *recorder, const char *name)
+int recorder_read(struct region_recorder *recorder, const char *name)
 {
     if (!recorder->stack_used)
         return none_open("PAPI_hl_read", name);
     if (region_settings.totals)
         return PAPI_OK;
-    struct journal *const journal = &recorder->journal;
+    struct region_journal *const journal = &recorder->journal;
     const size_t size = journal_record_size(journal, 0);
     if (!journal_has_room(journal, size) && !journal->error)
         recorder_make_room(recorder, 0, size);
     counters_read_last(&recorder->counters, recorder->reading);
     const size_t offset = frame_find(recorder, name);
-    struct frame *const frame = frame_at(recorder, offset);
+    struct region_frame *const frame = frame_at(recorder, offset);
     if (offset < recorder->discounted)
         counters_discount(&recorder->counters, recorder->reading);
     if (frame->position == INHERITED)
@@ -294,30 +295,31 @@ int recorder_read(struct recorder *recorder, const char *name)
 }
 
 /* Leaves in the journal's change the calls and totals at `position`, with this call added. */
-static bool totals_leave(struct recorder *recorder, const struct frame *frame, uint64_t position, size_t size)
+static bool totals_leave(struct region_recorder *recorder, const struct region_frame *frame,
+                         uint64_t position, size_t size)
 {
-    struct journal *const journal = &recorder->journal;
+    struct region_journal *const journal = &recorder->journal;
     counters_between(&recorder->counters, frame->first, frame->epoch, recorder->reading, recorder->figures);
     if (position >= journal->start) {
         memcpy(journal->change, journal_record(journal, position), size);
     } else {
-        const struct chore chore = chore_begin(recorder);
+        const struct bookkeeping saved = bookkeeping_begin(recorder);
         const int error = journal_fetch(journal, position, journal->change, size);
         if (error)
             journal->error = error;
-        chore_end(recorder, chore);
+        bookkeeping_end(recorder, saved);
         if (error)
             return false;
     }
     journal->change[0].whole++;
-    totals_add((struct total *)(journal->change + 1), recorder->figures, region_settings.events.columns,
-               region_settings.events.column_count);
+    totals_add((struct region_total *)(journal->change + 1), recorder->figures,
+               region_settings.events.columns, region_settings.events.column_count);
     return true;
 }
 
-__attribute__((cold)) static int region_lose(struct recorder *recorder)
+__attribute__((cold)) static int region_lose(struct region_recorder *recorder)
 {
-    struct journal *const journal = &recorder->journal;
+    struct region_journal *const journal = &recorder->journal;
     const int result = journal_failure(journal);
     recorder->lost++;
     /* The disk may have room again. Inside a lost region, a new one would have no parent. */
@@ -329,9 +331,10 @@ __attribute__((cold)) static int region_lose(struct recorder *recorder)
     return result;
 }
 
-__attribute__((noinline)) static int record_complete(struct recorder *recorder, const struct frame *frame)
+__attribute__((noinline)) static int record_complete(struct region_recorder *recorder,
+                                                     const struct region_frame *frame)
 {
-    struct journal *const journal = &recorder->journal;
+    struct region_journal *const journal = &recorder->journal;
     const uint64_t position = frame->position + offsetof(struct record, calls);
     const size_t size = (1 + journal->cell_count) * sizeof(union cell);
     if (!region_settings.totals) {
@@ -345,12 +348,12 @@ __attribute__((noinline)) static int record_complete(struct recorder *recorder, 
     return PAPI_OK;
 }
 
-int recorder_end(struct recorder *recorder, const char *name)
+int recorder_end(struct region_recorder *recorder, const char *name)
 {
     counters_read_last(&recorder->counters, recorder->reading);
     if (!recorder->stack_used)
         return none_open("PAPI_hl_region_end", name);
-    struct frame *const frame = frame_at(recorder, recorder->top);
+    struct region_frame *const frame = frame_at(recorder, recorder->top);
     if (strcmp(frame_name(recorder, frame), name) != 0)
         return fail(PAPI_EINVAL,
                     "region '%.80s' cannot end: the innermost one open on this thread is '%.80s'", name,

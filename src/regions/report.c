@@ -26,7 +26,7 @@ static struct {
     int depth;
     bool first; /* nothing has been written in the innermost object */
     int thread_count;
-    const struct journal *journal;
+    const struct region_journal *journal;
     uint64_t end; /* of the part of it that is written */
     int read_error;
     struct window regions, reads;
@@ -108,7 +108,7 @@ static void member_text(const char *name, const char *text)
 }
 
 /* The next process into the folder reads these from the file's first few hundred bytes. */
-static void stamp_write(const char *signal_name)
+static void head_write(const char *signal_name)
 {
     const struct job *const job = folder_job();
     key("tally");
@@ -205,8 +205,9 @@ static void definitions_write(void)
     const struct selection *const events = &region_settings.events;
     key("event_definitions");
     object_begin();
-    for (int place = 0; place < events->order_count; place++)
-        definition_write(&events->columns[events->order[place]]);
+    for (int i = 0; i < events->column_count; i++)
+        if (!events->columns[i].hidden)
+            definition_write(&events->columns[i]);
     object_end();
 }
 
@@ -217,7 +218,7 @@ void report_begin(int fd, const char *signal_name)
     out.sink.used = 0;
     object_begin();
     member_text("papi_version", "7.2.0.0");
-    stamp_write(signal_name);
+    head_write(signal_name);
     notes_write();
     member_text("cpu_info", region_settings.cpu);
     member_whole("max_cpu_rate_mhz", region_settings.max_mhz);
@@ -303,8 +304,8 @@ static void instance_write(const struct record *region, int figure)
 
 static void total_write(const struct record *region, int figure)
 {
-    const struct total *const totals = (const struct total *)region->cells;
-    const struct total *const total = &totals[figure_cell(figure)];
+    const struct region_total *const totals = (const struct region_total *)region->cells;
+    const struct region_total *const total = &totals[figure_cell(figure)];
     const struct column *const column = figure >= 0 ? &region_settings.events.columns[figure] : NULL;
     const bool mean = column && column->type != COLUMN_DELTA;
     const bool real = mean || (column && column->real);
@@ -329,11 +330,16 @@ static void total_write(const struct record *region, int figure)
     object_end();
 }
 
+static bool is_hidden(int figure)
+{
+    return figure >= 0 && region_settings.events.columns[figure].hidden;
+}
+
 static bool is_counted(const struct record *region, int figure)
 {
     const int cell = figure_cell(figure);
     if (region_settings.totals)
-        return ((const struct total *)region->cells)[cell].least.whole != NOT_COUNTED;
+        return ((const struct region_total *)region->cells)[cell].least.whole != NOT_COUNTED;
     return region->cells[cell].whole != NOT_COUNTED;
 }
 
@@ -345,9 +351,8 @@ static void name_write(const struct record *region)
     sink_text(&out.sink, "\"");
     sink_escaped(&out.sink, record_name(out.journal, region));
     bool marked = false;
-    for (int place = 0; region->calls && place < region_settings.events.order_count; place++) {
-        const int i = region_settings.events.order[place];
-        if (!is_counted(region, i)) {
+    for (int i = 0; region->calls && i < region_settings.events.column_count; i++) {
+        if (!is_hidden(i) && !is_counted(region, i)) {
             sink_text(&out.sink, marked ? ", " : " [not counted: ");
             sink_escaped(&out.sink, region_settings.events.columns[i].name);
             marked = true;
@@ -364,9 +369,9 @@ static void region_write(const struct record *region, int64_t number, int64_t pa
     member_whole("parent_region_id", parent);
     if (region->calls && region_settings.totals)
         member_whole("region_count", (int64_t)region->calls);
-    for (int place = FIGURE_CYCLES; region->calls && place < region_settings.events.order_count; place++) {
-        const int figure = place < 0 ? place : region_settings.events.order[place];
-        if (!is_counted(region, figure))
+    for (int figure = FIGURE_CYCLES; region->calls && figure < region_settings.events.column_count;
+         figure++) {
+        if (is_hidden(figure) || !is_counted(region, figure))
             continue;
         key(figure == FIGURE_CYCLES ? "cycles"
             : figure == FIGURE_TIME ? "real_time_nsec"
@@ -406,7 +411,7 @@ static int64_t regions_write(bool ended)
     return written;
 }
 
-void report_add_thread(const struct journal *journal, int64_t lost, uint64_t limit,
+void report_add_thread(const struct region_journal *journal, int64_t lost, uint64_t limit,
                        struct omissions *omissions)
 {
     out.journal = journal;

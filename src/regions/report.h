@@ -14,7 +14,7 @@ struct omissions {
 
 /* Takes the records in the journal's first `limit` bytes, and adds to `omissions`. A journal that
  * cannot be read back is reported on stderr. */
-void report_add_thread(const struct journal *journal, int64_t lost, uint64_t limit,
+void report_add_thread(const struct region_journal *journal, int64_t lost, uint64_t limit,
                        struct omissions *omissions);
 /* Returns 0, or the errno of the first write that failed. */
 int report_finish(void);

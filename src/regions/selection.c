@@ -14,11 +14,14 @@
 /* Without it, a term called "cycles" would take the key that PAPI has for the time. */
 #define TERM_PREFIX "term:"
 
+enum { USUAL_TYPE = -1 };
+
 /* The columns so far, and a set that holds their events, to show that they fit together. */
 struct trial {
     struct column *columns;
     int column_count, event_count;
-    struct counters counters;
+    struct region_counters counters;
+    bool verbose;
 };
 
 static char *trim(char *text)
@@ -55,12 +58,12 @@ static char *item_cut(char **list)
     return trim(item);
 }
 
-/* Cuts "=instant" or "=delta" off an item. Returns the type that it asked for, or -1. */
+/* Cuts "=instant" or "=delta" off an item. Returns the type that it asked for, or USUAL_TYPE. */
 static int type_cut(char *item)
 {
     const int type = suffix_cut(item, "=instant") ? COLUMN_INSTANT
                      : suffix_cut(item, "=delta") ? COLUMN_DELTA
-                                                  : -1;
+                                                  : USUAL_TYPE;
     trim(item);
     return type;
 }
@@ -85,7 +88,6 @@ static int term_obtain(struct trial *trial, const struct column *whole, const ch
     const int result = column_create(&term, trial->counters.set, TERM_PREFIX, event);
     if (result != PAPI_OK)
         return result;
-    term.place = whole->place + 1;
     term.hidden = whole->type != COLUMN_RATIO;
     if (term.hidden)
         term.type = whole->type;
@@ -99,13 +101,12 @@ static int term_obtain(struct trial *trial, const struct column *whole, const ch
     return column_append(trial, &term);
 }
 
-static int event_append(struct trial *trial, const char *event, int type, int position)
+static int event_append(struct trial *trial, const char *event, int type)
 {
     struct column column;
     const int result = column_create(&column, trial->counters.set, "", event);
     if (result != PAPI_OK)
         return result;
-    column.place = 2 * position; /* which leaves a place for its terms */
     if (type == COLUMN_INSTANT || (type == COLUMN_DELTA && column.type != COLUMN_RATIO))
         column.type = type;
     for (int i = 0; i < column.term_count; i++) {
@@ -119,8 +120,8 @@ static int event_append(struct trial *trial, const char *event, int type, int po
     return column_append(trial, &column);
 }
 
-/* Adds an event if it fits. `type` is -1 for its usual one, and `position` is its place in the list. */
-static int event_select(struct trial *trial, const char *event, int type, int position)
+/* Adds an event if it fits. */
+static int event_select(struct trial *trial, const char *event, int type)
 {
     if (trial->event_count == EVENTS_MAX)
         return fail(PAPI_ECOUNT, "regions count at most %d events", EVENTS_MAX);
@@ -129,7 +130,7 @@ static int event_select(struct trial *trial, const char *event, int type, int po
             return fail_as(BAD_INPUT, PAPI_ECNFLCT, "it is in the list already");
 
     const int column_count = trial->column_count, slot_count = trial->counters.slot_count;
-    const int result = event_append(trial, event, type, position);
+    const int result = event_append(trial, event, type);
     if (result >= 0) {
         trial->event_count++;
         return PAPI_OK;
@@ -140,57 +141,24 @@ static int event_select(struct trial *trial, const char *event, int type, int po
     return result;
 }
 
-static bool is_software(const char *event)
-{
-    int code;
-    struct tally_event_facts facts = {.size = sizeof facts};
-    return PAPI_event_name_to_code(event, &code) == PAPI_OK &&
-           tally_event_facts(PAPI_NULL, code, &facts) == PAPI_OK && facts.kind == TALLY_EVENT_SOFTWARE;
-}
-
-/* Software events are opened last, here and among the defaults. On RHEL 8, a hardware event that joins
- * a group led by one waits for an RCU grace period, and would do so on every thread. */
 static int listed_select(struct trial *trial, const char *text)
 {
-    for (int software = 0; software < 2; software++) {
-        char *const copy = strdup(text);
-        if (!copy)
-            return fail_memory();
-        char *list = copy;
-        for (int position = 0; list; position++) {
-            char *const event = item_cut(&list);
-            const int type = type_cut(event);
-            if (*event && is_software(event) == software &&
-                event_select(trial, event, type, position) != PAPI_OK)
-                note_say("regions go on without %.200s from PAPI_EVENTS: %s", event, failure_text());
-        }
-        free(copy);
+    char *const copy = strdup(text);
+    if (!copy)
+        return fail_memory();
+    for (char *list = copy; list;) {
+        char *const event = item_cut(&list);
+        const int type = type_cut(event);
+        if (*event && event_select(trial, event, type) != PAPI_OK)
+            note_say("regions go on without %.200s from PAPI_EVENTS: %s", event, failure_text());
     }
+    free(copy);
     return PAPI_OK;
 }
 
-/* In the order of the report, which is PAPI's. */
-enum default_event {
-    CLOCK,
-    TOT_INS,
-    TOT_CYC,
-    FAULTS,
-    FP_INS,
-    VEC_SP,
-    VEC_DP,
-    FP_OPS,
-    SP_OPS,
-    DP_OPS,
-    DEFAULT_COUNT
-};
-
-static const char default_names[DEFAULT_COUNT][20] = {
-    "perf::TASK-CLOCK", "PAPI_TOT_INS", "PAPI_TOT_CYC", "perf::PAGE-FAULTS", "PAPI_FP_INS",
-    "PAPI_VEC_SP",      "PAPI_VEC_DP",  "PAPI_FP_OPS",  "PAPI_SP_OPS",       "PAPI_DP_OPS"};
-
 /* Default events that were left out for one reason, and share a note. */
 struct dropped {
-    char names[sizeof default_names];
+    char names[200];
     char reason[FAILURE_SIZE];
 };
 
@@ -227,58 +195,42 @@ static void dropped_add(struct dropped *dropped, const char *name)
     snprintf(dropped->names + used, sizeof dropped->names - used, "%s%s", used ? ", " : "", name);
 }
 
-static bool default_select(struct trial *trial, enum default_event event, struct dropped *dropped,
-                           bool verbose)
+static bool default_select(struct trial *trial, const char *event, struct dropped *dropped)
 {
-    if (event_select(trial, default_names[event], -1, event) == PAPI_OK)
+    if (event_select(trial, event, USUAL_TYPE) == PAPI_OK)
         return true;
-    if (verbose)
-        say("regions go on without the default event %s: %s", default_names[event], failure_text());
-    dropped_add(dropped, default_names[event]);
+    if (trial->verbose)
+        say("regions go on without the default event %s: %s", event, failure_text());
+    dropped_add(dropped, event);
     return false;
 }
 
 /* The first get the counters. Operations say more than instructions, whose width is unknown, and most
  * numerical programs work in double precision. */
-static void defaults_select(struct trial *trial, bool verbose)
+static void defaults_select(struct trial *trial)
 {
     struct dropped dropped = {.names = ""};
-    default_select(trial, TOT_INS, &dropped, verbose);
-    const bool have_cycles = default_select(trial, TOT_CYC, &dropped, verbose);
-    if (!default_select(trial, FP_OPS, &dropped, verbose)) {
-        default_select(trial, DP_OPS, &dropped, verbose);
-        default_select(trial, SP_OPS, &dropped, verbose);
+    if (event_select(trial, "perf::TASK-CLOCK", USUAL_TYPE) != PAPI_OK)
+        note_say("regions go on without perf::TASK-CLOCK: %s", failure_text());
+    default_select(trial, "PAPI_TOT_INS", &dropped);
+    if (!default_select(trial, "PAPI_TOT_CYC", &dropped))
+        default_select(trial, "perf::PAGE-FAULTS", &dropped);
+    if (!default_select(trial, "PAPI_FP_OPS", &dropped)) {
+        default_select(trial, "PAPI_DP_OPS", &dropped);
+        default_select(trial, "PAPI_SP_OPS", &dropped);
     }
-    if (!default_select(trial, FP_INS, &dropped, verbose)) {
-        default_select(trial, VEC_DP, &dropped, verbose);
-        default_select(trial, VEC_SP, &dropped, verbose);
+    if (!default_select(trial, "PAPI_FP_INS", &dropped)) {
+        default_select(trial, "PAPI_VEC_DP", &dropped);
+        default_select(trial, "PAPI_VEC_SP", &dropped);
     }
-    if (event_select(trial, default_names[CLOCK], -1, CLOCK) != PAPI_OK)
-        note_say("regions go on without %s: %s", default_names[CLOCK], failure_text());
-    if (!have_cycles)
-        default_select(trial, FAULTS, &dropped, verbose);
     dropped_note(&dropped);
-}
-
-/* An insertion sort, which keeps the terms of a formula in their order. */
-static void order_make(struct selection *selection)
-{
-    for (int i = 0; i < selection->column_count; i++) {
-        if (selection->columns[i].hidden)
-            continue;
-        int at = selection->order_count++;
-        for (; at > 0 && selection->columns[selection->order[at - 1]].place > selection->columns[i].place;
-             at--)
-            selection->order[at] = selection->order[at - 1];
-        selection->order[at] = (short)i;
-    }
 }
 
 int selection_make(struct selection *selection, const char *list, bool multiplex, bool verbose)
 {
     /* Pages of this that are never touched cost nothing. */
     static struct column columns[COLUMNS_MAX];
-    struct trial trial = {.columns = columns};
+    struct trial trial = {.columns = columns, .verbose = verbose};
     int result = counters_create(&trial.counters, columns, COLUMNS_MAX, TERMS_MAX, multiplex);
     if (result == PAPI_OK)
         result = counters_open(&trial.counters);
@@ -288,13 +240,12 @@ int selection_make(struct selection *selection, const char *list, bool multiplex
             note_say("nothing in PAPI_EVENTS can be counted, so regions use the default events");
     }
     if (result == PAPI_OK && trial.event_count == 0)
-        defaults_select(&trial, verbose);
+        defaults_select(&trial);
     selection->slot_count = trial.counters.slot_count;
     counters_destroy(&trial.counters);
     while (result != PAPI_OK && trial.column_count > 0)
         column_destroy(&columns[--trial.column_count]);
     selection->columns = columns;
     selection->column_count = trial.column_count;
-    order_make(selection);
     return result;
 }

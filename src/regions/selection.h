@@ -4,11 +4,9 @@
 #include "regions/column.h"
 
 struct selection {
-    struct column *columns; /* in the order in which their events are opened */
+    struct column *columns;
     int column_count;
-    int slot_count;           /* the events in a set that they come to */
-    short order[COLUMNS_MAX]; /* the columns that the report has */
-    int order_count;
+    int slot_count; /* the events in a set that they come to */
 };
 
 /* `list` is as in PAPI_EVENTS, or NULL. An event that is left out gets a note. */

@@ -47,8 +47,9 @@ int settings_load(void)
     const int result = selection_make(&settings->events, list, settings->multiplex, settings->verbose);
     if (result != PAPI_OK)
         return result;
-    for (int i = 0; settings->verbose && i < settings->events.order_count; i++)
-        say("regions count %s", settings->events.columns[settings->events.order[i]].name);
+    for (int i = 0; settings->verbose && i < settings->events.column_count; i++)
+        if (!settings->events.columns[i].hidden)
+            say("regions count %s", settings->events.columns[i].name);
 
     /* Taken now, since the report may be written in a signal handler. */
     const PAPI_hw_info_t *const hardware = PAPI_get_hardware_info();

@@ -1,35 +1,32 @@
 #include "regions/totals.h"
 
-#include <stdlib.h>
+struct region_key {
+    const struct region_journal *journal;
+    int64_t parent;
+    const char *name;
+    size_t length;
+};
 
-uint32_t *totals_find(const struct totals_index *index, const struct journal *journal, int64_t parent,
-                      const char *name, size_t length)
+static bool record_matches(uint32_t number, const void *wanted)
 {
-    uint64_t hash = (uint64_t)parent * 0xc2b2ae3d27d4eb4f;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)name[i]) * 0x100000001b3;
-    for (size_t at = (hash * 0x9e3779b97f4a7c15) >> 40;; at++) {
-        uint32_t *const slot = &index->slots[at & index->mask];
-        if (!*slot)
-            return slot;
-        const struct record *const record = journal_record(journal, journal->start + *slot - 1);
-        if (record->parent == parent && record->name_length == length &&
-            memcmp(record_name(journal, record), name, length) == 0)
-            return slot;
-    }
+    const struct region_key *const key = wanted;
+    const struct record *const record = journal_record(key->journal, key->journal->start + number - 1);
+    return record->parent == key->parent && record->name_length == key->length &&
+           memcmp(record_name(key->journal, record), key->name, key->length) == 0;
 }
 
-bool totals_reindex(struct totals_index *index, const struct journal *journal)
+uint32_t *totals_find(const struct hash_index *index, const struct region_journal *journal, int64_t parent,
+                      const char *name, size_t length)
 {
-    size_t count = 16;
-    while (count < journal->capacity / journal_record_size(journal, 0) * 3 / 2)
-        count *= 2;
-    uint32_t *const slots = realloc(index->slots, count * sizeof *slots);
-    if (!slots)
+    /* Unless the parent is spread over all the bits, it and the name's first byte can cancel out. */
+    const uint64_t hash = hash_add_bytes((uint64_t)parent * 0xc2b2ae3d27d4eb4f, name, length);
+    return hash_index_slot(index, hash, record_matches, &(struct region_key){journal, parent, name, length});
+}
+
+bool totals_reindex(struct hash_index *index, const struct region_journal *journal)
+{
+    if (!hash_index_reset(index, journal->capacity / journal_record_size(journal, 0)))
         return false;
-    /* Unlike a memset, this cannot be turned into a calloc that leaves the pages untouched. */
-    explicit_bzero(slots, count * sizeof *slots);
-    *index = (struct totals_index){slots, count - 1};
     for (uint64_t position = journal->start; position < journal->end;) {
         const struct record *const record = journal_record(journal, position);
         *totals_find(index, journal, record->parent, record_name(journal, record), record->name_length) =
@@ -39,13 +36,13 @@ bool totals_reindex(struct totals_index *index, const struct journal *journal)
     return true;
 }
 
-void totals_clear(struct total *totals, int column_count)
+void totals_clear(struct region_total *totals, int column_count)
 {
     for (int i = 0; i <= column_count; i++)
-        totals[i] = (struct total){.least.whole = NOT_COUNTED};
+        totals[i] = (struct region_total){.least.whole = NOT_COUNTED};
 }
 
-static inline void total_add(struct total *total, union cell figure, bool real, int64_t weight)
+static inline void total_add(struct region_total *total, union cell figure, bool real, int64_t weight)
 {
     if (figure.whole == NOT_COUNTED)
         return;
@@ -62,7 +59,7 @@ static inline void total_add(struct total *total, union cell figure, bool real, 
     total->weight += weight;
 }
 
-void totals_add(struct total *totals, const union cell *figures, const struct column *columns,
+void totals_add(struct region_total *totals, const union cell *figures, const struct column *columns,
                 int column_count)
 {
     const int64_t time = figures[0].whole;

@@ -94,7 +94,7 @@ static void test_a_ratio_comes_with_its_terms(void **state)
     (void)state;
     play("PAPI_EVENTS=IPC,CPI,NJ_EACH", "mixed");
     json_t *root = report();
-    assert_string_equal(events_of(root), "IPC term:instructions term:cycles CPI NJ_EACH term:" ENERGY);
+    assert_string_equal(events_of(root), "term:instructions term:cycles IPC CPI term:" ENERGY " NJ_EACH");
     assert_contains(definition(root, "IPC"), "'formula':'{instructions} / {cycles}'");
     assert_contains(definition(root, "term:cycles"), "'term':'cycles'");
     assert_contains(definition(root, "term:" ENERGY), "'scope':'package'");
@@ -140,9 +140,13 @@ static void test_notes_past_their_room_are_owned_up_to(void **state)
 static void defaults(void)
 {
     const char *const machine = getenv("MACHINE");
-    sim_boot(strcmp(machine, "no-pmu") == 0 ? SIM_NO_PMU : SIM_INTEL);
+    sim_boot(strcmp(machine, "no-pmu") == 0  ? SIM_NO_PMU
+             : strcmp(machine, "stuck") == 0 ? SIM_AMD
+                                             : SIM_INTEL);
     if (strcmp(machine, "roomy") == 0)
         sim_counters(8);
+    if (strcmp(machine, "stuck") == 0)
+        sim_dead_counters(6);
     sim_watchdog(strcmp(machine, "watchdog") == 0);
     work("step", 2000, 1000);
 }
@@ -152,7 +156,7 @@ static void test_defaults_keep_operations_before_instructions(void **state)
     (void)state;
     play("MACHINE=roomy", "defaults");
     assert_string_equal(events_of(report()),
-                        "perf::TASK-CLOCK PAPI_TOT_INS PAPI_TOT_CYC PAPI_FP_INS PAPI_FP_OPS");
+                        "perf::TASK-CLOCK PAPI_TOT_INS PAPI_TOT_CYC PAPI_FP_OPS PAPI_FP_INS");
     assert_int_equal(json_array_size(at(report(), "notes")), 0);
 
     play("MACHINE=four-counters", "defaults");
@@ -174,6 +178,17 @@ static void test_a_default_that_the_machine_lacks_needs_no_note(void **state)
     play("MACHINE=no-pmu", "defaults");
     assert_string_equal(events_of(report()), "perf::TASK-CLOCK perf::PAGE-FAULTS");
     assert_int_equal(json_array_size(at(report(), "notes")), 0);
+}
+
+static void test_a_default_whose_counter_never_moves_is_left_out_with_the_reason(void **state)
+{
+    (void)state;
+    play("MACHINE=stuck", "defaults");
+    json_t *const root = report();
+    assert_string_equal(events_of(root), "perf::TASK-CLOCK perf::PAGE-FAULTS");
+    assert_int_equal(json_array_size(at(root, "notes")), 1);
+    assert_contains(json_string_value(at(root, "notes/0")), "PAPI_TOT_INS, PAPI_TOT_CYC");
+    assert_contains(json_string_value(at(root, "notes/0")), "virtual machine");
 }
 
 /* Debian installs the script without ".py". */
@@ -216,6 +231,7 @@ int main(int argc, char **argv)
         stage_test(test_notes_past_their_room_are_owned_up_to),
         stage_test(test_defaults_keep_operations_before_instructions),
         stage_test(test_a_default_that_the_machine_lacks_needs_no_note),
+        stage_test(test_a_default_whose_counter_never_moves_is_left_out_with_the_reason),
         stage_test(test_papis_script_reads_ours),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
