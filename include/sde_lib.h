@@ -21,6 +21,9 @@
 #define PAPI_SDE_DELTA   0x00 /* a read gives the change since PAPI_start */
 #define PAPI_SDE_INSTANT 0x10 /* a read gives the present value */
 
+/* Add this to the mode if a PAPI_SDE_int is unsigned. It is Tally's own, and PAPI's libsde ignores it. */
+#define TALLY_SDE_UNSIGNED 0x100
+
 /* Types. A read gives the last two as the bits of a double. */
 #define PAPI_SDE_long_long 0x0
 #define PAPI_SDE_int       0x1

@@ -87,9 +87,8 @@ class PapiSde
     {
         static_assert(type_code<T>() >= 0, "a counter is a 32-bit or 64-bit integer, a float or a double");
         void *const address = const_cast<typename std::remove_cv<T>::type *>(&counter);
-        // The C interface has no unsigned type, and would read a level from 2^31 up as negative.
-        if (std::is_unsigned<T>::value && sizeof(T) == 4 && mode == (PAPI_SDE_RO | PAPI_SDE_INSTANT))
-            return papi_sde_register_counter_cb(library, name, mode, PAPI_SDE_long_long, widen<T>, address);
+        if (std::is_unsigned<T>::value && type_code<T>() == PAPI_SDE_int)
+            mode |= TALLY_SDE_UNSIGNED;
         return papi_sde_register_counter(library, name, mode, type_code<T>(), address);
     }
 
@@ -138,11 +137,6 @@ class PapiSde
     {
         if (result != SDE_OK)
             throw std::exception();
-    }
-
-    template <typename T> static long long widen(void *address)
-    {
-        return static_cast<long long>(*static_cast<T *>(address));
     }
 
     template <typename T> static constexpr int type_code()

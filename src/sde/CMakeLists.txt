@@ -1,5 +1,5 @@
 # libsde stands alone: it neither links libpapi nor is linked by it. See view.h.
-add_library(sde_objects OBJECT api.c counting_set.c events.c recorder.c updates.c view.c)
+add_library(sde_objects OBJECT api.c counting_set.c events.c hash_table.c inspection.c recorder.c updates.c)
 target_include_directories(sde_objects PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(sde_objects PRIVATE -fvisibility=hidden -fno-plt)
 

@@ -92,7 +92,7 @@ static int counter_define(struct sde_library *library, const char *name, enum sd
         *handle = NULL;
     if (!library)
         return SDE_OK;
-    if (meaning->mode & ~(PAPI_SDE_RW | PAPI_SDE_INSTANT))
+    if (meaning->mode & ~(PAPI_SDE_RW | PAPI_SDE_INSTANT | TALLY_SDE_UNSIGNED))
         return refuse(SDE_EINVAL, "0x%x is not a mode", (unsigned)meaning->mode);
     if (meaning->type < PAPI_SDE_long_long || meaning->type > PAPI_SDE_float)
         return refuse(SDE_EINVAL, "%d is not a type", meaning->type);

@@ -1,48 +1,25 @@
 #include "sde/counting_set.h"
 
-#include "sde/events.h"
+#include "sde/hash_table.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct element {
-    struct element *next;
-    uint64_t hash;
+struct set_element {
+    struct hash_link link;
     size_t size, key_size;
     uint32_t type_id, count;
     char bytes[];
 };
 
 struct counting_set {
-    struct element **buckets;
-    size_t bucket_count; /* a power of two */
-    size_t count;
+    struct hash_table table;
 };
-
-/* On failure the set is as it was, and only gets slower. */
-static void buckets_grow(struct counting_set *set)
-{
-    const size_t count = set->bucket_count ? 2 * set->bucket_count : 16;
-    struct element **const buckets = calloc(count, sizeof(struct element *));
-    if (!buckets)
-        return;
-    for (size_t i = 0; i < set->bucket_count; i++)
-        for (struct element *element = set->buckets[i], *next; element; element = next) {
-            next = element->next;
-            element->next = buckets[element->hash & (count - 1)];
-            buckets[element->hash & (count - 1)] = element;
-        }
-    free(set->buckets);
-    set->buckets = buckets;
-    set->bucket_count = count;
-}
 
 struct counting_set *counting_set_create(void)
 {
     struct counting_set *const set = calloc(1, sizeof *set);
-    if (set)
-        buckets_grow(set);
-    if (set && set->buckets)
+    if (set && hash_table_grow(&set->table))
         return set;
     free(set);
     return NULL;
@@ -52,61 +29,61 @@ void counting_set_free(struct counting_set *set)
 {
     if (!set)
         return;
-    for (size_t i = 0; i < set->bucket_count; i++)
-        for (struct element *element = set->buckets[i], *next; element; element = next) {
-            next = element->next;
-            free(element);
-        }
-    free(set->buckets);
+    for (struct hash_link *entry = hash_table_next(&set->table, NULL), *next; entry; entry = next) {
+        next = hash_table_next(&set->table, entry);
+        free(entry);
+    }
+    free(set->table.buckets);
     free(set);
-}
-
-/* The link that points to the element, or the empty one at the end of its bucket. */
-static struct element **link_find(const struct counting_set *set, const struct set_key *key, uint64_t hash)
-{
-    struct element **link = &set->buckets[hash & (set->bucket_count - 1)];
-    for (const struct element *element; (element = *link); link = &(*link)->next)
-        if (element->hash == hash && element->type_id == key->type_id && element->key_size == key->size &&
-            memcmp(element->bytes, key->bytes, key->size) == 0)
-            break;
-    return link;
 }
 
 static uint64_t key_hash(const struct set_key *key)
 {
-    return bytes_hash(key->bytes, key->size) + key->type_id;
+    return hash_add_bytes(key->size, key->bytes, key->size) + key->type_id;
+}
+
+static bool element_matches(const struct hash_link *entry, const void *wanted)
+{
+    const struct set_element *const element = (const struct set_element *)entry;
+    const struct set_key *const key = wanted;
+    return element->type_id == key->type_id && element->key_size == key->size &&
+           memcmp(element->bytes, key->bytes, key->size) == 0;
+}
+
+static struct set_element *element_find(const struct counting_set *set, const struct set_key *key,
+                                        uint64_t hash)
+{
+    return (struct set_element *)hash_table_find(&set->table, hash, element_matches, key);
 }
 
 int counting_set_insert(struct counting_set *set, const struct set_key *key, size_t size)
 {
     const uint64_t hash = key_hash(key);
-    struct element **const link = link_find(set, key, hash);
-    if (*link) {
-        if ((*link)->count == UINT32_MAX)
+    struct set_element *element = element_find(set, key, hash);
+    if (element) {
+        if (element->count == UINT32_MAX)
             return SDE_EINVAL;
-        (*link)->count++;
+        element->count++;
         return SDE_OK;
     }
-    struct element *const element = size < SIZE_MAX / 2 ? malloc(sizeof *element + size) : NULL;
+    element = size < SIZE_MAX / 2 ? malloc(sizeof *element + size) : NULL;
     if (!element)
         return SDE_ENOMEM;
-    *element = (struct element){
-        .hash = hash, .size = size, .key_size = key->size, .type_id = key->type_id, .count = 1};
+    *element = (struct set_element){.size = size, .key_size = key->size, .type_id = key->type_id, .count = 1};
     memcpy(element->bytes, key->bytes, size);
-    *link = element;
-    if (++set->count > set->bucket_count)
-        buckets_grow(set);
+    hash_table_insert(&set->table, &element->link, hash);
+    /* If this fails, the set only gets slower. */
+    if (set->table.count > set->table.bucket_count)
+        hash_table_grow(&set->table);
     return SDE_OK;
 }
 
 void counting_set_remove(struct counting_set *set, const struct set_key *key)
 {
-    struct element **const link = link_find(set, key, key_hash(key));
-    struct element *const element = *link;
+    struct set_element *const element = element_find(set, key, key_hash(key));
     if (!element || --element->count)
         return;
-    *link = element->next;
-    set->count--;
+    hash_table_remove(&set->table, &element->link);
     free(element);
 }
 
@@ -122,23 +99,23 @@ void counting_set_free_copy(void *copy)
 int counting_set_copy(const struct counting_set *set, cset_list_object_t **list)
 {
     *list = NULL;
-    for (size_t i = 0; i < set->bucket_count; i++)
-        for (const struct element *element = set->buckets[i]; element; element = element->next) {
-            cset_list_object_t *const node = malloc(sizeof *node);
-            void *const bytes = malloc(element->size ? element->size : 1);
-            if (!node || !bytes) {
-                free(node);
-                free(bytes);
-                counting_set_free_copy(*list);
-                *list = NULL;
-                return SDE_ENOMEM;
-            }
-            *node = (cset_list_object_t){.count = element->count,
-                                         .type_id = element->type_id,
-                                         .type_size = element->size,
-                                         .ptr = memcpy(bytes, element->bytes, element->size),
-                                         .next = *list};
-            *list = node;
+    for (const struct hash_link *entry = NULL; (entry = hash_table_next(&set->table, entry));) {
+        const struct set_element *const element = (const struct set_element *)entry;
+        cset_list_object_t *const node = malloc(sizeof *node);
+        void *const bytes = malloc(element->size ? element->size : 1);
+        if (!node || !bytes) {
+            free(node);
+            free(bytes);
+            counting_set_free_copy(*list);
+            *list = NULL;
+            return SDE_ENOMEM;
         }
+        *node = (cset_list_object_t){.count = element->count,
+                                     .type_id = element->type_id,
+                                     .type_size = element->size,
+                                     .ptr = memcpy(bytes, element->bytes, element->size),
+                                     .next = *list};
+        *list = node;
+    }
     return SDE_OK;
 }

@@ -11,10 +11,14 @@ enum { BUCKETS = 4096 };
 
 static pthread_mutex_t table_mutex = PTHREAD_MUTEX_INITIALIZER;
 static struct sde_library *libraries;
-static struct sde_event *_Atomic buckets[BUCKETS];
+static hash_bucket buckets[BUCKETS];
+static struct hash_table by_name = {.buckets = buckets, .bucket_count = BUCKETS};
 static struct sde_event *_Atomic first, *last;
 static _Atomic uint32_t event_count;
 static _Atomic uint64_t ticks;
+
+atomic_int watchers_of_all;
+void (*_Atomic watchers_notify)(void);
 
 void events_lock(void)
 {
@@ -52,26 +56,24 @@ __attribute__((constructor)) static void fork_watch(void)
     pthread_atfork(fork_before, fork_after, fork_after_in_child);
 }
 
-/* FNV-1a, folded so that the low bits depend on every byte. */
-uint64_t bytes_hash(const void *bytes, size_t size)
+static uint64_t name_hash(const char *name)
 {
-    uint64_t hash = UINT64_C(0xcbf29ce484222325);
-    for (size_t i = 0; i < size; i++)
-        hash = (hash ^ ((const unsigned char *)bytes)[i]) * UINT64_C(0x100000001b3);
-    return hash ^ hash >> 32;
+    return hash_add_bytes(0, name, strlen(name));
 }
 
-static struct sde_event *_Atomic *bucket_of(const char *name)
+static struct sde_event *event_of(const struct hash_link *entry)
 {
-    return &buckets[bytes_hash(name, strlen(name)) % BUCKETS];
+    return entry ? (struct sde_event *)((const char *)entry - offsetof(struct sde_event, link)) : NULL;
+}
+
+static bool event_matches(const struct hash_link *entry, const void *name)
+{
+    return strcmp(event_of(entry)->name, name) == 0;
 }
 
 struct sde_event *event_lookup(const char *full_name)
 {
-    struct sde_event *event = *bucket_of(full_name);
-    while (event && strcmp(event->name, full_name) != 0)
-        event = event->same_hash;
-    return event;
+    return event_of(hash_table_find(&by_name, name_hash(full_name), event_matches, full_name));
 }
 
 struct sde_event *event_after(const struct sde_event *event)
@@ -135,9 +137,7 @@ int event_obtain(struct sde_library *library, const char *full_name, struct sde_
     made->library = library;
     made->serial = event_count++;
 
-    struct sde_event *_Atomic *const bucket = bucket_of(full_name);
-    made->same_hash = *bucket;
-    *bucket = made;
+    hash_table_insert(&by_name, &made->link, name_hash(full_name));
     *(last ? &last->next : &first) = made;
     last = made;
     return SDE_OK;

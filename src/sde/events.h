@@ -4,6 +4,7 @@
  * keeps its address for ever, and is only ever switched between absent and present. */
 #pragma once
 
+#include "sde/hash_table.h"
 #include "sde/view.h"
 
 #include <pthread.h>
@@ -32,7 +33,7 @@ struct sde_meaning {
     struct sde_event *owner; /* the recorder that this is a part of */
     int percent;             /* of a quantile */
     /* Under the event's mutex. */
-    struct recorder *recorder;
+    struct sde_recorder *recorder;
     struct counting_set *set;
 };
 
@@ -55,14 +56,12 @@ struct sde_event {
 
     struct sde_library *library;
     uint32_t serial;
-    struct sde_event *same_hash;
+    struct hash_link link;
     struct sde_event *_Atomic next;
     char name[];
 };
 
 extern const struct sde_view SDE_VIEW __attribute__((visibility("default")));
-
-uint64_t bytes_hash(const void *bytes, size_t size);
 
 struct sde_event *event_lookup(const char *full_name);
 struct sde_event *event_after(const struct sde_event *event);
@@ -90,4 +89,4 @@ int group_join(struct sde_event *group, struct sde_event *event);
 
 /* Tells libpapi of an increment, if an overflow may depend on it. */
 extern atomic_int watchers_of_all;
-extern void (*_Atomic watchers_poke)(void);
+extern void (*_Atomic watchers_notify)(void);

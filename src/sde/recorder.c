@@ -4,22 +4,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct recorder {
+struct sde_recorder {
     size_t size, count, room;
     char *values;
     value_order *compare;
     char *sorted; /* kept between quantiles, until the next change */
 };
 
-struct recorder *recorder_create(size_t size, value_order *compare)
+struct sde_recorder *recorder_create(size_t size, value_order *compare)
 {
-    struct recorder *const recorder = malloc(sizeof *recorder);
+    struct sde_recorder *const recorder = malloc(sizeof *recorder);
     if (recorder)
-        *recorder = (struct recorder){.size = size, .compare = compare};
+        *recorder = (struct sde_recorder){.size = size, .compare = compare};
     return recorder;
 }
 
-void recorder_free(struct recorder *recorder)
+void recorder_free(struct sde_recorder *recorder)
 {
     if (!recorder)
         return;
@@ -28,13 +28,13 @@ void recorder_free(struct recorder *recorder)
     free(recorder);
 }
 
-static void sorted_forget(struct recorder *recorder)
+static void sorted_forget(struct sde_recorder *recorder)
 {
     free(recorder->sorted);
     recorder->sorted = NULL;
 }
 
-int recorder_append(struct recorder *recorder, const void *value, size_t size)
+int recorder_append(struct sde_recorder *recorder, const void *value, size_t size)
 {
     if (size > recorder->size)
         return SDE_EINVAL;
@@ -55,7 +55,7 @@ int recorder_append(struct recorder *recorder, const void *value, size_t size)
     return SDE_OK;
 }
 
-void recorder_clear(struct recorder *recorder)
+void recorder_clear(struct sde_recorder *recorder)
 {
     recorder->count = 0;
     sorted_forget(recorder);
@@ -69,13 +69,13 @@ static int bytes_copy(const void *bytes, size_t size, void **copy)
     return *copy || !size ? SDE_OK : SDE_ENOMEM;
 }
 
-int recorder_copy(const struct recorder *recorder, void **copy)
+int recorder_copy(const struct sde_recorder *recorder, void **copy)
 {
     return bytes_copy(recorder->values, recorder->count * recorder->size, copy);
 }
 
 /* The least and the greatest need no sort. */
-static const char *extreme_find(const struct recorder *recorder, int direction)
+static const char *extreme_find(const struct sde_recorder *recorder, int direction)
 {
     const char *best = recorder->values;
     for (size_t i = 1; i < recorder->count; i++) {
@@ -87,7 +87,7 @@ static const char *extreme_find(const struct recorder *recorder, int direction)
     return best;
 }
 
-int recorder_quantile(struct recorder *recorder, int percent, void **copy)
+int recorder_quantile(struct sde_recorder *recorder, int percent, void **copy)
 {
     *copy = NULL;
     if (!recorder->count)

@@ -17,7 +17,7 @@ int papi_sde_inc_counter(void *counter_handle, long long increment)
         return refuse_kind(event, "a created counter");
     atomic_fetch_add_explicit(&event->value, increment, memory_order_relaxed);
     if (event->watchers || watchers_of_all)
-        watchers_poke();
+        watchers_notify();
     return SDE_OK;
 }
 

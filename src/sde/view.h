@@ -60,7 +60,7 @@ struct sde_view {
     uint32_t (*count)(void);
     /* A clock that ticks at each joining and ending. */
     uint64_t (*now)(void);
-    /* While the sum of `change` is positive, `poke` follows each increment of `event`, or with
+    /* While the sum of `change` is positive, `notify` follows each increment of `event`, or with
      * NULL of any created counter. */
-    void (*watch)(struct sde_event *event, void (*poke)(void), int change);
+    void (*watch)(struct sde_event *event, void (*notify)(void), int change);
 };

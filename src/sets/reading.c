@@ -162,9 +162,11 @@ static int reset_step(const struct pass *pass, unsigned state, const struct requ
     const int status =
         state & STATE_RUNNING ? running_reset(pass, state, wanted) : stopped_reset(set, wanted);
     for (int i = 0; status == PAPI_OK && sums && i < set->member_count; i++)
-        sums[i] = (long long)(values[i].is_real
-                                  ? real_to_bits(real_from_bits(sums[i]) + real_from_bits(values[i].count))
-                                  : (uint64_t)sums[i] + (uint64_t)values[i].count);
+        if (!value_is_absent(&values[i]))
+            sums[i] =
+                (long long)(values[i].is_real
+                                ? real_to_bits(real_from_bits(sums[i]) + real_from_bits(values[i].count))
+                                : (uint64_t)sums[i] + (uint64_t)values[i].count);
     return status;
 }
 

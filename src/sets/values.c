@@ -126,17 +126,21 @@ int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *ba
                    enum value_detail detail, struct value *values)
 {
     const struct interval interval = {set, now, baseline, detail};
+    int absent = 0;
     for (int i = 0; i < set->member_count; i++) {
         const struct member *const member = &set->members[i];
         struct operand terms[member->definition->term_count];
         struct exposure exposure = {0};
-        int term = 0;
-        do {
-            const int status =
-                term_compute(&interval, &set->slots[member->slots[term]], &terms[term], &exposure);
-            if (status != PAPI_OK)
-                return status;
-        } while (++term < member->definition->term_count);
+        int term = 0, status;
+        do
+            status = term_compute(&interval, &set->slots[member->slots[term]], &terms[term], &exposure);
+        while (status == PAPI_OK && ++term < member->definition->term_count);
+        if (status == PAPI_ENOEVNT && ++absent < set->member_count) {
+            values[i] = (struct value){.count = -1, .real = NAN};
+            continue;
+        }
+        if (status != PAPI_OK)
+            return status;
 
         values[i] = value_from_terms(member->definition, terms, detail);
         value_qualify(&values[i], &exposure);
@@ -149,12 +153,12 @@ int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *ba
 int values_check(const struct eventset *set, const struct value *values)
 {
     for (int i = 0; i < set->member_count && !set->target.multiplex; i++)
-        if (values[i].share < 1)
+        if (values[i].share < 1 && !value_is_absent(&values[i]))
             return fail(PAPI_ECLOST, "this set was off its counters for some or all of the time, because "
                                      "another user of the PMU took them" REMEDY
                                      "stop that, or take estimates with tally_read or PAPI_set_multiplex");
     for (int i = 0; i < set->member_count; i++)
-        if (values[i].share == 0)
+        if (values[i].share == 0 && !value_is_absent(&values[i]))
             return fail(PAPI_ECNFLCT,
                         THE_EVENT
                         " never had a turn on a counter in this interval, so there is no estimate" REMEDY

@@ -10,6 +10,13 @@ struct value {
     bool is_real; /* `count` holds the bits of a double */
 };
 
+/* Whether one of its events does not exist yet. Its count is then -1, as in PAPI. A set that has
+ * only such values fails instead. */
+static inline bool value_is_absent(const struct value *value)
+{
+    return value->share == 0 && value->count == -1;
+}
+
 enum value_detail {
     VALUES_RAW,    /* for the library's own use: components do not present them */
     VALUES_COUNTS, /* `real` may be left out */

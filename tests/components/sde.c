@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <malloc.h>
+#include <math.h>
 #include <pthread.h>
 #include <sde_lib.h>
 #include <stdatomic.h>
@@ -112,6 +113,42 @@ static void an_event_may_be_added_before_it_is_registered(void **state)
     long long bits;
     assert_ok(PAPI_stop(set, &bits));
     assert_true(as_double(bits) == 0.5);
+}
+
+static void an_event_that_is_never_registered_leaves_the_set_its_other_values(void **state)
+{
+    (void)state;
+    void *const counter = counter_create("real", PAPI_SDE_DELTA);
+    assert_ok(tally_define_events("BOTH, sde:::lib::real|sde:::lib::never|+\n", "test"));
+    const int set = running("sde:::lib::never", "sde:::lib::real", "BOTH");
+    papi_sde_inc_counter(counter, 7);
+    assert_values(set, -1, 7, -1);
+
+    double values[3], shares[3];
+    assert_ok(tally_read(set, NULL, values, shares));
+    assert_true(isnan(values[0]) && values[1] == 7 && isnan(values[2]));
+    assert_true(shares[0] == 0 && shares[1] == 1 && shares[2] == 0);
+
+    long long sums[3] = {10, 10, 10};
+    assert_ok(PAPI_accum(set, sums));
+    assert_true(sums[0] == 10 && sums[1] == 17 && sums[2] == 10);
+    papi_sde_inc_counter(counter, 2);
+    assert_ok(PAPI_stop(set, sums));
+    assert_true(sums[0] == -1 && sums[1] == 2 && sums[2] == -1);
+    assert_values(set, -1, 2, -1);
+}
+
+static void so_does_a_recorder_that_was_unregistered_before_the_start(void **state)
+{
+    (void)state;
+    void *recorder;
+    assert_ok(papi_sde_create_recorder(library, "gone", sizeof(int), NULL, &recorder));
+    papi_sde_inc_counter(counter_create("level", PAPI_SDE_INSTANT), 3);
+    const int set = running("sde:::lib::gone", "sde:::lib::level");
+    assert_ok(PAPI_stop(set, NULL));
+    assert_ok(papi_sde_unregister_counter(library, "gone"));
+    assert_values(set_started(set), -1, 3);
+    assert_ok(PAPI_stop(set, NULL));
 }
 
 static void unregistering_mid_run_is_an_error_even_if_it_comes_back(void **state)
@@ -295,6 +332,23 @@ static void writable_counters_take_papi_write(void **state)
     assert_values(set, -40, 2);
 }
 
+static void an_unsigned_level_keeps_its_whole_range(void **state)
+{
+    (void)state;
+    unsigned knob = 3000000000U;
+    const int mode = PAPI_SDE_RW | PAPI_SDE_INSTANT | TALLY_SDE_UNSIGNED;
+    assert_ok(papi_sde_register_counter(library, "unsigned", mode, PAPI_SDE_int, &knob));
+    assert_ok(papi_sde_add_counter_to_group(library, "unsigned", "most", PAPI_SDE_MAX));
+    assert_values(running("sde:::lib::unsigned", "sde:::lib::most"), 3000000000, 3000000000);
+
+    const int set = running("sde:::lib::unsigned");
+    assert_ok(PAPI_write(set, (long long[]){UINT_MAX}));
+    assert_code(PAPI_write(set, (long long[]){-1}), PAPI_EINVAL);
+    assert_code(PAPI_write(set, (long long[]){UINT_MAX + 1LL}), PAPI_EINVAL);
+    assert_int_equal(knob, UINT_MAX);
+    assert_values(set, UINT_MAX);
+}
+
 static atomic_int overflows;
 
 static void on_overflow(int set, void *address, long long vector, void *context)
@@ -428,6 +482,8 @@ int main(void)
         sde_test(an_int_may_go_round_many_times_in_one_run),
         sde_test(events_are_listed_as_they_come_and_go),
         sde_test(an_event_may_be_added_before_it_is_registered),
+        sde_test(an_event_that_is_never_registered_leaves_the_set_its_other_values),
+        sde_test(so_does_a_recorder_that_was_unregistered_before_the_start),
         sde_test(unregistering_mid_run_is_an_error_even_if_it_comes_back),
         sde_test(groups_combine_their_members_changes),
         sde_test(a_group_with_a_real_member_is_real),
@@ -435,6 +491,7 @@ int main(void)
         sde_test(copies_that_nobody_was_given_are_freed),
         sde_test(a_counting_set_agrees_with_an_array_of_counts),
         sde_test(writable_counters_take_papi_write),
+        sde_test(an_unsigned_level_keeps_its_whole_range),
         sde_test(a_created_counter_overflows_as_it_crosses),
         sde_test(a_variable_overflows_by_timer_and_a_recorder_not_at_all),
         sde_test(threads_lose_nothing_and_a_fork_among_them_does_not_hang),

@@ -19,6 +19,8 @@ int main()
     double real = 0;
     const unsigned level = 3000000000U;
     library.register_counter("level", PAPI_SDE_INSTANT, level);
+    unsigned knob = level;
+    library.register_counter("knob", PAPI_SDE_RW | PAPI_SDE_INSTANT, knob);
     library.register_counter("narrow", PAPI_SDE_DELTA, narrow);
     library.register_counter("real", PAPI_SDE_INSTANT, real);
     library.register_counter_cb("tripled", PAPI_SDE_DELTA, tripled, narrow);
@@ -31,8 +33,8 @@ int main()
     int set = PAPI_NULL;
     PAPI_library_init(PAPI_VER_CURRENT);
     PAPI_create_eventset(&set);
-    for (const char *name :
-         {"cxx::narrow", "cxx::tripled", "cxx::made", "cxx::log:CNT", "cxx::live", "cxx::real", "cxx::level"})
+    for (const char *name : {"cxx::narrow", "cxx::tripled", "cxx::made", "cxx::log:CNT", "cxx::live",
+                             "cxx::real", "cxx::level", "cxx::knob"})
         PAPI_add_named_event(set, name);
     PAPI_start(set);
     narrow = 5;
@@ -43,12 +45,12 @@ int main()
     multiset->remove(sizeof narrow, narrow, 0);
 
     union {
-        long long whole[7];
-        double real[7];
+        long long whole[8];
+        double real[8];
     } got = {};
     const bool right = PAPI_stop(set, got.whole) == PAPI_OK && got.whole[0] == 5 && got.whole[1] == 15 &&
                        got.whole[2] == 10 && got.whole[3] == 1 && got.whole[4] == 0 && got.real[5] == 0.5 &&
-                       got.whole[6] == level;
+                       got.whole[6] == level && got.whole[7] == level;
     PAPI_shutdown();
     return right ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -18,7 +18,7 @@ extern const struct sde_view SDE_VIEW __attribute__((weak, visibility("default")
 
 static const struct sde_view *view;
 
-struct channel {
+struct sde_channel {
     const char *name;
     struct sde_event *_Atomic event;
     bool overflows;
@@ -29,7 +29,7 @@ struct channel {
 
 struct sde {
     struct origins origins;
-    struct channel *channels;
+    struct sde_channel *channels;
     int count;
 };
 
@@ -72,8 +72,8 @@ static int sde_resolve(struct native *native)
     if (!divide || divide == native->name || !divide[2] || strlen(native->name) >= SDE_NAME_MAX)
         return NAME_UNKNOWN;
     struct sde_event *const event = view->find(native->name);
-    struct value value;
-    const int result = value_get(&(struct origins){.view = view}, event, VALUE_LOOK, &value);
+    struct sde_value value;
+    const int result = value_get(&(struct origins){.view = view}, event, VALUE_INSPECT, &value);
     if (result != PAPI_OK)
         return result;
     native->encoding = strdup(native->name);
@@ -117,24 +117,25 @@ static int sde_create(const struct target *target, counters_t **counters)
     return PAPI_OK;
 }
 
-static int channel_get(struct sde *sde, struct channel *channel, enum errand errand, struct value *value)
+static int channel_get(struct sde *sde, struct sde_channel *channel, enum value_access access,
+                       struct sde_value *value)
 {
     if (!channel->event)
         channel->event = view->find(channel->name);
-    return value_get(&sde->origins, channel->event, errand, value);
+    return value_get(&sde->origins, channel->event, access, value);
 }
 
 static int sde_add(counters_t *counters, const struct counter_request *request)
 {
     struct sde *const sde = counters;
-    struct channel *const channels = reallocarray(sde->channels, sde->count + 1, sizeof *channels);
+    struct sde_channel *const channels = reallocarray(sde->channels, sde->count + 1, sizeof *channels);
     if (!channels)
         return fail_memory();
     sde->channels = channels;
-    struct channel *const channel = &channels[sde->count];
-    *channel = (struct channel){.name = request->native->encoding, .overflows = request->period != 0};
-    struct value value;
-    const int result = channel_get(sde, channel, VALUE_LOOK, &value);
+    struct sde_channel *const channel = &channels[sde->count];
+    *channel = (struct sde_channel){.name = request->native->encoding, .overflows = request->period != 0};
+    struct sde_value value;
+    const int result = channel_get(sde, channel, VALUE_INSPECT, &value);
     if (result != PAPI_OK)
         return result;
     if (channel->overflows && value.shape == SDE_COLLECTION)
@@ -148,7 +149,7 @@ static int sde_add(counters_t *counters, const struct counter_request *request)
 static int sde_stop(counters_t *counters)
 {
     struct sde *const sde = counters;
-    for (struct channel *channel = sde->channels; channel < sde->channels + sde->count; channel++) {
+    for (struct sde_channel *channel = sde->channels; channel < sde->channels + sde->count; channel++) {
         if (channel->watching)
             view->watch(channel->watched, component_poke, -1);
         channel->watching = false;
@@ -161,8 +162,8 @@ static int sde_start(counters_t *counters)
     struct sde *const sde = counters;
     int result = origins_begin(&sde->origins);
     for (int i = 0; i < sde->count && result == PAPI_OK; i++) {
-        struct channel *const channel = &sde->channels[i];
-        struct value value;
+        struct sde_channel *const channel = &sde->channels[i];
+        struct sde_value value;
         result = channel_get(sde, channel, VALUE_START, &value);
         if (result == PAPI_OK && channel->overflows) {
             channel->watching = true;
@@ -180,7 +181,7 @@ static int sde_read(counters_t *counters, uint64_t *totals, struct coverage *cov
     (void)coverage;
     struct sde *const sde = counters;
     for (int i = 0; i < sde->count; i++) {
-        struct value value;
+        struct sde_value value;
         const int result = channel_get(sde, &sde->channels[i], VALUE_READ, &value);
         if (result != PAPI_OK)
             return result;
@@ -192,11 +193,13 @@ static int sde_read(counters_t *counters, uint64_t *totals, struct coverage *cov
 static int sde_present(counters_t *counters, int index, uint64_t total, uint64_t baseline, uint64_t *shown)
 {
     struct sde *const sde = counters;
-    struct channel *const channel = &sde->channels[index];
-    struct value value;
-    const int result = channel_get(sde, channel, VALUE_LOOK, &value);
+    struct sde_channel *const channel = &sde->channels[index];
+    struct sde_value value;
+    const int result = channel_get(sde, channel, VALUE_INSPECT, &value);
     if (result != PAPI_OK)
         return result;
+    if (value.shape != SDE_COLLECTION && channel->dispose)
+        channel->dispose = NULL;
     if (value.shape == SDE_ABSENT)
         return fail_as(UNKNOWN_EVENT, PAPI_ENOEVNT,
                        "no library has registered " THE_EVENT REMEDY "check its spelling, or read it later",
@@ -212,11 +215,9 @@ static int sde_present(counters_t *counters, int index, uint64_t total, uint64_t
         channel->dispose = dispose;
         return PAPI_DATATYPE_INT64;
     }
-    if (channel->dispose)
-        channel->dispose = NULL;
     const union sde_number now = {.whole = (int64_t)total}, before = {.whole = (int64_t)baseline};
     *shown = value.additive ? (uint64_t)number_subtract(now, before, value.real).whole : total;
-    if (value.narrow)
+    if (value.narrow && value.additive)
         *shown = (uint64_t)(int32_t)*shown;
     return value.real ? PAPI_DATATYPE_FP64 : PAPI_DATATYPE_INT64;
 }
@@ -231,8 +232,8 @@ static int sde_reset(counters_t *counters)
     struct sde *const sde = counters;
     int result = PAPI_OK;
     for (int i = 0; i < sde->count && result == PAPI_OK; i++) {
-        struct value value;
-        result = channel_get(sde, &sde->channels[i], VALUE_LOOK, &value);
+        struct sde_value value;
+        result = channel_get(sde, &sde->channels[i], VALUE_INSPECT, &value);
         if (result == PAPI_OK && value.shape == SDE_GROUP && !value.additive)
             result = channel_get(sde, &sde->channels[i], VALUE_RESET, &value);
     }
@@ -241,10 +242,11 @@ static int sde_reset(counters_t *counters)
 
 static int sde_write(counters_t *counters, int index, long long number)
 {
-    const struct channel *const channel = &((struct sde *)counters)->channels[index];
+    const struct sde_channel *const channel = &((struct sde *)counters)->channels[index];
     const int result = view->write(channel->event, (union sde_number){.whole = number});
     if (result == SDE_EINVAL)
-        return fail(PAPI_EINVAL, "%.200s is an int, and cannot hold %lld", channel->name, number);
+        return fail(PAPI_EINVAL, "%.200s is an int or an unsigned int, and cannot hold %lld", channel->name,
+                    number);
     return result == SDE_OK ? PAPI_OK : fail(PAPI_ECLOST, "%.200s can no longer be written", channel->name);
 }
 

@@ -8,7 +8,7 @@
 /* Room for events that are registered while the set runs, when it cannot grow. */
 enum { SPARE_ORIGINS = 1024 };
 
-struct origin {
+struct sde_origin {
     _Atomic uint64_t run;
     _Atomic int64_t at_start, at_reset; /* the bits of an sde_number */
 };
@@ -17,7 +17,7 @@ int origins_begin(struct origins *origins)
 {
     const uint32_t needed = origins->view->count() + SPARE_ORIGINS;
     if (origins->room < needed) {
-        struct origin *const larger = calloc(needed + SPARE_ORIGINS, sizeof *larger);
+        struct sde_origin *const larger = calloc(needed + SPARE_ORIGINS, sizeof *larger);
         if (!larger)
             return fail_memory();
         free(origins->of_serial);
@@ -51,30 +51,30 @@ static union sde_number number_change(const struct sde_state *state, union sde_n
 }
 
 static int counter_get(struct origins *origins, const struct sde_state *state, union sde_number now,
-                       enum errand errand, struct value *value)
+                       enum value_access access, struct sde_value *value)
 {
     value->real = state->real;
     value->narrow = state->narrow;
     value->additive = !state->instant;
     value->since_start = value->since_reset = now;
-    if (state->instant || errand == VALUE_LOOK)
+    if (state->instant || access == VALUE_INSPECT)
         return PAPI_OK;
     if (state->serial >= origins->room) {
-        if (errand == VALUE_READ)
+        if (access == VALUE_READ)
             return PAPI_OK;
         return fail(PAPI_ECOUNT,
                     "over %d events were registered while the set ran" REMEDY "stop it and start it again",
                     SPARE_ORIGINS);
     }
 
-    struct origin *const origin = &origins->of_serial[state->serial];
+    struct sde_origin *const origin = &origins->of_serial[state->serial];
     const bool known = origin->run == origins->run;
-    if (errand == VALUE_READ && known) {
+    if (access == VALUE_READ && known) {
         value->since_start = number_change(state, now, origin->at_start);
         value->since_reset = number_change(state, now, origin->at_reset);
-    } else if (errand != VALUE_READ) {
+    } else if (access != VALUE_READ) {
         if (!known)
-            origin->at_start = errand == VALUE_START ? now.whole : 0;
+            origin->at_start = access == VALUE_START ? now.whole : 0;
         origin->at_reset = now.whole;
         origin->run = origins->run;
     }
@@ -90,7 +90,7 @@ static union sde_number number_combine(int rule, union sde_number left, union sd
     return less == (rule == PAPI_SDE_MIN) ? left : right;
 }
 
-static void value_make_real(struct value *value)
+static void value_make_real(struct sde_value *value)
 {
     if (value->real)
         return;
@@ -99,7 +99,7 @@ static void value_make_real(struct value *value)
     value->since_reset.real = (double)value->since_reset.whole;
 }
 
-static void value_combine(int rule, struct value *sum, struct value *member)
+static void value_combine(int rule, struct sde_value *sum, struct sde_value *member)
 {
     if (sum->real || member->real) {
         value_make_real(sum);
@@ -119,17 +119,17 @@ static int fail_ended(const struct origins *origins, const struct sde_event *eve
                 origins->view->name(event));
 }
 
-static int event_get(struct origins *origins, struct sde_event *event, enum errand errand, int depth,
-                     struct value *value)
+static int event_get(struct origins *origins, struct sde_event *event, enum value_access access, int depth,
+                     struct sde_value *value)
 {
     struct sde_state state;
     union sde_number now = {0};
-    origins->view->inspect(event, &state, errand == VALUE_LOOK ? NULL : &now);
-    *value = (struct value){.shape = state.shape, .additive = state.shape != SDE_COLLECTION};
-    if (errand != VALUE_LOOK && state.ended > origins->began)
+    origins->view->inspect(event, &state, access == VALUE_INSPECT ? NULL : &now);
+    *value = (struct sde_value){.shape = state.shape, .additive = state.shape != SDE_COLLECTION};
+    if (access != VALUE_INSPECT && state.ended > origins->began)
         return fail_ended(origins, event);
     if (state.shape == SDE_NUMBER)
-        return counter_get(origins, &state, now, errand, value);
+        return counter_get(origins, &state, now, access, value);
     if (state.shape == SDE_GROUP && depth == SDE_GROUP_DEPTH_MAX)
         return fail(PAPI_ECOUNT, "%.200s is more than %d groups deep", origins->view->name(event),
                     SDE_GROUP_DEPTH_MAX);
@@ -139,11 +139,11 @@ static int event_get(struct origins *origins, struct sde_event *event, enum erra
         struct sde_state member_state;
         origins->view->inspect(link->event, &member_state, NULL);
         /* One that left during this run takes its share with it, so it goes on to fail. */
-        const bool left_earlier = errand == VALUE_LOOK || member_state.ended <= origins->began;
+        const bool left_earlier = access == VALUE_INSPECT || member_state.ended <= origins->began;
         if (link->joined < state.ended || (link->joined < member_state.ended && left_earlier))
             continue;
-        struct value member;
-        const int result = event_get(origins, link->event, errand, depth + 1, &member);
+        struct sde_value member;
+        const int result = event_get(origins, link->event, access, depth + 1, &member);
         if (result != PAPI_OK)
             return result;
         if (first)
@@ -157,10 +157,11 @@ static int event_get(struct origins *origins, struct sde_event *event, enum erra
     return PAPI_OK;
 }
 
-int value_get(struct origins *origins, struct sde_event *event, enum errand errand, struct value *value)
+int value_get(struct origins *origins, struct sde_event *event, enum value_access access,
+              struct sde_value *value)
 {
     if (event)
-        return event_get(origins, event, errand, 0, value);
-    *value = (struct value){.shape = SDE_ABSENT, .additive = true};
+        return event_get(origins, event, access, 0, value);
+    *value = (struct sde_value){.shape = SDE_ABSENT, .additive = true};
     return PAPI_OK;
 }

@@ -7,13 +7,13 @@
 /* Where each counter stood when the set was started, and when it was last reset. */
 struct origins {
     const struct sde_view *view;
-    struct origin *of_serial;
+    struct sde_origin *of_serial;
     uint32_t room;
     uint64_t run;   /* origins of other runs are void */
     uint64_t began; /* by the view's clock */
 };
 
-struct value {
+struct sde_value {
     enum sde_shape shape;
     bool real;
     bool narrow; /* it is one int, whose changes are taken modulo 2^32 */
@@ -23,8 +23,8 @@ struct value {
     union sde_number since_start, since_reset;
 };
 
-enum errand {
-    VALUE_LOOK, /* all but the numbers */
+enum value_access {
+    VALUE_INSPECT, /* all but the numbers */
     VALUE_READ,
     VALUE_START, /* these two move origins */
     VALUE_RESET,
@@ -37,6 +37,7 @@ int origins_begin(struct origins *origins);
 void origins_free(struct origins *origins);
 
 /* `event` is NULL if it has never been registered. */
-int value_get(struct origins *origins, struct sde_event *event, enum errand errand, struct value *value);
+int value_get(struct origins *origins, struct sde_event *event, enum value_access access,
+              struct sde_value *value);
 
 union sde_number number_subtract(union sde_number left, union sde_number right, bool real);

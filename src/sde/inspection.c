@@ -1,14 +1,10 @@
-#include "sde/view.h"
-
+/* libsde's side of view.h: what libpapi may ask about the events. */
 #include "sde/counting_set.h"
 #include "sde/events.h"
 #include "sde/recorder.h"
 
 #include <stdlib.h>
 #include <string.h>
-
-atomic_int watchers_of_all;
-void (*_Atomic watchers_poke)(void);
 
 static const char *view_name(const struct sde_event *event)
 {
@@ -23,12 +19,22 @@ static void view_describe(struct sde_event *event, char *text, size_t size)
     event_leave(event);
 }
 
-/* The variable's owner may be writing it, so it is loaded once and whole. */
-static union sde_number variable_load(const void *address, int type)
+static bool int_is_unsigned(const struct sde_meaning *meaning)
 {
-    switch (type) {
+    return meaning->mode & TALLY_SDE_UNSIGNED;
+}
+
+static union sde_number int_widen(int bits, const struct sde_meaning *meaning)
+{
+    return (union sde_number){.whole = int_is_unsigned(meaning) ? (int64_t)(unsigned)bits : bits};
+}
+
+/* The variable's owner may be writing it, so it is loaded once and whole. */
+static union sde_number variable_load(const void *address, const struct sde_meaning *meaning)
+{
+    switch (meaning->type) {
     case PAPI_SDE_int:
-        return (union sde_number){.whole = *(const volatile int *)address};
+        return int_widen(*(const volatile int *)address, meaning);
     case PAPI_SDE_double:
         return (union sde_number){.real = *(const volatile double *)address};
     case PAPI_SDE_float:
@@ -48,7 +54,8 @@ static union sde_number callback_run(const struct sde_meaning *meaning)
     } result = {.bits = meaning->callback(meaning->address)};
     if (meaning->type == PAPI_SDE_float)
         return (union sde_number){.real = result.single};
-    return (union sde_number){.whole = meaning->type == PAPI_SDE_int ? result.narrow : result.bits};
+    return meaning->type == PAPI_SDE_int ? int_widen(result.narrow, meaning)
+                                         : (union sde_number){.whole = result.bits};
 }
 
 static void view_inspect(struct sde_event *event, struct sde_state *state, union sde_number *number)
@@ -71,7 +78,7 @@ static void view_inspect(struct sde_event *event, struct sde_state *state, union
         if (number && kind == KIND_CALLBACK)
             *number = callback_run(meaning);
         else if (number)
-            *number = variable_load(kind == KIND_CREATED ? &event->value : meaning->address, meaning->type);
+            *number = variable_load(kind == KIND_CREATED ? &event->value : meaning->address, meaning);
     }
     event_leave(event);
 }
@@ -91,7 +98,7 @@ static int view_write(struct sde_event *event, union sde_number number)
         *(volatile double *)meaning->address = number.real;
     else if (meaning->type == PAPI_SDE_float)
         *(volatile float *)meaning->address = (float)number.real;
-    else if (number.whole == (int)number.whole)
+    else if (number.whole == int_widen((int)number.whole, meaning).whole)
         *(volatile int *)meaning->address = (int)number.whole;
     else
         result = SDE_EINVAL;
@@ -120,9 +127,9 @@ static int view_collect(struct sde_event *event, void **copy, void (**dispose)(v
     return result;
 }
 
-static void view_watch(struct sde_event *event, void (*poke)(void), int change)
+static void view_watch(struct sde_event *event, void (*notify)(void), int change)
 {
-    watchers_poke = poke;
+    watchers_notify = notify;
     *(event ? &event->watchers : &watchers_of_all) += change;
 }
 
