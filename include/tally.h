@@ -151,6 +151,9 @@ struct tally_event_facts {
     /* The codes of those native events, in the order of tally_formula_term. A plain event has one. */
     int term_count;
     const int *terms;
+    /* For any spelling of one of the kernel's generic events, with no modifier, the name that perf gives
+     * it, such as "task-clock". Otherwise NULL. */
+    const char *generic_name;
 };
 
 /* The facts of an event as `set` counts it, or would if it were added. With PAPI_NULL for `set`, they

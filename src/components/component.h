@@ -25,6 +25,8 @@ struct native {
     bool gauge;    /* a level, such as a temperature: no baseline is taken off */
     bool writable; /* PAPI_write goes to the component */
     enum tally_role role;
+    /* For one of the kernel's generic events: perf's name for it, and the kernel's. */
+    char generic_name[32], kernel_name[48];
     void *encoding; /* the component's own, in one block that is released with free() */
     /* Or, in place of an encoding: infix over other native events, as in
      * "100 * {a} / {b}". Released with free(). */

@@ -61,6 +61,11 @@ static int native_describe(int code, PAPI_event_info_t *info)
         return result;
     source_describe(native, info);
     FIELD_SET(info->long_descr, native->description);
+    /* Programs look for the kernel's name here, to tell software events from the rest. */
+    const size_t length = strlen(info->long_descr);
+    if (native->kernel_name[0])
+        snprintf(info->long_descr + length, sizeof info->long_descr - length, " The kernel calls it %s.",
+                 native->kernel_name);
     FIELD_SET(info->units, native->units);
     summary_set(info);
     info->data_type = native->data_type;

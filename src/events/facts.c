@@ -101,6 +101,8 @@ int facts_gather(const struct definition *definition, struct target target, stru
         *facts = term_facts(definition->terms[0], &target);
         facts->terms = &definition->terms[0]->code;
         facts->term_count = 1;
+        if (IS_NATIVE(definition->code) && definition->terms[0]->generic_name[0])
+            facts->generic_name = definition->terms[0]->generic_name;
     }
     lock_release(LOCK_CATALOG);
     facts->name = definition->name;

@@ -1,5 +1,4 @@
-/* The tools gather events by cause, which they cut out of the library's sentences. Each refusal
- * is provoked here for several events, so that a rewording on either side shows. */
+/* The tools gather events by cause. Each refusal is provoked here for several events. */
 #include "command/run.h"
 
 #include "common/alloc.h"
@@ -47,14 +46,12 @@ static void reports_give_the_cause_alone(void **state)
         {"none", "tally stat -g energy true", "because  the kernel has no `power` PMU"},
         {"intel,root,power,imc", "tally stat -g topdown true", "because  the kernel offers no top-down"},
         {"intel,paranoid=3", "tally stat -g ipc true", "IPC, CPI\n      because  kernel.perf_event_paranoid"},
-        {"intel", "tally doctor", "no   Tracepoints         tracefs is needed"},
+        {"intel", "tally doctor", "no   Tracepoints         for a tracepoint, tracefs is needed"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         next_run_simulates(cases[i][0]);
         assert_contains(run("%s 2>&1", cases[i][1])->out, cases[i][2]);
     }
-    assert_string_equal(cause_of("IPC: cannot count cycles in thread 7: it is set-uid"),
-                        "thread 7: it is set-uid");
 }
 
 int main(void)

@@ -46,6 +46,9 @@ static void list_gives_formulas_and_reasons(void **state)
     assert_null(item_find(simulated("none", 0, "tally list"), "events", "PAPI_TOT_CYC"));
     list = simulated("none", 0, "tally list --all");
     assert_contains(text_of(list, "events", "PAPI_TOT_CYC", "reason"), "PMU");
+    assert_string_equal(text_of(list, "events", "PAPI_TOT_CYC", "failure"), "no-pmu");
+    assert_string_equal(text_of(list, "events", "rapl", "failure"), "component-disabled");
+    assert_string_equal(text_of(list, "events", "perf::TASK-CLOCK", "role"), "clock");
     assert_true(json_is_false(item_field(list, "events", "rapl", "available")));
     assert_true(json_is_false(item_field(list, "events", "ipc", "available")));
     next_run_simulates("none");

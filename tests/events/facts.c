@@ -58,6 +58,8 @@ static void every_spelling_has_the_role(void **state)
     assert_role("PAPI_DP_OPS", "none");
     assert_role("perf::PERF_COUNT_SW_TASK_CLOCK", "clock");
     assert_role("cs", "context-switches");
+    assert_string_equal(facts_of("perf::PERF_COUNT_HW_CPU_CYCLES").generic_name, "cycles");
+    assert_null(facts_of("cycles:k").generic_name);
     assert_role("major-faults", "major-faults");
 }
 

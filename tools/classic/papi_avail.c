@@ -12,18 +12,18 @@ const char classic_help[] =
     "  --br --cache --cnd --fp --ins --idl --l1 --l2 --l3 --mem --msc --tlb\n\n"
     "With LIBPFM_FORCE_PMU=MODEL set, show that CPU model's presets instead.\n";
 
-struct request {
+struct avail_options {
     bool only_available, in_detail;
     unsigned categories;
     const char *event, *model;
 };
 
-struct totals {
+struct avail_totals {
     int possible, available, derived;
 };
 
 /* An event as one CPU model counts it. */
-struct entry {
+struct avail_entry {
     PAPI_event_info_t info;
     bool is_available;
     char formula[PAPI_HUGE_STR_LEN]; /* for another machine's model, which has no native codes here */
@@ -36,7 +36,7 @@ enum { CATEGORY_SHIFT = 8 };
         word, no_argument, NULL, (bit) << CATEGORY_SHIFT                                                     \
     }
 
-static struct request request_parse(int argc, char **argv)
+static struct avail_options options_parse(int argc, char **argv)
 {
     static const struct option words[] = {{"help", no_argument, NULL, 'h'},
                                           {"avail", no_argument, NULL, 'a'},
@@ -56,21 +56,21 @@ static struct request request_parse(int argc, char **argv)
                                           CATEGORY("tlb", PAPI_PRESET_BIT_TLB),
                                           {0}};
     const char *model = getenv("LIBPFM_FORCE_PMU");
-    struct request request = {.model = model && *model ? model : NULL};
+    struct avail_options options = {.model = model && *model ? model : NULL};
     for (int option; (option = classic_option(argc, argv, ":hacde:", words)) != -1;) {
-        request.only_available |= option == 'a' || option == 'c';
-        request.in_detail |= option == 'd';
-        request.categories |= option >> CATEGORY_SHIFT;
+        options.only_available |= option == 'a' || option == 'c';
+        options.in_detail |= option == 'd';
+        options.categories |= option >> CATEGORY_SHIFT;
         if (option == 'e')
-            request.event = optarg;
+            options.event = optarg;
     }
     classic_refuse_operands(argc, argv);
-    return request;
+    return options;
 }
 
-static const struct entry *entry_load(int code, const char *model)
+static const struct avail_entry *entry_load(int code, const char *model)
 {
-    static struct entry entry;
+    static struct avail_entry entry;
     entry.info = *catalog_describe(code);
     entry.formula[0] = '\0';
     if (!model || !IS_PRESET(code)) {
@@ -90,7 +90,7 @@ static const struct entry *entry_load(int code, const char *model)
     return &entry;
 }
 
-static void terms_print(const struct entry *entry)
+static void terms_print(const struct avail_entry *entry)
 {
     if (*entry->formula) {
         printf(" Formula: |%s|\n", entry->formula);
@@ -100,18 +100,18 @@ static void terms_print(const struct entry *entry)
         printf(" Native Code[%u]: %#x |%s|\n", i, entry->info.code[i], entry->info.name[i]);
 }
 
-static int event_print(const struct request *request)
+static int event_print(const struct avail_options *options)
 {
     int code;
-    classic_require(PAPI_event_name_to_code(request->event, &code));
-    const struct entry *entry = entry_load(code, request->model);
+    classic_require(PAPI_event_name_to_code(options->event, &code));
+    const struct avail_entry *entry = entry_load(code, options->model);
     const PAPI_event_info_t *info = &entry->info;
     printf("Event name:                   %s\n", info->symbol);
     printf("Event Code:                   %#x\n", info->event_code);
     if (IS_NATIVE(code)) {
         printf("Description:                 |%s|\n", info->long_descr);
     } else {
-        if (!request->model)
+        if (!options->model)
             printf("Number of Native Events:      %u\n", info->count);
         printf("Short Description:           |%s|\n", info->short_descr);
         printf("Long Description:            |%s|\n", info->long_descr);
@@ -126,75 +126,75 @@ static int event_print(const struct request *request)
     return EXIT_SUCCESS;
 }
 
-static void heading_print(const char *title, const struct request *request)
+static void heading_print(const char *title, const struct avail_options *options)
 {
     classic_print_rule('=');
     printf("  %s\n", title);
     classic_print_rule('=');
-    if (request->in_detail)
+    if (options->in_detail)
         puts(
             "Symbol       Event Code Count   |Short Description|\n |Long Description|\n |Developer's Notes|\n"
             " |Derived|\n |PostFix|\n Native Code[n]: <hex> |name|");
     else
         printf("    Name        Code    %sDeriv Description (Note)\n",
-               request->only_available ? "" : "Avail ");
+               options->only_available ? "" : "Avail ");
 }
 
-static void entry_print(const struct entry *entry, const struct request *request)
+static void entry_print(const struct avail_entry *entry, const struct avail_options *options)
 {
     const PAPI_event_info_t *info = &entry->info;
-    if (request->in_detail) {
+    if (options->in_detail) {
         printf("%s\t%#x\t%u\t|%s|\n |%s|\n |%s|\n |%s|\n |%s|\n", info->symbol, info->event_code, info->count,
                info->short_descr, info->long_descr, info->note, info->derived, info->postfix);
         terms_print(entry);
         return;
     }
     classic_print_preset_start(info);
-    if (!request->only_available)
+    if (!options->only_available)
         printf("%-6s", entry->is_available ? "Yes" : "No");
     classic_print_preset_end(info);
 }
 
-static void section_print(const char *title, struct walk walk, const struct request *request,
-                          struct totals *totals)
+static void section_print(const char *title, struct walk walk, const struct avail_options *options,
+                          struct avail_totals *totals)
 {
     for (bool is_first = true; walk_next(&walk); is_first = false) {
-        const struct entry *entry = entry_load(walk.code, request->model);
+        const struct avail_entry *entry = entry_load(walk.code, options->model);
         if (is_first)
-            heading_print(title, request);
-        if (request->categories && !(entry->info.event_type & request->categories))
+            heading_print(title, options);
+        if (options->categories && !(entry->info.event_type & options->categories))
             continue;
         totals->possible++;
         totals->available += entry->is_available;
         totals->derived += entry->is_available && catalog_is_derived(&entry->info);
-        if (entry->is_available || !request->only_available)
-            entry_print(entry, request);
+        if (entry->is_available || !options->only_available)
+            entry_print(entry, options);
     }
 }
 
 int classic_main(int argc, char **argv)
 {
-    struct request request = request_parse(argc, argv);
-    if (request.model && !catalog_knows_model(request.model))
+    struct avail_options options = options_parse(argc, argv);
+    if (options.model && !catalog_knows_model(options.model))
         return EXIT_FAILURE;
     classic_print_header("Preset and user-defined events, and the hardware.");
-    if (request.model)
+    if (options.model)
         printf("LIBPFM_FORCE_PMU is set: these are the presets of %s, not this machine's.\n\n",
-               request.model);
-    if (request.event)
-        return event_print(&request);
+               options.model);
+    if (options.event)
+        return event_print(&options);
 
-    struct totals totals = {0};
-    section_print("PAPI Preset Events", walk_presets(), &request, &totals);
-    if (!request.model)
-        section_print("User Defined Events", walk_user_events(), &request, &totals);
+    struct avail_totals totals = {0};
+    section_print("PAPI Preset Events", walk_presets(), &options, &totals);
+    if (!options.model)
+        section_print("User Defined Events", walk_user_events(), &options, &totals);
     classic_print_rule('-');
-    if (request.only_available)
+    if (options.only_available)
         printf("Of %d available events, %d are derived.\n", totals.available, totals.derived);
     else
         printf("Of %d possible events, %d are available, of which %d are derived.\n", totals.possible,
                totals.available, totals.derived);
-    if (!request.model && PAPI_query_event(PAPI_TOT_CYC) != PAPI_OK)
+    if (!options.model && PAPI_query_event(PAPI_TOT_CYC) != PAPI_OK)
         message_note("%s", tally_last_error());
     return EXIT_SUCCESS;
 }

@@ -14,7 +14,7 @@ const char classic_help[] =
 
 enum { DEVIATIONS = 10, BINS_MAX = 100000, BAR_WIDTH = 60 };
 
-struct request {
+struct cost_options {
     long long iterations, bins;
     bool percentiles, deviations, histogram;
 };
@@ -73,25 +73,25 @@ static void histogram_print(const long long *cycles, const struct spread *spread
     free(bins);
 }
 
-static void cost_print(const char *label, int set, enum cost_call call, const struct request *request)
+static void cost_print(const char *label, int set, enum cost_call call, const struct cost_options *options)
 {
-    long long *cycles = xcalloc(request->iterations, sizeof *cycles);
-    struct spread spread = cost_measure(set, call, cycles, request->iterations);
-    printf("\nTotal cost for %s over %lld iterations\n", label, request->iterations);
+    long long *cycles = xcalloc(options->iterations, sizeof *cycles);
+    struct spread spread = cost_measure(set, call, cycles, options->iterations);
+    printf("\nTotal cost for %s over %lld iterations\n", label, options->iterations);
     printf("min cycles   : %.0f\nmax cycles   : %.0f\n", spread.least, spread.most);
     printf("mean cycles  : %f\nstd deviation: %f\n", spread.mean, spread_deviation(&spread));
-    if (request->percentiles)
-        percentiles_print(cycles, request->iterations);
-    if (request->deviations)
+    if (options->percentiles)
+        percentiles_print(cycles, options->iterations);
+    if (options->deviations)
         deviations_print(cycles, &spread);
-    if (request->histogram)
-        histogram_print(cycles, &spread, request->bins);
+    if (options->histogram)
+        histogram_print(cycles, &spread, options->bins);
     free(cycles);
 }
 
 /* The cost of a read that evaluates a formula. */
 static void derived_print(const char *name, const char *kind, const char *formula, char *const *terms,
-                          const struct request *request)
+                          const struct cost_options *options)
 {
     char *definition = xasprintf("EVENT,%s,%s,%s%s,%s", name, kind, formula, terms[0], terms[1]);
     classic_require(tally_define_events(definition, "papi_cost"));
@@ -99,7 +99,7 @@ static void derived_print(const char *name, const char *kind, const char *formul
     int set = trial_set_new();
     classic_require(PAPI_add_named_event(set, name));
     cost_print(*formula ? "PAPI_read (1 derived_postfix counter)" : "PAPI_read (1 derived_[add|sub] counter)",
-               set, COST_READ, request);
+               set, COST_READ, options);
     trial_set_free(set);
 }
 
@@ -113,14 +113,14 @@ int classic_main(int argc, char **argv)
                                                    "PAPI_reset (2 counters)"};
     static char *const hardware[] = {"PAPI_TOT_CYC", "PAPI_TOT_INS"};
     static char *const software[] = {"perf::TASK-CLOCK", "perf::PAGE-FAULTS"};
-    struct request request = {.iterations = 100000, .bins = 100};
+    struct cost_options options = {.iterations = 100000, .bins = 100};
     for (int option; (option = classic_option(argc, argv, ":hb:dpst:", NULL)) != -1;) {
-        request.percentiles |= option == 'p';
-        request.deviations |= option == 's';
-        request.histogram |= option == 'd';
-        if ((option == 'b' && !usage_parse_integer("-b", optarg, 1, BINS_MAX, &request.bins)) ||
+        options.percentiles |= option == 'p';
+        options.deviations |= option == 's';
+        options.histogram |= option == 'd';
+        if ((option == 'b' && !usage_parse_integer("-b", optarg, 1, BINS_MAX, &options.bins)) ||
             (option == 't' &&
-             !usage_parse_integer("-t", optarg, 2, COST_ITERATIONS_MAX, &request.iterations)))
+             !usage_parse_integer("-t", optarg, 2, COST_ITERATIONS_MAX, &options.iterations)))
             return EXIT_USAGE;
     }
     classic_refuse_operands(argc, argv);
@@ -130,9 +130,9 @@ int classic_main(int argc, char **argv)
     int set = trial_set_of(events, 2);
     printf("The cost of each call, counting %s and %s.\n", events[0], events[1]);
     for (enum cost_call call = COST_NOTHING; call < COST_CALLS; call++)
-        cost_print(labels[call], set, call, &request);
+        cost_print(labels[call], set, call, &options);
     trial_set_free(set);
-    derived_print("COST_OF_POSTFIX", "DERIVED_POSTFIX", "N0|N1|2|*|+|,", events, &request);
-    derived_print("COST_OF_SUM", "DERIVED_ADD", "", events, &request);
+    derived_print("COST_OF_POSTFIX", "DERIVED_POSTFIX", "N0|N1|2|*|+|,", events, &options);
+    derived_print("COST_OF_SUM", "DERIVED_ADD", "", events, &options);
     return EXIT_SUCCESS;
 }

@@ -26,7 +26,7 @@ static const struct {
     [COST_RESET] = {"Multiplexed PAPI_reset()", "papi_reset.dat"},
 };
 
-struct row {
+struct cost_row {
     struct spread calls[COST_CALLS];
 };
 
@@ -39,7 +39,7 @@ static bool set_grow(int set, struct walk *walk)
     return false;
 }
 
-static bool table_write(enum cost_call call, const struct row *rows, long long fewest, long long most)
+static bool table_write(enum cost_call call, const struct cost_row *rows, long long fewest, long long most)
 {
     struct output output;
     if (!output_open(&output, tables[call].path, NULL))
@@ -77,7 +77,7 @@ int classic_main(int argc, char **argv)
     int set = trial_set_new();
     classic_require(PAPI_multiplex_init());
     classic_require(PAPI_set_multiplex(set));
-    struct row *rows = xcalloc(most + 1, sizeof *rows);
+    struct cost_row *rows = xcalloc(most + 1, sizeof *rows);
     long long *cycles = xcalloc(iterations, sizeof *cycles), size = 0;
     for (struct walk walk = walk_natives(0, false); size < most && set_grow(set, &walk);) {
         size++;

@@ -19,7 +19,7 @@ const char classic_help[] =
 
 enum { TEXT_WIDTH = 65 };
 
-struct request {
+struct native_avail_options {
     const char *event, *included, *excluded;
     bool with_uncountable, without_masks, needs_other_cpu;
 };
@@ -40,7 +40,7 @@ static void sde_library_load(const char *path)
     hook(&functions);
 }
 
-static struct request request_parse(int argc, char **argv)
+static struct native_avail_options options_parse(int argc, char **argv)
 {
     static const struct option words[] = {
         {"help", no_argument, NULL, 'h'},      {"check", no_argument, NULL, 'c'},
@@ -49,22 +49,22 @@ static struct request request_parse(int argc, char **argv)
         {"darr", no_argument, NULL, 'o'},      {"dear", no_argument, NULL, 'o'},
         {"iarr", no_argument, NULL, 'o'},      {"iear", no_argument, NULL, 'o'},
         {"opcm", no_argument, NULL, 'o'},      {0}};
-    struct request request = {0};
+    struct native_avail_options options = {0};
     for (int option; (option = classic_option(argc, argv, ":hce:i:x:", words)) != -1;) {
-        request.with_uncountable |= option == 'c';
-        request.without_masks |= option == 'q';
-        request.needs_other_cpu |= option == 'o'; /* Itanium's features, which no event here has */
+        options.with_uncountable |= option == 'c';
+        options.without_masks |= option == 'q';
+        options.needs_other_cpu |= option == 'o'; /* Itanium's features, which no event here has */
         if (option == 'e')
-            request.event = optarg;
+            options.event = optarg;
         else if (option == 'i')
-            request.included = optarg;
+            options.included = optarg;
         else if (option == 'x')
-            request.excluded = optarg;
+            options.excluded = optarg;
         else if (option == 's')
             sde_library_load(optarg);
     }
     classic_refuse_operands(argc, argv);
-    return request;
+    return options;
 }
 
 static int event_print(const char *name)
@@ -93,9 +93,9 @@ static void box_print_text(const char *text)
     }
 }
 
-static void box_print_event(int code, bool is_mask, const struct request *request)
+static void box_print_event(int code, bool is_mask, const struct native_avail_options *options)
 {
-    const char *mark = request->with_uncountable && PAPI_query_event(code) != PAPI_OK ? "<NA>" : "";
+    const char *mark = options->with_uncountable && PAPI_query_event(code) != PAPI_OK ? "<NA>" : "";
     const PAPI_event_info_t *info = catalog_describe(code);
     if (is_mask)
         printf("|     %-69s%4s|\n", catalog_mask_suffix(info->symbol), mark);
@@ -106,13 +106,13 @@ static void box_print_event(int code, bool is_mask, const struct request *reques
         printf("|     Units: %-66s|\n", info->units);
 }
 
-static bool is_wanted(const char *name, const struct request *request)
+static bool is_wanted(const char *name, const struct native_avail_options *options)
 {
-    return !request->needs_other_cpu && (!request->included || strstr(name, request->included)) &&
-           !(request->excluded && strstr(name, request->excluded));
+    return !options->needs_other_cpu && (!options->included || strstr(name, options->included)) &&
+           !(options->excluded && strstr(name, options->excluded));
 }
 
-static int component_print(int index, const struct request *request)
+static int component_print(int index, const struct native_avail_options *options)
 {
     const PAPI_component_info_t *component = PAPI_get_component_info(index);
     if (!component || component->disabled)
@@ -121,12 +121,12 @@ static int component_print(int index, const struct request *request)
     printf(" Native Events in Component: %s\n", component->name);
     classic_print_rule('=');
     int count = 0;
-    for (struct walk walk = walk_natives(index, request->with_uncountable); walk_next(&walk);) {
-        if (!is_wanted(catalog_describe(walk.code)->symbol, request))
+    for (struct walk walk = walk_natives(index, options->with_uncountable); walk_next(&walk);) {
+        if (!is_wanted(catalog_describe(walk.code)->symbol, options))
             continue;
-        box_print_event(walk.code, false, request);
-        for (struct walk masks = walk_unit_masks(walk.code); !request->without_masks && walk_next(&masks);)
-            box_print_event(masks.code, true, request);
+        box_print_event(walk.code, false, options);
+        for (struct walk masks = walk_unit_masks(walk.code); !options->without_masks && walk_next(&masks);)
+            box_print_event(masks.code, true, options);
         classic_print_rule('-');
         count++;
     }
@@ -135,13 +135,13 @@ static int component_print(int index, const struct request *request)
 
 int classic_main(int argc, char **argv)
 {
-    struct request request = request_parse(argc, argv);
+    struct native_avail_options options = options_parse(argc, argv);
     classic_print_header("Native events, and the hardware.");
-    if (request.event)
-        return event_print(request.event);
+    if (options.event)
+        return event_print(options.event);
     int count = 0;
     for (int i = 0; i < PAPI_num_components(); i++)
-        count += component_print(i, &request);
+        count += component_print(i, &options);
     printf("\nTotal events reported: %d\n", count);
     return EXIT_SUCCESS;
 }

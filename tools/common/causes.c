@@ -5,49 +5,19 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <tally.h>
 
-/* These know the library's sentences. tests/command/causes.c fails if the two drift apart. */
-
-static const char *lead_ins_skip(const char *reason)
+const char *cause_of_last_failure(void)
 {
-    static const struct {
-        const char *start, *end; /* the cause follows `end`, or `start` if there is none */
-    } lead_ins[] = {
-        {" is unavailable: ", ""},
-        {" needs a hardware counter, and ", ""},
-        {" needs the component ", ": "},
-        {"cannot count ", ": "},
-    };
-    for (size_t i = 0; i < COUNT_OF(lead_ins); i++)
-        for (const char *start, *end; (start = strstr(reason, lead_ins[i].start)) &&
-                                      (end = strstr(start + strlen(lead_ins[i].start), lead_ins[i].end));) {
-            const char *thread = strstr(start, " in thread ");
-            reason = thread && thread < end ? thread + strlen(" in ") : end + strlen(lead_ins[i].end);
-        }
-    return reason;
+    static char *text;
+    struct tally_failure failure = {.size = sizeof failure};
+    tally_last_failure(&failure);
+    free(text);
+    return text = xasprintf("%s%s%s", failure.cause, *failure.remedy ? "; " : "", failure.remedy);
 }
 
-const char *cause_of(const char *reason)
+void causes_add(struct causes *causes, const char *name, const char *text)
 {
-    static const char *const before_name[] = {"there is no free counter for ",
-                                              "this CPU and kernel do not count "};
-    static char *reworded;
-    reason = lead_ins_skip(reason);
-    for (size_t i = 0; i < COUNT_OF(before_name); i++) {
-        const char *name = strstr(reason, before_name[i]);
-        if (!name)
-            continue;
-        name += strlen(before_name[i]);
-        char *text = xasprintf("%sit%s", before_name[i], name + strcspn(name, " ;"));
-        free(reworded);
-        return reworded = text;
-    }
-    return reason;
-}
-
-void causes_add(struct causes *causes, const char *name, const char *reason)
-{
-    const char *text = cause_of(reason);
     size_t i = 0;
     while (i < causes->count && strcmp(causes->items[i].text, text) != 0)
         i++;

@@ -14,11 +14,12 @@ struct causes {
     size_t names_shown; /* for each cause; 0 for all */
 };
 
-/* The part of the library's sentence that does not depend on which event was asked for. It
- * lasts until the next call, or as long as `reason` if that is shorter. */
-const char *cause_of(const char *reason);
+/* The cause and the remedy of the library's last failure, which do not depend on which event was asked
+ * for. The text lasts until the next call. */
+const char *cause_of_last_failure(void);
 
-void causes_add(struct causes *causes, const char *name, const char *reason);
+/* Events with the same `text` go together. */
+void causes_add(struct causes *causes, const char *name, const char *text);
 
 /* For each cause, `label` and the names, and then the cause: as rows of an "lw" table, or as a
  * table of their own. Both leave the list empty. */

@@ -20,19 +20,15 @@ char *definition_name(const char *word)
 
 static char *line_load(const char *name, const char *formula)
 {
-    static const char place[] = "-e:1: ";
     if (strpbrk(formula, "\"\r\n") || strpbrk(name, ",\"'#\r\n")) {
         message_error("the definition of '%s' has a quote or a line break, or its name has a comma or #",
                       name);
         return NULL;
     }
     char *line = xasprintf("EVENT,%s,FORMULA,\"%s\"\n", name, formula);
-    if (tally_define_events(line, "-e") == PAPI_OK)
+    if (tally_define_events(line, "") == PAPI_OK)
         return line;
-    const char *reason = tally_last_error();
-    if (strncmp(reason, place, strlen(place)) == 0)
-        reason += strlen(place);
-    message_error("cannot define '%s': %s", name, reason);
+    message_error("cannot define '%s': %s", name, tally_last_error());
     free(line);
     return NULL;
 }

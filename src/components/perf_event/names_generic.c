@@ -200,6 +200,18 @@ static int core_lanes_add(struct naming *naming)
     return PAPI_OK;
 }
 
+static void generic_name_write(const struct match *match, struct native *native)
+{
+    char *const name = native->generic_name;
+    if (match->generic)
+        snprintf(name, sizeof native->generic_name, "%s", match->generic->names[0]);
+    else if (match->operation >= 0)
+        snprintf(name, sizeof native->generic_name, "%s-%s", caches[match->cache].name,
+                 operations[match->operation].names[match->outcome]);
+    for (char *c = name; *c; c++)
+        *c = text_lower(*c);
+}
+
 int generic_read(struct naming *naming, const char *name)
 {
     const char *const unprefixed = text_after(name, "perf::");
@@ -210,6 +222,8 @@ int generic_read(struct naming *naming, const char *name)
     struct match match;
     if (!name_match(name, length, &match))
         return NAME_UNKNOWN;
+    if (!name[length])
+        generic_name_write(&match, naming->native);
     int result = suffixes_apply(naming, &match, name + length, as_perf);
     if (result != PAPI_OK)
         return result;
@@ -220,13 +234,14 @@ int generic_read(struct naming *naming, const char *name)
     for (int i = 0; i < naming->encoding.lane_count; i++)
         match_encode(&match, &naming->encoding.lanes[i]);
 
-    if (match.generic)
-        /* Programs look for the kernel's name here, to tell software events from the rest. */
-        naming_describe(naming, "%s The kernel calls it %s%s.", match.generic->description,
-                        constant_prefix(match.generic), match.generic->constant);
-    else
+    if (match.generic) {
+        snprintf(naming->native->kernel_name, sizeof naming->native->kernel_name, "%s%s",
+                 constant_prefix(match.generic), match.generic->constant);
+        naming_describe(naming, "%s", match.generic->description);
+    } else {
         naming_describe(naming, "%s that %s %s.", operations[match.operation].description,
                         match.outcome ? "missed" : "reached", caches[match.cache].description);
+    }
     if (match.generic && match.generic->type == PERF_TYPE_SOFTWARE &&
         match.generic->config <= PERF_COUNT_SW_TASK_CLOCK)
         snprintf(naming->native->units, sizeof naming->native->units, "ns");

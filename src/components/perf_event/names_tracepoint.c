@@ -94,8 +94,10 @@ int tracepoints_list(name_visitor *visit, void *context)
     while (file_list(&systems, "%s", roots[root]) != 0)
         if (++root == ROOT_COUNT)
             return PAPI_OK;
+    /* The kernel lets a user count all tracepoints or none, apart from ftrace's own records. */
     for (int i = 0; i < systems.count && result == PAPI_OK; i++)
-        result = system_list(roots[root], systems.names[i], visit, context);
+        if (strcmp(systems.names[i], "ftrace") != 0)
+            result = system_list(roots[root], systems.names[i], visit, context);
     file_names_free(&systems);
     return result;
 }

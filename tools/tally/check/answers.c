@@ -3,6 +3,7 @@
 
 #include "common/alloc.h"
 #include "common/catalog.h"
+#include "common/causes.h"
 #include "common/workload.h"
 
 #include <ctype.h>
@@ -118,12 +119,12 @@ struct answer answer_find(const struct question *question)
                             0, NULL};
     int set = trial_set_new();
     if (PAPI_add_named_event(set, question->event) != PAPI_OK) {
-        answer.reason = xstrdup(tally_last_error());
+        answer.reason = xstrdup(cause_of_last_failure());
     } else if (question->can_run && !question->can_run()) {
         answer.reason = xstrdup("this CPU lacks the instructions");
     } else if (question_ask(set, &answer) != PAPI_OK) {
         answer.verdict = ANSWER_FAILED;
-        answer.reason = xstrdup(tally_last_error());
+        answer.reason = xstrdup(cause_of_last_failure());
     } else {
         bool is_close = llabs(answer.counted - answer.expected) <= answer.expected * TOLERANCE_PERCENT / 100;
         answer.verdict = is_close ? ANSWER_RIGHT : ANSWER_WRONG;

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/catalog.h"
+#include "common/causes.h"
 #include "common/workload.h"
 
 #include <limits.h>
@@ -78,6 +79,6 @@ void probe_run(struct probe *probe)
     probe->is_derived = catalog_is_derived(catalog_describe(probe->code));
     probe->verdict = probe_judge(probe, set);
     if (probe->verdict >= PROBE_COUNTS_ONLY && !probe->reason)
-        probe->reason = xstrdup(tally_last_error());
+        probe->reason = xstrdup(cause_of_last_failure());
     trial_set_free(set);
 }

@@ -137,7 +137,7 @@ static int event_add(struct planner *planner, const char *name, int threshold)
     if (strlen(name) >= sizeof event->name)
         return usage_error("an event's name is longer than %zu characters", sizeof event->name - 1);
     if (PAPI_event_name_to_code(name, &code) != PAPI_OK || PAPI_query_event(code) != PAPI_OK)
-        return message_error("cannot record %s: %s", name, cause_of(tally_last_error()));
+        return message_error("cannot record %s: %s", name, cause_of_last_failure());
     const PAPI_event_info_t *info = catalog_describe(code);
     const char *unfit = why_unfit(code, info);
     if (unfit)

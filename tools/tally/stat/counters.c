@@ -189,7 +189,7 @@ static const char *metric_open(struct counters *counters, struct metric *metric,
                           counters->subject.has_rusage && counters_are_user_only();
     if (result == PAPI_OK || metric->uses_rusage)
         return NULL;
-    return tally_last_error();
+    return cause_of_last_failure();
 }
 
 static void skipped_complain(const struct metrics *metrics)
@@ -213,7 +213,7 @@ static bool first_set_open(struct counters *counters, pid_t tid)
         const char *reason =
             metric->why_skipped ? NULL : metric_open(counters, metric, &counters->sources[i]);
         if (reason && !metric->is_optional) {
-            message_error("cannot count %s: %s", metric->name, cause_of(reason));
+            message_error("cannot count %s: %s", metric->name, reason);
             return false;
         }
         if (reason)

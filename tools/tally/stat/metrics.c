@@ -4,6 +4,7 @@
 
 #include "common/alloc.h"
 #include "common/catalog.h"
+#include "common/causes.h"
 #include "common/definition.h"
 #include "common/event_list.h"
 #include "common/message.h"
@@ -112,7 +113,7 @@ static bool metrics_add(struct metrics *metrics, const char *name, const struct 
     else if (group && group->discover && strstr(tally_last_error(), "unknown event"))
         metric_skip(metric, "this machine has no PMU that is known to count it");
     else
-        metric_skip(metric, tally_last_error());
+        metric_skip(metric, cause_of_last_failure());
     return true;
 }
 

@@ -1,0 +1,1 @@
+target_sources(tally PRIVATE examine.c findings.c)

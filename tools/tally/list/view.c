@@ -1,0 +1,144 @@
+#include "list/view.h"
+
+#include "common/alloc.h"
+#include "common/message.h"
+#include "common/text.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { JSON_FORMAT_VERSION = 1, NAME_COLUMN_MAX = 44 };
+
+static void field_add(json_t *object, const char *key, const char *text)
+{
+    if (text && *text)
+        json_object_set_new(object, key, json_text(text));
+}
+
+static json_t *entry_to_json(const struct list_entry *entry, bool is_available)
+{
+    json_t *object = json_pack("{so ss sb}", "name", json_text(entry->name), "kind", entry->kind, "available",
+                               is_available);
+    if (IS_PRESET(entry->code))
+        json_object_set_new(object, "code", json_integer((unsigned)entry->code));
+    field_add(object, "component", entry->component);
+    field_add(object, "description", entry->description);
+    const struct tally_event_facts *facts = entry->facts;
+    if (facts) {
+        field_add(object, "unit", facts->unit);
+        field_add(object, "scope", tally_scope_name(facts->scope));
+        field_add(object, "aggregation", tally_aggregation_name(facts->aggregation));
+        field_add(object, "role", facts->role ? tally_role_name(facts->role) : NULL);
+    }
+    field_add(object, "formula", entry->formula);
+    field_add(object, "origin", entry->origin);
+    struct tally_failure failure = {.size = sizeof failure};
+    if (!is_available && tally_last_failure(&failure) == PAPI_OK) {
+        field_add(object, "reason", failure.sentence);
+        field_add(object, "failure", tally_failure_kind_name(failure.kind));
+        field_add(object, "remedy", failure.remedy);
+    }
+    return object;
+}
+
+static void detail_row(struct table *table, const char *label, const char *text)
+{
+    if (!text || !*text)
+        return;
+    table_row(table);
+    table_skip(table);
+    table_cell(table, "%s%s", label, text);
+    table_style(table, STYLE_DIM);
+}
+
+static void main_row(struct table *table, const char *name, const char *description, const char *units)
+{
+    table_row(table);
+    table_cell(table, "%s", name);
+    table_style(table, STYLE_BOLD);
+    if (strlen(name) > NAME_COLUMN_MAX) {
+        table_span(table);
+        table_row(table);
+        table_skip(table);
+    }
+    if (units && *units)
+        table_cell(table, "%s [%s]", description, units);
+    else
+        table_cell(table, "%s", description);
+}
+
+static void generic_finish(struct list_view *view)
+{
+    if (!view->spellings)
+        return;
+    main_row(view->table, view->generic.generic_name, view->generic.description, view->generic.unit);
+    detail_row(view->table, "also ", view->spellings);
+    free(view->spellings);
+    view->spellings = NULL;
+}
+
+static void entry_to_table(struct list_view *view, const struct list_entry *entry)
+{
+    const char *generic_name = entry->facts ? entry->facts->generic_name : NULL;
+    if (view->spellings && (!generic_name || strcmp(generic_name, view->generic.generic_name) != 0))
+        generic_finish(view);
+    if (generic_name) {
+        view->generic = *entry->facts;
+        text_append(&view->spellings, ", ", entry->name);
+        return;
+    }
+    main_row(view->table, entry->name, entry->description, entry->facts ? entry->facts->unit : NULL);
+    detail_row(view->table, "= ", entry->formula);
+    detail_row(view->table, "", entry->origin);
+}
+
+void list_view_begin(struct list_view *view)
+{
+    view->table = table_new("lw");
+    view->entries = view->as_json ? json_array() : NULL;
+}
+
+void list_view_add(struct list_view *view, const struct list_entry *entry, bool is_available)
+{
+    if (!is_available && !view->with_all) {
+        view->hidden++;
+        return;
+    }
+    view->shown++;
+    if (view->as_json)
+        json_array_append_new(view->entries, entry_to_json(entry, is_available));
+    else if (is_available)
+        entry_to_table(view, entry);
+    else
+        causes_add(&view->causes, entry->name, cause_of_last_failure());
+}
+
+void list_view_end_section(struct list_view *view, const char *title)
+{
+    generic_finish(view);
+    if (table_is_empty(view->table) && view->causes.count == 0)
+        return;
+    text_heading(stdout, title);
+    if (!table_is_empty(view->table))
+        table_row(view->table);
+    table_finish(view->table, stdout, 2);
+    view->table = table_new("lw");
+    if (view->causes.count > 0) {
+        causes_print(&view->causes, stdout, "Unavailable");
+        putchar('\n');
+    }
+}
+
+void list_view_end(struct list_view *view, const char *pattern)
+{
+    table_finish(view->table, stdout, 0);
+    if (view->as_json)
+        json_finish(json_pack("{si so so}", "version", JSON_FORMAT_VERSION, "cpu", json_text(view->model),
+                              "events", view->entries),
+                    stdout, false);
+    else if (view->shown == 0 && view->hidden == 0)
+        message_note("no event matches '%s'", pattern ? pattern : "");
+    else if (view->hidden > 0)
+        printf("%s cannot be counted %s: add --all to see why.\n", view->shown ? "Others" : "What matches",
+               view->model ? "on that CPU" : "here");
+}
