@@ -125,6 +125,10 @@ struct component {
     /* Both optional. A failed start leaves the counters stopped. */
     int (*start)(counters_t *counters);
     int (*stop)(counters_t *counters);
+    /* Offered in place of `stop`, where the set does not need its totals to stand still. True if the
+     * component has left them moving, to make the next `start` cheap; it must then stop them by itself when
+     * that does not come. `stop` may still follow. Optional. */
+    bool (*linger)(counters_t *counters);
     /* Makes stopped counters usable after a failed read, in place of opening them afresh,
      * which would lose the threads that inherited them. Optional. */
     int (*recover)(counters_t *counters);

@@ -24,6 +24,7 @@ int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int
 /* The next three bypass libc: they leave errno alone for signal handlers, are not
  * cancellation points, and do not pass through a tool's own I/O wrappers. */
 
+/* Also runs on the ticker's thread, which has no thread-local variables. */
 int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument)
 {
     return descriptor_is_intact(fd) ? (int)arch_syscall(SYS_ioctl, fd, (long)request, (long)argument)
@@ -80,6 +81,11 @@ void kernel_spin(unsigned rounds)
 {
     for (volatile unsigned round = 0; round < rounds; round++)
         continue;
+}
+
+bool kernel_ticker_start(tick_function *tick)
+{
+    return ticker_start(tick);
 }
 
 int kernel_open(const char *path, int flags)

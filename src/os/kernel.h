@@ -4,6 +4,8 @@
  * kernel.c. Failures come back as negative errno values. */
 #pragma once
 
+#include "os/ticker.h"
+
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -29,6 +31,9 @@ int64_t kernel_raw_ns(void);
 
 /* Runs a loop in user mode. Each round takes at least an instruction and most of a cycle. */
 void kernel_spin(unsigned rounds);
+
+/* ticker_start, which the simulated kernel runs on its own time. */
+bool kernel_ticker_start(tick_function *tick);
 
 /* open(2) with O_CLOEXEC, for anything under /proc, /sys and /dev. */
 int kernel_open(const char *path, int flags);

@@ -1,5 +1,6 @@
 /* Starts and stops a direct set on the thread that it counts. Where that thread can read the
- * counters in user space, it does so while they run, and saves the system call. */
+ * counters in user space, it does so while they run, and saves the system call. Where the component
+ * lets the counters linger, a start and a stop are each just a read. */
 #include "sets/direct.h"
 
 #include "os/arch/arch.h"
@@ -32,12 +33,13 @@ int direct_start(int handle)
     const unsigned spare = (state & STATE_BASELINE) == 0;
     _Atomic uint64_t *const baseline = eventset_row(set, spare), *const stopped = eventset_row(set, ROW_STOP);
     const size_t width = set->width;
+    const bool must_read = set->reads_freely || set->lingers;
     uint64_t totals[DIRECT_MAX];
-    for (size_t i = 0; !set->reads_freely && i < width; i++)
+    for (size_t i = 0; !must_read && i < width; i++)
         totals[i] = atomic_load_explicit(&stopped[i], memory_order_relaxed);
 
     int status = component->start(set->direct_counters);
-    if (status == PAPI_OK && set->reads_freely &&
+    if (status == PAPI_OK && must_read &&
         (status = set->direct_read(set->direct_counters, totals, NULL)) != PAPI_OK)
         component->stop(set->direct_counters);
     if (status == PAPI_OK) {
@@ -48,20 +50,29 @@ int direct_start(int handle)
         eventset_commit(set, state, STATE_IN_USE | STATE_RUNNING | STATE_DIRECT, spare);
     } else {
         set->spoilt = true;
+        /* Counters that were lost while they lingered have missed nothing, and are opened afresh. */
+        if (set->lingers)
+            status = DIRECT_DECLINED;
     }
     atomic_fetch_sub_explicit(&set->gate, CLAIM, memory_order_release);
     return status;
 }
 
-static inline int totals_final(struct eventset *set, uint64_t *totals)
+static inline int direct_release(struct eventset *set)
 {
     const struct component *const component = set->parts[0].component;
+    set->lingers = component->linger && component->linger(set->direct_counters);
+    return set->lingers ? PAPI_OK : component->stop(set->direct_counters);
+}
+
+static inline int totals_final(struct eventset *set, uint64_t *totals)
+{
     if (set->reads_freely) {
         const int status = set->direct_read(set->direct_counters, totals, NULL);
-        const int stopped = component->stop(set->direct_counters);
+        const int stopped = direct_release(set);
         return status != PAPI_OK ? status : stopped;
     }
-    int status = component->stop(set->direct_counters);
+    int status = direct_release(set);
     if (status == PAPI_OK)
         status = set->direct_read(set->direct_counters, totals, NULL);
     _Atomic uint64_t *const stopped = eventset_row(set, ROW_STOP);

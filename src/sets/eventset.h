@@ -66,6 +66,7 @@ struct eventset {
 
     uintptr_t direct_owner; /* the thread that may start and stop it directly; or 0 */
     bool reads_freely;      /* that thread reads it while it runs, so ROW_STOP is not kept */
+    bool lingers;           /* the last stop left counters moving, so ROW_STOP is out of date */
 
     int handle;
     int next_free;

@@ -1,4 +1,5 @@
-/* Starts and stops a set. Counters are never reset: a stop's reading is the next start's baseline. */
+/* Starts and stops a set. Counters are never reset: a stop's reading is the next start's baseline,
+ * unless the counters linger. */
 #include "os/failure.h"
 #include "sets/gate.h"
 #include "sets/parts.h"
@@ -32,6 +33,10 @@ static int start_prepare(int handle, bool on_exec)
     if (status != PAPI_OK)
         return status;
     status = start_check(set, on_exec);
+    if (status == PAPI_OK && set->lingers) {
+        set->spoilt |= parts_stop(set, true) != PAPI_OK;
+        set->lingers = false;
+    }
     if (status == PAPI_OK)
         status = parts_recover(set);
     if (status == PAPI_OK && (!parts_are_current(set) || set->target.on_exec != on_exec)) {
@@ -64,7 +69,8 @@ static void state_set(struct eventset *set, unsigned flags, const struct pass *p
     } while (!eventset_commit(set, state, STATE_IN_USE | flags, row));
 }
 
-/* The set is shown as running before its counters are, since an overflow may come at once. */
+/* The set is shown as running before its counters are, since an overflow may come at once. Counters
+ * that linger raise none, and are read only once they are ours again. */
 static int start_counters(struct eventset *set, const struct pass *pass)
 {
     uint64_t row[set->width];
@@ -72,11 +78,15 @@ static int start_counters(struct eventset *set, const struct pass *pass)
     int status = parts_start(set, false);
     if (status != PAPI_OK)
         return status;
-    status = parts_read(set, row, !set->reads_freely);
+    if (set->lingers)
+        status = parts_start(set, true);
+    if (status == PAPI_OK &&
+        (status = parts_read(set, row, !set->reads_freely && !set->lingers)) != PAPI_OK && set->lingers)
+        parts_stop(set, true);
     if (status == PAPI_OK) {
         row_store(set, ROW_START, row);
         state_set(set, STATE_RUNNING | (set->direct_read ? STATE_DIRECT : 0), pass, row);
-        status = parts_start(set, true);
+        status = set->lingers ? PAPI_OK : parts_start(set, true);
         if (status == PAPI_OK && set->sampler && (status = set->sampler->arm(set)) != PAPI_OK)
             parts_stop(set, true);
     }
@@ -96,20 +106,42 @@ int eventset_start(int handle, bool on_exec)
         if (status != PAPI_OK)
             return status;
         status = start_check(pass.set, on_exec);
-        const bool ready = status == PAPI_OK && start_is_ready(pass.set, on_exec);
+        bool ready = status == PAPI_OK && start_is_ready(pass.set, on_exec);
         if (ready)
             status = start_counters(pass.set, &pass);
+        /* Counters that were lost while they lingered have missed nothing, and are opened afresh. */
+        if (ready && status != PAPI_OK && pass.set->lingers) {
+            ready = false;
+            status = PAPI_OK;
+        }
         eventset_leave(&pass);
         if (ready || status != PAPI_OK || (status = start_prepare(handle, on_exec)) != PAPI_OK)
             return status;
     }
 }
 
-static int stop_counters(const struct eventset *set)
+/* Stops the parts that pause, or lets them linger. */
+static int stop_or_linger(struct eventset *set)
+{
+    int status = PAPI_OK;
+    set->lingers = false;
+    for (const struct part *part = set->parts; part < set->parts + set->part_count; part++) {
+        const struct component *const component = part->component;
+        if (!component->pauses)
+            continue;
+        const bool lingers = !set->sampler && component->linger && component->linger(part->counters);
+        const int stopped = lingers ? PAPI_OK : component->stop(part->counters);
+        status = status != PAPI_OK ? status : stopped;
+        set->lingers |= lingers;
+    }
+    return status;
+}
+
+static int stop_counters(struct eventset *set)
 {
     if (set->sampler)
         set->sampler->disarm(set);
-    const int paused = parts_stop(set, true), stopped = parts_stop(set, false);
+    const int paused = stop_or_linger(set), stopped = parts_stop(set, false);
     return paused != PAPI_OK ? paused : stopped;
 }
 

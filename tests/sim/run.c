@@ -4,6 +4,7 @@
 #include "os/clock.h"
 
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -181,6 +182,34 @@ static void work_run(const struct work *work)
     }
 }
 
+/* Outlives a boot, as the library's record of it does. */
+static tick_function *_Atomic ticker;
+static uint64_t until_tick;
+
+bool kernel_ticker_start(tick_function *tick)
+{
+    if (sim.last_tick)
+        return false;
+    until_tick = TICK_NS;
+    ticker = tick;
+    return true;
+}
+
+/* The ticks that fell due during a run all come at its end. */
+static void ticker_run(uint64_t ns)
+{
+    tick_function *tick = atomic_exchange(&ticker, NULL);
+    for (; tick && ns >= until_tick; until_tick = TICK_NS) {
+        ns -= until_tick;
+        if (!tick())
+            return;
+    }
+    if (tick) {
+        until_tick -= ns;
+        ticker = tick;
+    }
+}
+
 void sim_run_counts(pid_t tid, uint64_t ns, const struct sim_count *counts, size_t length)
 {
     if (!ns)
@@ -188,6 +217,7 @@ void sim_run_counts(pid_t tid, uint64_t ns, const struct sim_count *counts, size
     sim_lock();
     work_run(&(struct work){tid ? tid : current_tid(), ns, counts, length});
     sim_unlock();
+    ticker_run(ns);
 }
 
 int64_t kernel_raw_ns(void)

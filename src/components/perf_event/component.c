@@ -96,18 +96,25 @@ int perf_target_check(const struct target *target)
     return opened < 0 ? opened : PAPI_OK;
 }
 
+static void perf_shutdown(void)
+{
+    ticker_wait();
+    perf_names_shutdown();
+}
+
 const struct component perf_event_component = {
     .name = "perf_event",
     .short_name = "perf",
     .description = "CPU and kernel events, through Linux perf_event",
     .init = pmu_cores_ready,
-    .shutdown = perf_names_shutdown,
+    .shutdown = perf_shutdown,
     .describe = perf_describe,
     .resolve = perf_names_resolve,
     .list = perf_names_list,
     .list_masks = perf_names_list_masks,
     PERF_COUNTER_OPERATIONS,
     .prepare = perf_counters_prepare,
+    .linger = perf_counters_linger,
     .reads_freely = perf_counters_read_freely,
     .interrupts = perf_counters_interrupts,
 };

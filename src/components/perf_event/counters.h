@@ -47,6 +47,12 @@ struct perf_counters {
     bool competes; /* holds counters of the core PMU on this thread */
     uint64_t mark, proven_beside;
     _Atomic uint64_t *running_in;
+    bool shares;  /* has counters of the core PMU that any thread's lease could take from it */
+    bool sharing; /* and is running */
+    bool may_lease;
+    struct lease *lease; /* it may have ended since */
+    int stops;           /* by system call, since `stops_since` */
+    int64_t stops_since;
 };
 
 /* Only then are the counters on the CPU that runs the caller. On a hybrid CPU the thread
@@ -66,11 +72,14 @@ int perf_counters_interrupts(counters_t *counters, int channel, struct interrupt
 void perf_counters_prepare(counters_t *counters, bool sampled);
 int perf_counters_start(counters_t *counters);
 int perf_counters_stop(counters_t *counters);
+bool perf_counters_linger(counters_t *counters);
 int perf_counters_recover(counters_t *counters);
 /* Whether a running set may hold counters of the core PMU on the calling thread. */
 bool perf_thread_is_crowded(void);
 /* Notes that the events changed, so that earlier proofs no longer hold. */
 void perf_counters_changed(struct perf_counters *counters, bool proven);
+/* Disables any groups that a stop left enabled. */
+void perf_counters_settle(struct perf_counters *counters);
 void perf_counters_leave(struct perf_counters *counters, bool forked);
 
 /* After an add, reads go through the kernel until perf_counters_map finds a quicker way. */

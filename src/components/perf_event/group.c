@@ -1,5 +1,6 @@
 #include "components/perf_event/group.h"
 
+#include "components/perf_event/lease.h"
 #include "components/perf_event/refusal.h"
 #include "os/failure.h"
 
@@ -96,6 +97,8 @@ void group_truncate(struct group *group, int keep, bool forked)
 
 int group_toggle(const struct group *group, bool on)
 {
+    if (on && group_is_on_core(group))
+        (group_stays_here(group) ? leases_end_here : leases_end_everywhere)();
     const int error =
         kernel_perf_ioctl(group->events[0].fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     if (error < 0)

@@ -33,6 +33,17 @@ struct group {
     int count;
 };
 
+static inline bool group_is_on_core(const struct group *group)
+{
+    return group->pmu && group->pmu->core;
+}
+
+/* Whether it counts the thread that opened it, and no other. */
+static inline bool group_stays_here(const struct group *group)
+{
+    return group->pid == 0 && !group->events[0].attr.inherit;
+}
+
 /* What a group read gives. */
 struct group_reading {
     uint64_t count, enabled, running;

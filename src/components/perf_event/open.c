@@ -375,6 +375,7 @@ int perf_counters_add(counters_t *counters, const struct counter_request *reques
         return fail(PAPI_EINVAL_DOM,
                     THE_EVENT " leaves out both user and kernel mode, so it would count nothing", name);
 
+    perf_counters_settle(self);
     const int groups = self->group_count, first = self->channel_count;
     const bool crowded = perf_thread_is_crowded();
     if (!request->with_previous)
@@ -421,6 +422,7 @@ int perf_counters_interrupts(counters_t *counters, int channel, struct interrupt
 void perf_counters_destroy(counters_t *counters, bool forked)
 {
     struct perf_counters *const self = counters;
+    perf_counters_settle(self);
     perf_counters_leave(self, forked);
     for (int i = 0; i < self->group_count; i++)
         group_truncate(&self->groups[i], 0, forked);

@@ -193,7 +193,7 @@ static bool event_is_clock(const struct group_event *event)
 
 static bool event_is_on_core(const struct group *group, const struct group_event *event)
 {
-    return ARCH_READS_COUNTERS && group->pmu && group->pmu->core && event->attr.type != PERF_TYPE_SOFTWARE &&
+    return ARCH_READS_COUNTERS && group_is_on_core(group) && event->attr.type != PERF_TYPE_SOFTWARE &&
            event->attr.type != PERF_TYPE_TRACEPOINT;
 }
 

@@ -1,0 +1,23 @@
+/* A thread that calls one function at a steady rate for a short while, unnoticed by the program.
+ *
+ * It is made with clone(), not pthread_create(), which is unsafe in a signal handler, is intercepted by
+ * profilers, and would put malloc, stdio and std::shared_ptr on their slower paths for the rest of a
+ * single-threaded program's life. So the function may use neither libc nor thread-local variables. */
+#pragma once
+
+#include <stdbool.h>
+
+enum { TICK_NS = 10000000 };
+
+/* Returns whether it wants another call. */
+typedef bool tick_function(void);
+
+/* Call before ticker_start, outside any signal handler. */
+void ticker_prepare(void);
+
+/* For one caller at a time, who has blocked all signals. False if the last thread has not yet gone,
+ * if one could harm this program, or if the kernel refuses. Safe in a signal handler. */
+bool ticker_start(tick_function *tick);
+
+/* Returns once the thread has gone. */
+void ticker_wait(void);

@@ -1,0 +1,307 @@
+/* Quick restarts on the real kernel: the counters are let go without another call, and the thread that
+ * sees to it does not disturb the program. leases.c has the cases that need exact timing. */
+#include "support/work.h"
+
+#include <dlfcn.h>
+#include <linux/perf_event.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+/* The library promises 20 ms; the rest is for a busy machine. */
+enum { PATIENCE_MS = 1000, RESTARTS = 200, DESCRIPTORS_MAX = 64 };
+
+static int set;
+
+static int threads_alive(void)
+{
+    struct stat folder;
+    assert_int_equal(stat("/proc/self/task", &folder), 0);
+    return (int)folder.st_nlink - 2;
+}
+
+/* Asks the kernel, through the library's descriptors, whether any group's enabled time moves. */
+static bool any_group_is_enabled(void)
+{
+    for (int fd = 0; fd < DESCRIPTORS_MAX; fd++) {
+        char path[32], target[32] = "";
+        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+        uint64_t before[32], after[32];
+        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "perf_event") &&
+            read(fd, before, sizeof before) > 0 && read(fd, after, sizeof after) > 0 && after[1] > before[1])
+            return true;
+    }
+    return false;
+}
+
+static void restart_often(int handle)
+{
+    for (int i = 0; i < RESTARTS; i++) {
+        assert_ok(PAPI_start(handle));
+        assert_ok(PAPI_stop(handle, NULL));
+    }
+}
+
+static void linger(void)
+{
+    for (int tries = 0; tries < 1000; tries++) {
+        restart_often(set);
+        if (any_group_is_enabled())
+            return;
+    }
+    fail_msg("quick restarts never left the counters enabled");
+}
+
+static void lingering_begin(const char *event)
+{
+#if !defined(__x86_64__) && !defined(__aarch64__)
+    skip_because("only x86-64 and arm64 leave counters enabled");
+#endif
+    if (sanitized())
+        skip_because("a sanitized library never leaves counters enabled");
+    set = set_of(event);
+    linger();
+}
+
+static void millisecond_sleep(void)
+{
+    assert_int_equal(usleep(1000), 0);
+}
+
+static void millisecond_spin(void)
+{
+    for (const long long end = cpu_time() + MS; cpu_time() < end;)
+        instructions_run(100);
+}
+
+static void assert_let_go(void (*millisecond)(void))
+{
+    for (int waited = 0; any_group_is_enabled() || threads_alive() > 1; waited++) {
+        assert_true(waited < PATIENCE_MS);
+        millisecond();
+    }
+}
+
+static void one_stop_disables_the_counters_and_starts_no_thread(void **state)
+{
+    (void)state;
+    const int threads = threads_alive();
+    assert_ok(PAPI_start(set = set_of("perf::PAGE-FAULTS")));
+    assert_true(any_group_is_enabled());
+    assert_ok(PAPI_stop(set, NULL));
+    assert_false(any_group_is_enabled());
+    assert_int_equal(threads_alive(), threads);
+}
+
+static void the_counters_are_let_go_while_the_program_sleeps_or_runs(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    assert_let_go(millisecond_sleep);
+    linger();
+    assert_let_go(millisecond_spin);
+}
+
+/* As another program would: pins copies of `instructions` on this thread, and says whether all run. */
+static bool stranger_gets(int counters)
+{
+    int fds[DESCRIPTORS_MAX];
+    bool all = true;
+    for (int i = 0; i < counters; i++) {
+        struct perf_event_attr attr = {
+            .size = sizeof attr, .config = PERF_COUNT_HW_INSTRUCTIONS, .pinned = 1, .exclude_kernel = 1};
+        assert_true((fds[i] = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0)) >= 0);
+    }
+    for (int i = 0; i < counters; i++) {
+        uint64_t count;
+        all &= read(fds[i], &count, sizeof count) == sizeof count;
+    }
+    for (int i = 0; i < counters; i++)
+        close(fds[i]);
+    return all;
+}
+
+static void hardware_counters_go_to_sets_at_once_and_to_strangers_soon(void **state)
+{
+    (void)state;
+    if (!pmu_present() || pmu_hybrid())
+        skip_because("this machine has no PMU, or more than one");
+    const int counters = pmu_counters();
+    skip_on(pmu_counting_flaw(counters));
+    lingering_begin("instructions");
+    const int full = set_new();
+    for (int i = 0; i < counters; i++) {
+        linger();
+        set_add(full, instructions_spelt(i));
+    }
+    linger();
+    assert_ok(PAPI_start(full));
+    instructions_run(10000);
+    long long values[DESCRIPTORS_MAX];
+    assert_ok(PAPI_stop(full, values));
+    assert_near(values[counters - 1], 1000000, 50000);
+
+    linger();
+    assert_let_go(millisecond_spin);
+    assert_true(stranger_gets(counters));
+}
+
+static void only_the_work_between_start_and_stop_is_counted(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    pages_touch(1);
+    /* Some rounds stop or run for long enough that the lease ends meanwhile. */
+    for (int round = 0; round < 3000; round++) {
+        const useconds_t stopped = round % 1000 == 400 ? 30000 : 0, running = round % 1000 == 900 ? 30000 : 0;
+        pages_touch(2);
+        if (stopped)
+            usleep(stopped);
+        assert_ok(PAPI_start(set));
+        if (running)
+            usleep(running);
+        pages_touch(3);
+        assert_int_equal(set_stop(set), 3);
+    }
+}
+
+static void child_restart(void *unused)
+{
+    (void)unused;
+    linger();
+    assert_let_go(millisecond_sleep);
+}
+
+static void a_child_has_leases_of_its_own(void **state)
+{
+    (void)state;
+    lingering_begin(pmu_present() ? "instructions" : "perf::PAGE-FAULTS");
+    const pid_t child = child_start(child_restart, NULL);
+    assert_ok(PAPI_start(set));
+    child_join(child);
+    assert_true(any_group_is_enabled());
+    assert_ok(PAPI_stop(set, NULL));
+}
+
+static void child_exec(void *unused)
+{
+    (void)unused;
+    linger();
+    execl("/bin/sh", "sh", "-c", "set -- /proc/$$/task/*; [ $# = 1 ]", NULL);
+    _exit(1);
+}
+
+static void exec_leaves_no_thread(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    in_child(child_exec, NULL);
+}
+
+static void shutdown_leaves_no_thread(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    /* The kernel still lists a thread for a moment after its end. */
+    for (int tries = 0;; tries++) {
+        PAPI_shutdown();
+        if (threads_alive() == 1)
+            break;
+        assert_true(tries < 10);
+        library_up(NULL);
+        lingering_begin("perf::PAGE-FAULTS");
+    }
+}
+
+static void libc_still_takes_the_program_for_single_threaded(void **state)
+{
+    (void)state;
+    const char *const single = dlsym(RTLD_DEFAULT, "__libc_single_threaded");
+    if (!single)
+        skip_because("this libc does not say");
+    lingering_begin("perf::PAGE-FAULTS");
+    assert_true(*single);
+}
+
+static void a_signal_that_the_program_blocks_stays_pending(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    signal_mask(SIG_BLOCK, SIGUSR1);
+    kill(getpid(), SIGUSR1);
+    restart_often(set);
+    sigset_t wanted;
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGUSR1);
+    assert_int_equal(sigtimedwait(&wanted, NULL, &(struct timespec){0}), SIGUSR1);
+    signal_mask(SIG_UNBLOCK, SIGUSR1);
+}
+
+static int handlers_set;
+static volatile int handled, handler_failures;
+
+static void restart_in_handler(int signal)
+{
+    (void)signal;
+    for (int i = 0; i < RESTARTS / 2; i++)
+        handler_failures += PAPI_start(handlers_set) != PAPI_OK || PAPI_stop(handlers_set, NULL) != PAPI_OK;
+    handled++;
+}
+
+static void a_signal_handler_may_restart_a_set_of_its_own(void **state)
+{
+    (void)state;
+    const char *const event = pmu_present() ? "instructions" : "perf::TASK-CLOCK";
+    lingering_begin(event);
+    handlers_set = set_of(event);
+    restart_in_handler(0);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = restart_in_handler}, NULL);
+    for (int calls = 1; calls < 50; calls = handled) {
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, 20 * calls}}, NULL);
+        while (handled == calls)
+            restart_often(set);
+    }
+    assert_int_equal(handler_failures, 0);
+    assert_let_go(millisecond_sleep);
+}
+
+static void *restart_and_exit(void *unused)
+{
+    const int own = set_of("perf::TASK-CLOCK");
+    for (int i = 0; i < 20; i++)
+        restart_often(own);
+    return unused;
+}
+
+static void the_thread_that_started_the_ticker_may_exit(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    assert_let_go(millisecond_sleep);
+    in_thread(restart_and_exit, NULL);
+    linger();
+    assert_let_go(millisecond_sleep);
+}
+
+int main(void)
+{
+    require_counting();
+    const struct CMUnitTest tests[] = {
+        library_test(one_stop_disables_the_counters_and_starts_no_thread),
+        library_test(the_counters_are_let_go_while_the_program_sleeps_or_runs),
+        library_test(hardware_counters_go_to_sets_at_once_and_to_strangers_soon),
+        library_test(only_the_work_between_start_and_stop_is_counted),
+        library_test(a_child_has_leases_of_its_own),
+        library_test(exec_leaves_no_thread),
+        library_test(shutdown_leaves_no_thread),
+        library_test(libc_still_takes_the_program_for_single_threaded),
+        library_test(a_signal_that_the_program_blocks_stays_pending),
+        library_test(a_signal_handler_may_restart_a_set_of_its_own),
+        library_test(the_thread_that_started_the_ticker_may_exit),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
