@@ -161,16 +161,18 @@ int main(int argc, char **argv)
     }
     fill(&other);
 
-    measure("process", do_process, 3);
-    measure("build_set", do_build, 20);
-    measure("start_stop", do_start_stop, 500);
-    measure("switch_sets", do_switch, 100);
+    measure("process", do_process, 1);
+    measure("build_set", do_build, 5);
+    measure_rare("start_stop_rare", do_start_stop);
+    if (hardware)
+        measure("switch_sets", do_switch, 20);
     toggle(&set, PERF_EVENT_IOC_ENABLE);
-    measure("read", do_read, 2000);
-    measure("accum", do_read, 1000);
-    measure("read_reset", do_read_twice, 1000);
-    measure("real_nsec", do_clock, 5000);
+    measure("start_stop", do_read_twice, 100);
+    measure("read", do_read, 500);
+    measure("accum", do_read, 250);
+    measure("read_reset", do_read_twice, 250);
+    measure("real_nsec", do_clock, 1000);
     drop(&other);
-    measure("region_pair", do_region, 500);
+    measure("region_pair", do_region, 150);
     return 0;
 }

@@ -94,22 +94,23 @@ int main(int argc, char **argv)
     }
     fill(&other);
 
-    measure("process", do_process, 3);
-    measure("build_set", do_build, 20);
-    measure("start_stop", do_start_stop, 500);
-    measure("switch_sets", do_switch, 100);
+    measure("process", do_process, 1);
+    measure("build_set", do_build, 5);
+    measure_rare("start_stop_rare", do_start_stop);
+    measure("start_stop", do_start_stop, 100);
+    measure("switch_sets", do_switch, 20);
     MUST(PAPI_start(set));
-    measure("read", do_read, 2000);
-    measure("accum", do_accum, 1000);
-    measure("read_reset", do_read_reset, 1000);
+    measure("read", do_read, 500);
+    measure("accum", do_accum, 250);
+    measure("read_reset", do_read_reset, 250);
     MUST(PAPI_stop(set, values));
-    measure("real_nsec", do_real_nsec, 5000);
+    measure("real_nsec", do_real_nsec, 1000);
     drop(&set);
     drop(&other);
 
     char list[1024];
     snprintf(list, sizeof list, "%s,%s,%s,%s", names[0], names[1], names[2], names[3]);
     setenv("PAPI_EVENTS", list, 1);
-    measure("region_pair", do_region, 500);
+    measure("region_pair", do_region, 150);
     return 0;
 }

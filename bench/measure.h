@@ -9,7 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { BATCHES = 9 };
+/* Many short batches, so that few of them meet a preemption. */
+enum { BATCHES = 31 };
 
 #define MUST(call) must(call, #call)
 
@@ -53,6 +54,20 @@ __attribute__((noinline, unused)) static void measure(const char *name, void (*v
         batches[batch] = (now() - start) / calls;
     }
     printf("%s %.0f\n", name, median(batches));
+}
+
+/* One call at a time, with a pause after each, as in a program that measures long kernels. */
+__attribute__((unused)) static void measure_rare(const char *name, void (*volatile step)(void))
+{
+    double calls[BATCHES];
+    for (int i = 0; i < BATCHES; i++) {
+        const double start = now();
+        step();
+        calls[i] = now() - start;
+        while (now() < start + 500000)
+            continue;
+    }
+    printf("%s %.0f\n", name, median(calls));
 }
 
 static inline void spawn_and_wait(const char *program, char *const *argv)

@@ -21,7 +21,7 @@ NF == 3 {
 }
 END {
     pairs(targets, target); pairs(limits, limit)
-    format = "%-14s %10s %10s %10s %11s %10s  %s\n"
+    format = "%-16s %10s %10s %10s %11s %10s  %s\n"
     printf format, "call", "Tally", peer, "bare", "peer/Tally", "peer/bare", "target"
     for (i = 1; i <= count; i++) {
         name = order[i]
