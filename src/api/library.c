@@ -62,7 +62,7 @@ int PAPI_library_init(int version)
                                PAPI_VERSION_MAJOR(PAPI_VERSION), PAPI_VERSION_MINOR(PAPI_VERSION)));
     if (fork_error)
         return api_result(fail_system(fork_error, "cannot install a fork handler"));
-    struct thread *thread;
+    struct thread_record *thread;
     lock_take(LOCK_LIBRARY);
     const int status = thread_enlist(&thread);
     if (status == PAPI_OK)

@@ -9,7 +9,7 @@
 static pthread_mutex_t user_locks[PAPI_NUM_LOCK] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER};
 static THREAD_LOCAL bool held[PAPI_NUM_LOCK];
 
-static int enlist(struct thread **thread)
+static int enlist(struct thread_record **thread)
 {
     const int status = api_ready();
     return status == PAPI_OK ? thread_enlist(thread) : status;
@@ -17,7 +17,7 @@ static int enlist(struct thread **thread)
 
 int PAPI_thread_init(unsigned long (*id)(void))
 {
-    struct thread *thread;
+    struct thread_record *thread;
     const int status = api_ready();
     if (status != PAPI_OK || !id)
         return api_result(status != PAPI_OK ? status : fail_null(id));
@@ -28,7 +28,7 @@ int PAPI_thread_init(unsigned long (*id)(void))
 
 int PAPI_register_thread(void)
 {
-    struct thread *thread;
+    struct thread_record *thread;
     return api_result(enlist(&thread));
 }
 
@@ -53,7 +53,7 @@ static int threads_list(PAPI_all_thr_spec_t *spec, int tag)
         return fail(PAPI_EINVAL, "the arrays for the threads must have room for at least one");
     int count = 0;
     lock_take(LOCK_SETS);
-    for (const struct thread *thread = threads_first(); thread && (!fills || count < spec->num);
+    for (const struct thread_record *thread = threads_first(); thread && (!fills || count < spec->num);
          thread = thread->next) {
         if (!thread->listed)
             continue;
@@ -88,7 +88,7 @@ static int tag_check(int tag)
 
 int PAPI_get_thr_specific(int tag, void **data)
 {
-    struct thread *thread;
+    struct thread_record *thread;
     const int index = tag & ~PAPI_TLS_ALL_THREADS;
     int status = data ? tag_check(index) : fail_null(data);
     if (status == PAPI_OK)
@@ -103,7 +103,7 @@ int PAPI_get_thr_specific(int tag, void **data)
 
 int PAPI_set_thr_specific(int tag, void *data)
 {
-    struct thread *thread;
+    struct thread_record *thread;
     int status = tag_check(tag);
     if (status == PAPI_OK)
         status = enlist(&thread);

@@ -87,7 +87,7 @@ struct eventset {
     bool spoilt;       /* the counters must be opened afresh before the next start */
 
     /* The thread that the counters count, if they follow the caller. See threads.h. */
-    struct thread *thread;
+    struct thread_record *thread;
     struct eventset *thread_next, **thread_link;
     bool dispensable; /* nothing is lost if the counters close while it is stopped */
     bool has_run;     /* on these counters */

@@ -12,7 +12,7 @@ static void state_replace(struct eventset *set, unsigned flags)
         continue;
 }
 
-static void sets_close_with_thread(struct thread *thread)
+static void sets_close_with_thread(struct thread_record *thread)
 {
     for (;;) {
         lock_take(LOCK_SETS);

@@ -157,7 +157,7 @@ static int members_open(struct eventset *set, int first)
 
 static int owner_choose(struct eventset *set)
 {
-    struct thread *thread;
+    struct thread_record *thread;
     const int status = thread_enlist(&thread);
     if (status != PAPI_OK || set->target.attached)
         return status;
@@ -221,7 +221,7 @@ static void parts_move(struct eventset *to, struct eventset *from)
 /* The threads that inherited the old counters can get no others, so those go only once the new are open. */
 static int parts_exchange(struct eventset *set, const struct target *target)
 {
-    struct thread *thread;
+    struct thread_record *thread;
     int status = thread_enlist(&thread);
     if (status != PAPI_OK)
         return status;

@@ -13,22 +13,22 @@
 /* Switching to a set that has run must stay cheap, whereas a first start is slow in any case. */
 enum { IDLE_SETS_MAX = 128, UNUSED_SETS_MAX = 16 };
 
-static THREAD_LOCAL struct thread *current;
+static THREAD_LOCAL struct thread_record *current;
 static THREAD_LOCAL unsigned listed_in; /* the era in which this thread was last listed */
 
-static struct thread *threads;
+static struct thread_record *threads;
 static unsigned long (*_Atomic id_function)(void);
 static atomic_uint era = 1; /* advances at each shutdown, which unlists everyone */
 static pthread_key_t exit_key;
 static bool have_key;
-static void (*_Atomic close_sets)(struct thread *thread);
+static void (*_Atomic close_sets)(struct thread_record *thread);
 
-struct thread *thread_current(void)
+struct thread_record *thread_current(void)
 {
     return current;
 }
 
-const struct thread *threads_first(void)
+const struct thread_record *threads_first(void)
 {
     return threads;
 }
@@ -45,7 +45,7 @@ void threads_name_by(unsigned long (*id)(void))
     listed_in = 0;
 }
 
-void thread_adopt(struct thread *thread, struct eventset *set)
+void thread_adopt(struct thread_record *thread, struct eventset *set)
 {
     lock_take(LOCK_SETS);
     set->thread = thread;
@@ -92,14 +92,14 @@ int thread_surplus_set(void)
     return handle;
 }
 
-void threads_on_retire(void (*function)(struct thread *thread))
+void threads_on_retire(void (*function)(struct thread_record *thread))
 {
     close_sets = function;
 }
 
 void thread_retire(void)
 {
-    struct thread *const thread = current;
+    struct thread_record *const thread = current;
     if (!thread)
         return;
     if (close_sets)
@@ -118,12 +118,12 @@ void thread_retire(void)
 /* Tools take their last reading in destructors of their own, so wait for the second round. */
 static void thread_exiting(void *record)
 {
-    struct thread *const thread = record;
+    struct thread_record *const thread = record;
     if (thread->exit_rounds++ > 0 || pthread_setspecific(exit_key, thread) != 0)
         thread_retire();
 }
 
-static void thread_link(struct thread *thread)
+static void thread_link(struct thread_record *thread)
 {
     thread->tid = current_tid();
     thread->next = threads;
@@ -134,13 +134,13 @@ static void thread_link(struct thread *thread)
 }
 
 /* The caller holds LOCK_SETS. */
-static int thread_record(void)
+static int thread_record_create(void)
 {
     const int error = have_key ? 0 : pthread_key_create(&exit_key, thread_exiting);
     if (error)
         return fail_system(error, "cannot arrange to clean up after threads");
     have_key = true;
-    struct thread *const thread = calloc(1, sizeof *thread);
+    struct thread_record *const thread = calloc(1, sizeof *thread);
     if (!thread || pthread_setspecific(exit_key, thread) != 0) {
         free(thread);
         return fail_memory();
@@ -150,7 +150,7 @@ static int thread_record(void)
     return PAPI_OK;
 }
 
-int thread_enlist(struct thread **thread)
+int thread_enlist(struct thread_record **thread)
 {
     int status = PAPI_OK;
     if (listed_in != era) {
@@ -158,7 +158,7 @@ int thread_enlist(struct thread **thread)
         const unsigned long id = thread_id();
         lock_take(LOCK_SETS);
         if (!current)
-            status = thread_record();
+            status = thread_record_create();
         if (current) {
             current->id = id;
             current->listed = true;
@@ -174,7 +174,7 @@ void threads_shutdown(void)
 {
     thread_retire();
     lock_take(LOCK_SETS);
-    for (struct thread *thread = threads; thread; thread = thread->next) {
+    for (struct thread_record *thread = threads; thread; thread = thread->next) {
         thread->listed = false;
         memset(thread->data, 0, sizeof thread->data);
     }
@@ -186,7 +186,7 @@ void threads_shutdown(void)
 void threads_forked(void)
 {
     while (threads) {
-        struct thread *const thread = threads;
+        struct thread_record *const thread = threads;
         threads = thread->next;
         if (thread != current)
             free(thread);

@@ -4,8 +4,8 @@
 
 #include "sets/eventset.h"
 
-struct thread {
-    struct thread *next, **link;
+struct thread_record {
+    struct thread_record *next, **link;
     pid_t tid;
     bool listed;      /* shown by PAPI_list_threads */
     unsigned long id; /* from the program's own function, if it gave one */
@@ -15,13 +15,13 @@ struct thread {
 };
 
 /* NULL if the calling thread has not been recorded. */
-struct thread *thread_current(void);
+struct thread_record *thread_current(void);
 /* Records and lists the calling thread. */
-int thread_enlist(struct thread **thread);
+int thread_enlist(struct thread_record **thread);
 /* Does what its exit would. */
 void thread_retire(void);
 /* The function that closes a thread's sets when it retires. */
-void threads_on_retire(void (*function)(struct thread *thread));
+void threads_on_retire(void (*function)(struct thread_record *thread));
 
 /* The handle of a stopped set of this thread that is older than those that may stay open; or PAPI_NULL. */
 int thread_surplus_set(void);
@@ -29,10 +29,10 @@ int thread_surplus_set(void);
 void threads_name_by(unsigned long (*id)(void));
 unsigned long thread_id(void);
 /* The first of the list, which the caller walks under LOCK_SETS. */
-const struct thread *threads_first(void);
+const struct thread_record *threads_first(void);
 
 /* For a locked set. */
-void thread_adopt(struct thread *thread, struct eventset *set);
+void thread_adopt(struct thread_record *thread, struct eventset *set);
 void thread_note_start(struct eventset *set);
 void thread_disown(struct eventset *set);
 

@@ -16,9 +16,11 @@ static const char *const kinds[][2] = {{"page-faults"}, {"page-faults", "task-cl
 
 /* Bit N stands for descriptor N. */
 typedef uint64_t number_set;
+// NOLINTBEGIN(bugprone-macro-parentheses): `fd` is being declared
 #define FOR_EACH_NUMBER(fd, numbers)                                                                         \
     for (int fd = 0; (fd) < NUMBERS; (fd)++)                                                                 \
         if ((numbers) >> (fd)&1)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static number_set numbers_open(void)
 {
