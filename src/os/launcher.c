@@ -1,6 +1,7 @@
 #include "os/launcher.h"
 
 #include "os/clock.h"
+#include "os/hash.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,15 +11,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { VARIABLE_SIZE = 40, ID_PARTS = 3, ANCESTORS_MAX = 64 };
+enum { VARIABLE_SIZE = 40, ID_PARTS = 3, ANCESTORS_MAX = 64, PROC_TEXT_SIZE = 1024 };
 
 /* Where it cannot be seen which launcher is the innermost, the first in this order is taken. */
 enum launcher {
     TORCHRUN,
     OPEN_MPI,
+    MVAPICH,
     HYDRA_BY_PORT,
     HYDRA,
-    MVAPICH,
     PMIX,
     FLUX,
     PALS,
@@ -43,9 +44,9 @@ static const struct launcher_variables launchers[LAUNCHER_COUNT] = {
                   "OMPI_COMM_WORLD_SIZE",
                   "",
                   {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"}},
-    [HYDRA_BY_PORT] = {"PMI_ID", "", "", {""}},
-    [HYDRA] = {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", {"PMI_KVSNAME"}},
     [MVAPICH] = {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "", {"PMI_KVSNAME"}},
+    [HYDRA_BY_PORT] = {"PMI_ID", "", "", {"I_MPI_HYDRA_UUID"}},
+    [HYDRA] = {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", {"I_MPI_HYDRA_UUID"}},
     [PMIX] = {"PMIX_RANK", "", "", {"PMIX_NAMESPACE"}},
     [FLUX] = {"FLUX_TASK_RANK", "FLUX_JOB_SIZE", "", {"FLUX_JOB_ID"}},
     [PALS] = {"PALS_RANKID", "PMI_SIZE", "", {"PALS_APID"}},
@@ -119,6 +120,19 @@ static int proc_open(pid_t pid, const char *name)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+/* The start of a file, with spaces for its zero bytes. Empty if it cannot be read. */
+static void proc_read(char text[PROC_TEXT_SIZE], pid_t pid, const char *name)
+{
+    const int fd = proc_open(pid, name);
+    const ssize_t length = fd < 0 ? 0 : read(fd, text, PROC_TEXT_SIZE - 1);
+    if (fd >= 0)
+        close(fd);
+    text[length > 0 ? length : 0] = '\0';
+    for (ssize_t i = 0; i < length; i++)
+        if (!text[i])
+            text[i] = ' ';
+}
+
 /* The fields of /proc/PID/stat that matter here. All are 0 for a process that cannot be seen. */
 struct process_stat {
     pid_t pid, parent, group;
@@ -129,14 +143,8 @@ struct process_stat {
 static struct process_stat process_stat_read(pid_t pid)
 {
     enum { PARENT = 4, GROUP = 5, TERMINAL = 7, START = 22 }; /* as proc(5) numbers them */
-    char text[1024];
-    const int fd = proc_open(pid, "stat");
-    if (fd < 0)
-        return (struct process_stat){0};
-    const ssize_t length = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[length > 0 ? length : 0] = '\0';
-
+    char text[PROC_TEXT_SIZE];
+    proc_read(text, pid, "stat");
     long long fields[START + 1];
     const char *field = strrchr(text, ')'); /* ends the second field, which may hold anything */
     for (int i = 3; i <= START; i++) {
@@ -233,49 +241,84 @@ static enum launcher launcher_innermost(unsigned present, struct process_stat *t
     return (enum launcher)__builtin_ctz(inner);
 }
 
-/* The number is an FNV-1a hash of the variables' values. */
-static void run_name(struct job *job, const char (*names)[VARIABLE_SIZE], int count)
+static void run_set(struct job *job, uint64_t hash)
 {
-    if (!variable(names[0]))
-        return;
-    uint64_t hash = 0xcbf29ce484222325;
-    for (int i = 0; i < count; i++) {
-        for (const char *byte = variable(names[i]); byte && *byte; byte++)
-            hash = (hash ^ (unsigned char)*byte) * 0x100000001b3;
-        hash = (hash ^ '/') * 0x100000001b3;
+    snprintf(job->run, sizeof job->run, "%lld", (long long)(hash >> 1) | 1);
+}
+
+static void run_from_variables(struct job *job, const struct launcher_variables *names)
+{
+    uint64_t hash = 0;
+    for (int i = 0; i < ID_PARTS; i++) {
+        const char *const value = variable(names->id[i]);
+        hash = hash_add(hash_add_bytes(hash, value, value ? strlen(value) : 0), '/');
     }
-    snprintf(job->run, sizeof job->run, "%lld", (long long)(hash >> 1 | 1));
+    if (variable(names->id[0]))
+        run_set(job, hash);
 }
 
 /* Each command is then a run of its own, except that the tasks of a job array make one together. */
 static struct job job_without_rank(void)
 {
-    static const char array[][VARIABLE_SIZE] = {"SLURM_ARRAY_JOB_ID"};
+    const char *const array = variable("SLURM_ARRAY_JOB_ID");
     struct job job = {.rank = -1, .array_index = -1, .launched = loaded};
-    if (variable(array[0]) && (job.array_index = variable_number("SLURM_ARRAY_TASK_ID")) >= 0) {
-        run_name(&job, array, 1);
+    if (array && (job.array_index = variable_number("SLURM_ARRAY_TASK_ID")) >= 0) {
+        run_set(&job, hash_add_bytes(0, array, strlen(array)));
         job.run_repeats = true;
         job.launched = 0;
     }
     return job;
 }
 
+/* MPICH's mpiexec gives no id, but its proxy on each node has the address at which it listens. */
+static struct job job_of_hydra(struct job job, pid_t proxy)
+{
+    static const char option[] = " --control-port ";
+    char command[PROC_TEXT_SIZE];
+    proc_read(command, proxy, "cmdline");
+    const char *const found = strstr(command, option);
+    if (found) {
+        const char *const address = found + strlen(option);
+        run_set(&job, hash_add_bytes(0, address, strcspn(address, " ")));
+    }
+    job.run_repeats = true;
+    if (*job.run)
+        job.launched = 0; /* a rank may end before the proxies on other nodes start */
+    return job;
+}
+
+/* Whether the variables of a step came to this process through a shell that is not one of its ranks. */
+static bool is_in_slurm_shell(const struct process_stat *task)
+{
+    /* salloc's shell is a step with an id near 2^32. */
+    if (variable_number("SLURM_STEP_ID") < 0)
+        return true;
+    if (task->pid != variable_number("SLURM_TASK_PID"))
+        return false;
+    /* In the shell of srun --pty, each command has a process group of its own. */
+    if (task->has_terminal && task->group != getpgrp())
+        return true;
+    /* A batch script keeps the variables of the step that submitted it. */
+    char command[PROC_TEXT_SIZE];
+    proc_read(command, task->parent, "cmdline");
+    return strstr(command, ".batch]");
+}
+
 static struct job job_of_slurm_step(struct job job, const struct process_stat *task)
 {
-    /* salloc's shell is a step with an id near 2^32. In that of srun --pty, each command has a
-     * process group of its own. */
-    if (variable_number("SLURM_STEP_ID") < 0 ||
-        (task->has_terminal && task->group != getpgrp() && task->pid == variable_number("SLURM_TASK_PID")))
+    if (is_in_slurm_shell(task))
         return job_without_rank();
     /* A lone task may be a script or a shell too. */
     if (job.size == 1) {
         job = job_without_rank();
-        if (job.array_index < 0)
-            job.rank = 0, job.size = 1;
+        if (job.array_index < 0) {
+            job.rank = 0;
+            job.size = 1;
+        }
         return job;
     }
-    job.run_repeats = variable("SLURM_PTY_PORT");
-    job.launched = 0; /* a task may end before those on other nodes start */
+    job.run_repeats = variable("SLURM_PTY_PORT"); /* in case the shell of srun --pty cannot be seen */
+    job.launched = 0;                             /* a task may end before those on other nodes start */
     return job;
 }
 
@@ -298,11 +341,14 @@ static struct job job_identify(void)
                       .launched = process_start_time(&starter)};
     if (job.size <= job.rank)
         job.size = 0;
-    run_name(&job, names->id, ID_PARTS);
+    run_from_variables(&job, names);
 
     switch (launcher) {
     case SLURM_STEP:
         return job_of_slurm_step(job, &task);
+    case HYDRA:
+    case HYDRA_BY_PORT:
+        return job_of_hydra(job, task.parent);
     case OPEN_MPI:
         /* The namespace is a host and a process id, which repeat in containers. Up to version 4
          * there is a random key too. */
@@ -334,7 +380,7 @@ struct job launcher_job(void)
 
 bool job_follows(const struct job *job, const struct job *other, int64_t finished)
 {
-    if (strcmp(job->run, other->run) != 0)
+    if (*job->run && strcmp(job->run, other->run) != 0)
         return true;
     if (*job->run && !job->run_repeats)
         return false;

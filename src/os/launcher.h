@@ -11,7 +11,7 @@ struct job {
     int array_index; /* for a process with no rank in a task of a job array; otherwise -1 */
 
     /* A number that the ranks of one launch share, and that differs between launches unless
-     * `run_repeats`. Empty if the launcher gives none, as MPICH's does not. */
+     * `run_repeats`. Empty if the launcher gives none. */
     char run[24];
     bool run_repeats;
 

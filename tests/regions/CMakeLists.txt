@@ -3,15 +3,16 @@ if(NOT TARGET PkgConfig::JANSSON)
   return()
 endif()
 
-add_library(regions_scene STATIC scene.c)
+add_library(regions_scene OBJECT scene.c)
 target_link_libraries(regions_scene PUBLIC test_support PkgConfig::JANSSON)
 target_compile_definitions(regions_scene
   INTERFACE "TALLY=\"'$<TARGET_FILE:tally>'\"" "REPORTS=\"'${CMAKE_CURRENT_SOURCE_DIR}/reports'\"")
 
-foreach(name counting ending ranks command)
+foreach(name counting ending ranks launchers slurm command)
   tally_test(${name} LIBRARIES regions_scene)
 endforeach()
 add_dependencies(regions_ranks tally)
+target_compile_definitions(regions_slurm PRIVATE "WITH_SLURM=\"${CMAKE_CURRENT_SOURCE_DIR}/with-slurm\"")
 add_dependencies(regions_command tally)
 tally_test(simulated SIM LIBRARIES regions_scene)
 tally_test(format SIM LIBRARIES regions_scene)

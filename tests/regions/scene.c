@@ -1,5 +1,6 @@
 #include "scene.h"
 
+#include <fcntl.h>
 #include <ftw.h>
 #include <glob.h>
 #include <limits.h>
@@ -24,8 +25,9 @@ void scenes_dispatch(const struct scene *scenes, int argc, char **argv)
     expect(argc == 1);
 
     /* The suite itself may be running in a batch job. */
-    static const char *const prefixes[] = {"PAPI_", "TALLY_REGIONS", "SLURM_", "OMPI_",
-                                           "PMI",   "FLUX_",         "PALS_"};
+    static const char *const prefixes[] = {"PAPI_", "TALLY_REGIONS", "SLURM_", "SALLOC_", "SBATCH_",
+                                           "OMPI_", "PMI",           "MPI_",   "I_MPI_",  "MV2_",
+                                           "FLUX_", "PALS_",         "ALPS_",  "RANK",    "TORCHELASTIC_"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
         for (char **variable = environ; *variable;) {
             char name[256];
@@ -231,6 +233,52 @@ double count(json_t *root, const char *name, const char *event)
     if (!value)
         fail_msg("region '%s' is missing, or has no %s; stderr has: %s", name, event, outcome.err);
     return number(json_is_object(value) ? at(value, "region_value") : value);
+}
+
+/* The ranks and sizes in the folders that match, as in "0/2 1/2". A process with no rank is "-". */
+static const char *ranks_in(const char *pattern)
+{
+    static char text[1024];
+    char files[PATH_MAX];
+    snprintf(files, sizeof files, "%s/*", pattern);
+    size_t used = 0;
+    text[0] = '\0';
+    for (size_t i = 0; i < paths_count(files); i++) {
+        json_t *const head = at(json_in(files, i), "tally");
+        const char *const rank = json_string_value(at(head, "rank"));
+        const char *const size = json_string_value(at(head, "ranks"));
+        used += snprintf(text + used, sizeof text - used, "%s%s%s%s", i ? " " : "", rank ? rank : "-",
+                         size ? "/" : "", size ? size : "");
+        assert_true(used < sizeof text);
+    }
+    return text;
+}
+
+void runs_check(const char *command, size_t runs, const char *ranks)
+{
+    if (shell("rm -rf papi_hl_output*; export PAPI_EVENTS=perf::PAGE-FAULTS; %s", command) != 0)
+        fail_msg("%s failed: %s%s", command, outcome.out, outcome.err);
+    glob_t folders = {0};
+    glob("papi_hl_output*", 0, NULL, &folders);
+    if (folders.gl_pathc != runs)
+        fail_msg("%s left %zu folders, not %zu: %s", command, folders.gl_pathc, runs,
+                 ranks_in("papi_hl_output*"));
+    for (size_t i = 0; i < runs; i++)
+        if (strcmp(ranks_in(folders.gl_pathv[i]), ranks) != 0)
+            fail_msg("%s left the ranks '%s', not '%s'", command, ranks_in(folders.gl_pathv[i]), ranks);
+    globfree(&folders);
+}
+
+void meet(void)
+{
+    begin("step");
+    const char *const company = getenv("COMPANY");
+    char name[64];
+    snprintf(name, sizeof name, "arrived_%d", (int)getpid());
+    expect(!company || close(creat(name, 0644)) == 0);
+    while (company && paths_count("arrived_*") % strtoul(company, NULL, 10) != 0)
+        usleep(1000);
+    end("step");
 }
 
 void skip_if_sanitized(void)

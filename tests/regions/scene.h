@@ -63,6 +63,12 @@ json_t *region(json_t *root, const char *name);
 double count(json_t *root, const char *name, const char *event);
 size_t regions_named(json_t *root, const char *name);
 
+/* Runs a shell command, which must leave `runs` folders, each with reports from these `ranks`. They are
+ * written as in "0/2 1/2", with no size where it is unknown, and "-" for a process with no rank. */
+void runs_check(const char *command, size_t runs, const char *ranks);
+/* A scene with one region. With COMPANY=N, it lasts until N processes are in it. */
+void meet(void);
+
 #define assert_is(value, expected) assert_between(value, expected, expected)
 
 /* A sanitizer's shadow memory and quarantine have page faults and a size of their own. */
