@@ -39,17 +39,17 @@ bool sampled_enter(int handle, struct pass *pass)
     return false;
 }
 
-/* NULL if the context is as good as anything that the counter has recorded. */
-static void *recorded_address(const struct round *round, struct trigger *trigger)
+/* While the timer polls the counters, its context says nothing of where they overflowed. Otherwise NULL. */
+static void *recorded_address(const struct eventset *set, struct trigger *trigger)
 {
-    return round->prompt ? NULL : trigger_next_address(trigger);
+    return set->sampling->counter_signal ? NULL : trigger_next_address(trigger);
 }
 
-static void histogram_fill(const struct round *round, struct trigger *trigger, long long times,
-                           double lateness)
+static void histogram_fill(const struct round *round, const struct eventset *set, struct trigger *trigger,
+                           long long times, double lateness)
 {
     trigger->delivered += times;
-    for (void *address; times > 0 && (address = recorded_address(round, trigger)); times--)
+    for (void *address; times > 0 && (address = recorded_address(set, trigger)); times--)
         histogram_add(trigger->histogram, (uintptr_t)address, 1, 0);
     if (times > 0)
         histogram_add(trigger->histogram, (uintptr_t)arch_pc(round->context), times, lateness);
@@ -68,8 +68,10 @@ static void round_collect(const struct round *round, const struct eventset *set,
 {
     const enum occasion occasion = set->sampling->ending ? OCCASION_STOP
                                    : round->ticks        ? OCCASION_TICK
-                                                         : OCCASION_INTERRUPT;
-    const bool timed = occasion != OCCASION_INTERRUPT && set->sampling->has_timer_source;
+                                   : round->prompt       ? OCCASION_INTERRUPT
+                                                         : OCCASION_UNBLOCKED;
+    const bool timed =
+        (occasion == OCCASION_TICK || occasion == OCCASION_STOP) && set->sampling->has_timer_source;
     long long counts[timed ? set->member_count : 1];
     const bool counted = timed && eventset_since_start(set, counts) == PAPI_OK;
     FOR_EACH_TRIGGER (member, set) {
@@ -83,7 +85,7 @@ static void round_collect(const struct round *round, const struct eventset *set,
         if (times == 0 || round->dropped)
             continue;
         if (member->trigger->histogram)
-            histogram_fill(round, member->trigger, times, lateness);
+            histogram_fill(round, set, member->trigger, times, lateness);
         else
             agenda_add(agenda, position, member->trigger, times);
     }
@@ -108,7 +110,7 @@ static bool call_make(const struct round *round, int handle, int position)
     if (!trigger)
         return false;
     const PAPI_overflow_handler_t handler = trigger->handler;
-    void *const address = recorded_address(round, trigger);
+    void *const address = recorded_address(pass.set, trigger);
     atomic_fetch_add_explicit(&trigger->delivered, 1, memory_order_relaxed);
     eventset_leave(&pass);
 

@@ -9,7 +9,7 @@
 struct round {
     ucontext_t *context;
     bool ticks;   /* the timer brought it, or a component whose count has moved */
-    bool prompt;  /* a counter's signal brought it, so the context is where the overflow happened */
+    bool prompt;  /* a counter's signal brought it */
     bool dropped; /* the overflows can be neither delivered nor postponed */
     int64_t begin;
     volatile bool *in_handler; /* is set while one of the program's handlers runs */

@@ -158,28 +158,18 @@ static int sampling_create(struct eventset *set)
             status = rings_open(set, member);
         if (status != PAPI_OK)
             return status;
-        *(member->trigger->ring_count ? &sampling->has_counter_source : &sampling->has_timer_source) = true;
+        sampling->has_counter_source |= member->trigger->ring_count > 0;
+        sampling->has_timer_source |= member->trigger->ring_count == 0;
     }
-    return sampling->has_timer_source ? timer_require(set) : PAPI_OK;
-}
-
-/* Events may have been added since the last start. */
-static int exclusion_renew(const struct eventset *set)
-{
-    struct sampling *const sampling = set->sampling;
-    free(sampling->exclusion);
-    sampling->exclusion = NULL;
     for (const struct part *part = set->parts; part < set->parts + set->part_count; part++)
         if (part->component->interrupts && !(sampling->exclusion = exclusion_create(set, part)))
             return fail_memory();
-    return PAPI_OK;
+    return sampling->has_timer_source ? timer_require(set) : PAPI_OK;
 }
 
 static int sources_prepare(struct eventset *set)
 {
-    int status = set->sampling ? PAPI_OK : sampling_create(set);
-    if (status == PAPI_OK)
-        status = exclusion_renew(set);
+    const int status = set->sampling ? PAPI_OK : sampling_create(set);
     if (status != PAPI_OK)
         parts_close(set, false);
     return status;
@@ -201,6 +191,9 @@ static int sources_arm(struct eventset *set)
     sigset_t blocked;
     pthread_sigmask(SIG_BLOCK, NULL, &blocked);
     sampling->counter_signal = sampling->has_counter_source ? signals_for_counters(&blocked) : 0;
+    /* The last run may have been stopped by its handler. */
+    if (sampling->exclusion)
+        exclusion_thaw(sampling->exclusion);
     governor_reset(&sampling->governor, clock_real_ns());
     int status = delivery_watch(set->handle);
     if (status == PAPI_OK)
@@ -211,9 +204,6 @@ static int sources_arm(struct eventset *set)
     if (status != PAPI_OK)
         return status;
 
-    /* The last run may have been stopped by its handler. */
-    if (sampling->exclusion)
-        exclusion_thaw(sampling->exclusion);
     sampling->ending = sampling->paused = false;
     sampling->armed = true;
     timer_wind(sampling);

@@ -8,6 +8,7 @@ enum {
      * handlers that have run this often without causing its event, as is usual for page faults. */
     CLEAN_ROUNDS = 8,
     RUNNING_CREDIT = 32,
+    HEAVY_FRACTION = 8,
     CLOCK_PERIOD_MIN = 10000, /* the kernel's floor, in nanoseconds */
 };
 
@@ -35,6 +36,20 @@ static int dedicated_read(const struct member *member, uint64_t *count)
     return member->definition->terms[0]->component->read(member->trigger->dedicated, count, NULL);
 }
 
+/* Returns how many of its events the handlers have just caused. */
+static uint64_t handlers_weigh(const struct eventset *set, const struct member *member)
+{
+    struct trigger *const trigger = member->trigger;
+    const uint64_t excluded = exclusion_amount(set->sampling->exclusion, member_slot(set, member)->channel);
+    const uint64_t events = excluded - trigger->excluded;
+    const long long calls = trigger->delivered - trigger->delivered_then;
+    if (calls > 0 && trigger->handler)
+        trigger->handler_is_heavy = events / calls > member->threshold / HEAVY_FRACTION;
+    trigger->excluded = excluded;
+    trigger->delivered_then += calls;
+    return events;
+}
+
 static int ring_rewind(const struct eventset *set, const struct member *member, struct ring *ring)
 {
     ring_drain(ring);
@@ -58,7 +73,12 @@ int trigger_rewind(const struct eventset *set, const struct member *member)
     struct trigger *const trigger = member->trigger;
     trigger->period = member->threshold;
     trigger->accounted = trigger->delivered = 0;
-    trigger->sampled = trigger->skipped = trigger->backlog = trigger->clean_rounds = 0;
+    trigger->sampled = trigger->skipped = trigger->backlog = trigger->delivered_then = 0;
+    trigger->clean_rounds = 0;
+    /* The first signal is slow, and a clock would find several overflows before its handler is known. */
+    trigger->handler_is_heavy = trigger->handler && trigger->ring_count && trigger->rings[0].skips;
+    if (trigger->ring_count)
+        handlers_weigh(set, member);
     FOR_EACH_RING (ring, trigger) {
         const int error = ring_rewind(set, member, ring);
         if (error)
@@ -100,29 +120,20 @@ static void period_restart(struct trigger *trigger)
     }
 }
 
-static void handler_events_note(const struct eventset *set, const struct member *member)
-{
-    struct trigger *const trigger = member->trigger;
-    const uint64_t excluded = exclusion_amount(set->sampling->exclusion, member_slot(set, member)->channel);
-    if (excluded != trigger->excluded || set->target.multiplex) {
-        if (!trigger->rings[0].paused)
-            period_restart(trigger);
-        trigger->clean_rounds = 0;
-    } else if (trigger->clean_rounds < CLEAN_ROUNDS) {
-        trigger->clean_rounds++;
-    }
-    trigger->excluded = excluded;
-}
-
 void trigger_resume(const struct eventset *set, const struct member *member)
 {
     struct trigger *const trigger = member->trigger;
+    if (trigger->ring_count == 0)
+        return;
+    const bool clean = handlers_weigh(set, member) == 0 && !set->target.multiplex;
     if (!trigger->dedicated) {
         /* The set's own counter has run on, and these samples are the handlers'. */
         rings_drain(set, trigger);
         return;
     }
-    handler_events_note(set, member);
+    if (!clean && !trigger->rings[0].paused)
+        period_restart(trigger);
+    trigger->clean_rounds = clean ? trigger->clean_rounds + (trigger->clean_rounds < CLEAN_ROUNDS) : 0;
     FOR_EACH_RING (ring, trigger)
         ring_resume(ring, trigger_credit(set, trigger));
 }
@@ -180,7 +191,7 @@ static long long overflows_due(const struct eventset *set, const struct member *
 
     /* An interrupt comes a little after its overflow, so one may still be on its way. Only a stop
      * cannot wait for it. */
-    if (occasion != OCCASION_STOP && samples == 0 && (occasion == OCCASION_INTERRUPT || arrears <= 1))
+    if (occasion != OCCASION_STOP && samples == 0 && (occasion != OCCASION_TICK || arrears <= 1))
         return 0;
     if (set->sampling->governor.throttles)
         return samples + (occasion == OCCASION_STOP && arrears == samples + 1);
@@ -197,7 +208,12 @@ long long trigger_collect(const struct eventset *set, const struct member *membe
     set->sampling->interrupted |= samples > 0;
     const long long due = overflows_due(set, member, samples, occasion);
     trigger->accounted += due;
-    return due;
+
+    /* The count also gains a little from each signal's way in and out. Unless a signal has truly been
+     * held up, a heavy handler gets one call for each sample, so that the program runs between any two. */
+    const bool held_up =
+        occasion == OCCASION_STOP || (occasion != OCCASION_INTERRUPT && samples > 0 && due > samples + 1);
+    return trigger->handler_is_heavy && !held_up && due > samples ? samples : due;
 }
 
 long long trigger_collect_timed(const struct member *member, long long count, double *lateness)

@@ -39,8 +39,12 @@ struct trigger {
     uint64_t dedicated_origin; /* its count at the start */
 
     long long backlog; /* calls that a slow handler left no time for; they get one more chance */
-    uint64_t excluded; /* this event's count in handlers, when that was last looked at */
-    int clean_rounds;  /* how many times in a row handlers have run without causing this event */
+
+    /* What handlers do to this event. */
+    uint64_t excluded;        /* their count of it, at the last resume */
+    long long delivered_then; /* the calls made by that time */
+    int clean_rounds;         /* how many times in a row they have caused none */
+    bool handler_is_heavy;    /* a call causes a good part of a threshold */
 };
 
 /* What the triggers of one set share. */
@@ -61,6 +65,7 @@ struct sampling {
 /* Why a set is being looked at. */
 enum occasion {
     OCCASION_INTERRUPT,
+    OCCASION_UNBLOCKED, /* the program has let in the published signal */
     OCCASION_TICK,
     OCCASION_STOP,
 };

@@ -107,6 +107,27 @@ static void a_handlers_time_is_left_out_of_every_sampled_set_but_not_of_others(v
     assert_between(all - others, 10 * 3.8 * MS, all);
 }
 
+static void outlast_the_watchdog(int set)
+{
+    cpu_spin(40 * MS);
+    many_faults(set);
+    many_faults(set);
+}
+
+/* HPCToolkit's libmonitor takes the published signal out of every handler's mask. */
+static void a_tick_that_interrupts_a_handler_does_not_end_its_exclusion(void **state)
+{
+    (void)state;
+    const int set = sampling_start(set_of("page-faults"), "page-faults", PAGES, 0, outlast_the_watchdog);
+    struct sigaction action;
+    sigaction(SIGURG, NULL, &action);
+    sigemptyset(&action.sa_mask);
+    sigaction(SIGURG, &action, NULL);
+    pages_touch(PAGES + PAGES / 2);
+    assert_faults(set_stop(set), PAGES + PAGES / 2);
+    assert_int_equal(calls, 1);
+}
+
 static long long readings[2], taken;
 static int wrong;
 
@@ -344,6 +365,7 @@ int main(void)
         library_test(a_handler_may_cause_events_only_now_and_then),
         library_test(a_handlers_time_is_left_out_of_every_sampled_set_but_not_of_others),
         library_test(a_handlers_instructions_are_neither_counted_nor_sampled),
+        library_test(a_tick_that_interrupts_a_handler_does_not_end_its_exclusion),
         library_test(in_a_handler_the_count_stands_at_the_threshold),
         library_test(a_handler_may_accumulate),
         library_test(a_set_that_its_handler_stopped_starts_from_zero),

@@ -155,6 +155,25 @@ static void a_handlers_events_are_left_out_with_or_without_a_counter_to_spare(vo
     }
 }
 
+static void a_heavy_handler_gets_one_call_for_each_interrupt(void **state)
+{
+    (void)state;
+    boot(SIM_INTEL);
+    const int set = set_of("branches");
+    calls = 0;
+    assert_ok(PAPI_overflow(set, code_of("branches"), 1000, 0, handler_that_branches));
+    assert_ok(PAPI_start(set));
+    sim_run(MS, SIM_HW(BRANCH_INSTRUCTIONS, 1000));
+    signal_mask(SIG_BLOCK, SIGURG);
+    sim_run(MS, SIM_HW(BRANCH_INSTRUCTIONS, 3000));
+    signal_mask(SIG_UNBLOCK, SIGURG);
+    long long lost;
+    assert_int_equal(set_stop(set), 4000);
+    assert_ok(tally_overflow_losses(set, &lost, NULL));
+    assert_int_equal(calls, 2);
+    assert_int_equal(lost, 2);
+}
+
 static void a_storm_is_slowed_even_while_the_signal_is_blocked(void **state)
 {
     (void)state;
@@ -220,6 +239,7 @@ int main(void)
         sim_test(a_stop_that_stands_in_drops_no_other_events_overflows),
         sim_test(overflows_that_pass_while_the_counter_is_paused_are_made_up),
         sim_test(a_handlers_events_are_left_out_with_or_without_a_counter_to_spare),
+        sim_test(a_heavy_handler_gets_one_call_for_each_interrupt),
         sim_test(a_storm_is_slowed_even_while_the_signal_is_blocked),
         sim_test(a_hybrid_cpu_samples_on_both_core_types),
         sim_test(without_locked_memory_a_timer_stands_in_unless_hardware_is_demanded),

@@ -1,7 +1,10 @@
 /* Overflow handlers on the real kernel: when they run, what they get, and what they may call. */
 #include "support/work.h"
 
+#include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -66,6 +69,28 @@ static void calls_match_the_count_and_come_from_the_true_address(void **state)
         assert_ok(tally_overflow_losses(set, &lost, NULL));
         assert_between(lost, 0, faults - MANY);
     }
+}
+
+/* No signal can come until the system call returns. */
+static void overflows_inside_one_system_call_all_bring_calls(void **state)
+{
+    (void)state;
+    if (kernel_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, true, 0, -1))
+        skip_because("this user may not count kernel mode");
+    const int set = watch(set_of("page-faults:k"));
+    arm(set, "page-faults:k", 7, 0);
+    const size_t size = (size_t)MANY * getpagesize();
+    char *const memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    const int file = open("/proc/self/exe", O_RDONLY);
+    assert_ok(PAPI_start(set));
+    for (size_t at = 0; at < size; at += size / 500)
+        assert_int_equal(pread(file, memory + at, size / 500, 0) > 0, true);
+    const long long faults = set_stop(set);
+    assert_between(faults, 1000, MANY + STRAY_FAULTS);
+    assert_near(seen.calls, faults / 7.0, 1);
+    close(file);
+    munmap(memory, size);
 }
 
 static void a_restart_begins_a_whole_period(void **state)
@@ -342,6 +367,7 @@ int main(void)
     require_counting();
     const struct CMUnitTest tests[] = {
         library_test(calls_match_the_count_and_come_from_the_true_address),
+        library_test(overflows_inside_one_system_call_all_bring_calls),
         library_test(a_restart_begins_a_whole_period),
         library_test(each_event_has_its_own_threshold_and_siblings_stay_true),
         library_test(a_clock_added_second_loses_no_time),
