@@ -11,12 +11,11 @@ typedef unsigned __int128 unsigned_wide;
 /* Parts stay below 2^126 in size, so that two can be added, and one negated, unchecked. */
 #define WIDE_LIMIT ((wide)1 << 126)
 
+/* Not a union: GCC 8 would load the numerator as a long double, which drops six of its bytes. */
 struct partial_result {
-    union {
-        wide numerator;
-        long double real;
-    };
+    wide numerator;
     wide denominator; /* above 0, or 0 for a real */
+    long double real;
 };
 
 static wide magnitude(wide number)
@@ -117,7 +116,7 @@ static bool value_apply(struct partial_result *left, char symbol, const struct p
 {
     if ((symbol == '/' || symbol == '%') && (right->denominator ? right->numerator == 0 : right->real == 0))
         return false;
-    struct partial_result result;
+    struct partial_result result = {0};
     if (left->denominator && right->denominator &&
         (ratio_apply(*left, symbol, *right, false, &result) ||
          ratio_apply(*left, symbol, *right, true, &result)))
