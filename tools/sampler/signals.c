@@ -272,24 +272,28 @@ static const sigset_t *leaving_ours_open(int how, const sigset_t *set, sigset_t 
     return set;
 }
 
-INTERPOSED int sigprocmask(int how, const sigset_t *set, sigset_t *oset)
+/* libunwind blocks signals around its locks, with either call, depending on its release. In our handler
+ * they already are; and where the program uses it too, ours must really be. */
+static int mask_change(__typeof__(sigprocmask) *change, const void *caller, int how, const sigset_t *set,
+                       sigset_t *old)
 {
-    /* libunwind blocks signals around its locks. In our handler they already are; and where the
-     * program uses it too, ours must really be. */
     if (in_handler) {
-        if (oset)
-            sigfillset(oset);
+        if (old)
+            sigfillset(old);
         return 0;
     }
     sigset_t copy;
-    const bool as_given = rules_library_holds(__builtin_return_address(0));
-    return libc()->sigprocmask(how, as_given ? set : leaving_ours_open(how, set, &copy), oset);
+    return change(how, rules_library_holds(caller) ? set : leaving_ours_open(how, set, &copy), old);
+}
+
+INTERPOSED int sigprocmask(int how, const sigset_t *set, sigset_t *oset)
+{
+    return mask_change(libc()->sigprocmask, __builtin_return_address(0), how, set, oset);
 }
 
 INTERPOSED int pthread_sigmask(int how, const sigset_t *newmask, sigset_t *oldmask)
 {
-    sigset_t copy;
-    return libc()->pthread_sigmask(how, leaving_ours_open(how, newmask, &copy), oldmask);
+    return mask_change(libc()->pthread_sigmask, __builtin_return_address(0), how, newmask, oldmask);
 }
 
 INTERPOSED int sigwait(const sigset_t *set, int *sig)
