@@ -19,9 +19,17 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE TALLY_VERSION="${PROJECT_VERSION}")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(ppc|powerpc|mips)")
+  # Makes the kernel's __u64 an unsigned long long, as it is elsewhere.
+  add_compile_definitions(__SANE_USERSPACE_TYPES__)
+endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes>")
 # snprintf into the API's fixed-size fields truncates on purpose.
 add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-format-truncation>")
+# Older releases take a compound literal inside a designated initializer for a forgotten field.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_LESS 12)
+  add_compile_options(-Wno-missing-field-initializers)
+endif()
 if(TALLY_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -41,6 +49,15 @@ set(CMAKE_INSTALL_RPATH "$ORIGIN/${TALLY_BIN_TO_LIB}")
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Embed)
 find_package(Threads REQUIRED)
+
+# Some compilers, such as GCC 12 for RISC-V, call libatomic. It is linked in, so that libpapi needs only libc.
+include(CheckCSourceCompiles)
+check_c_source_compiles("_Atomic char small; _Atomic long long big; int main(void) { return small++ + big++; }"
+  HAVE_INLINE_ATOMICS)
+if(NOT HAVE_INLINE_ATOMICS)
+  string(APPEND CMAKE_C_STANDARD_LIBRARIES " -l:libatomic.a -Wl,--exclude-libs=libatomic.a")
+endif()
+
 find_package(PkgConfig QUIET)
 if(TALLY_TOOLS)
   include(ToolDependencies)

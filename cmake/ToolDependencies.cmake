@@ -5,7 +5,7 @@
 #   LIBDW_INCLUDE_DIR              the headers of libdw, which is opened at run time
 #   LIBUNWIND_INCLUDE_DIRS         the same for libunwind, where TALLY_SAMPLER is true
 #
-# A new dependency also goes in scripts/install-packages, tools/pmu-vm and packaging/.
+# A new dependency also goes in scripts/install-packages, scripts/debian-sysroot and packaging/.
 set(missing "")
 
 # tally_require(VARIABLE WHAT DEBIAN_PACKAGE RPM_PACKAGE) records WHAT as missing unless VARIABLE is true.

@@ -23,8 +23,11 @@ set(prelinked ${CMAKE_CURRENT_BINARY_DIR}/papi.o)
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 9)
   set(finish_lto -flinker-output=nolto-rel)
 endif()
+if(NOT HAVE_INLINE_ATOMICS)
+  set(atomics -l:libatomic.a)
+endif()
 add_custom_command(OUTPUT ${prelinked}
-  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${finish_lto} -o ${prelinked} ${objects}
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib ${finish_lto} -o ${prelinked} ${objects} ${atomics}
   COMMAND ${CMAKE_OBJCOPY} --localize-hidden ${prelinked}
   DEPENDS tally_core tally_kernel ${objects}
   COMMAND_EXPAND_LISTS VERBATIM)

@@ -2,7 +2,6 @@
 #include "helpers.h"
 
 #include <limits.h>
-#include <malloc.h>
 #include <math.h>
 #include <pthread.h>
 #include <sde_lib.h>
@@ -244,13 +243,7 @@ static void a_recorder_gives_copies_and_quantiles(void **state)
     assert_string_equal(component_events("sde"), "");
 }
 
-static size_t heap_in_use(void)
-{
-    const struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
-}
-
-/* A sanitizer's heap is hidden from mallinfo2, but then its leak checker judges. */
+/* A sanitizer's heap is hidden from heap_used, but then its leak checker judges. */
 static void copies_that_nobody_was_given_are_freed(void **state)
 {
     (void)state;
@@ -261,7 +254,7 @@ static void copies_that_nobody_was_given_are_freed(void **state)
     assert_ok(papi_sde_create_counting_set(library, "live", &multiset));
     assert_ok(papi_sde_counting_set_insert(multiset, sizeof value, 8, value, 0));
 
-    const size_t before = heap_in_use();
+    const size_t before = heap_used();
     const int set = set_of("sde:::lib::log", "sde:::lib::live");
     for (int round = 0; round < 4; round++) {
         assert_ok(PAPI_start(set));
@@ -280,7 +273,7 @@ static void copies_that_nobody_was_given_are_freed(void **state)
     char *const copy = GET_SDE_RECORDER_ADDRESS(address, char);
     assert_string_equal(copy, "first");
     free(copy);
-    assert_true(heap_in_use() < before + sizeof value / 2);
+    assert_true(heap_used() < before + sizeof value / 2);
 }
 
 static void a_counting_set_agrees_with_an_array_of_counts(void **state)

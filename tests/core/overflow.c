@@ -17,8 +17,12 @@ static _Thread_local struct {
 
 static void *context_pc(const ucontext_t *context)
 {
-#ifdef __aarch64__
+#if defined(__aarch64__)
     return (void *)context->uc_mcontext.pc;
+#elif defined(__powerpc64__)
+    return (void *)context->uc_mcontext.regs->nip;
+#elif defined(__riscv)
+    return (void *)context->uc_mcontext.__gregs[REG_PC];
 #else
     return (void *)context->uc_mcontext.gregs[REG_RIP];
 #endif

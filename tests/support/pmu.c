@@ -18,10 +18,19 @@ static char flaw[256];
 
 __attribute__((noinline)) void instructions_run(unsigned long hundreds)
 {
-#ifdef __aarch64__
+#if defined(__aarch64__)
     __asm__ volatile("1: .rept 98\n nop\n .endr\n subs %0, %0, 1\n b.ne 1b" : "+r"(hundreds) : : "cc");
-#else
+#elif defined(__x86_64__)
     __asm__ volatile("1: .rept 98\n nop\n .endr\n dec %0\n jnz 1b" : "+r"(hundreds) : : "cc");
+#elif defined(__powerpc__)
+    __asm__ volatile("1: .rept 98\n nop\n .endr\n addic. %0, %0, -1\n bne 1b"
+                     : "+r"(hundreds)
+                     :
+                     : "cc", "xer");
+#elif defined(__riscv)
+    __asm__ volatile("1: .rept 98\n nop\n .endr\n addi %0, %0, -1\n bnez %0, 1b" : "+r"(hundreds));
+#else
+#error "The tests need a loop of known length for this CPU; -DBUILD_TESTING=OFF builds without them"
 #endif
 }
 

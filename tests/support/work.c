@@ -139,7 +139,12 @@ size_t heap_used(void)
         for (int i = 0; i < LENGTH(blocks); i++)
             free(blocks[i]);
     }
-    return mallinfo2().uordblks;
+#if __GLIBC_PREREQ(2, 33)
+    const struct mallinfo2 heap = mallinfo2();
+#else
+    const struct mallinfo heap = mallinfo();
+#endif
+    return (size_t)heap.uordblks + (size_t)heap.hblkhd;
 }
 
 static int descriptors_to(const char *words)

@@ -354,7 +354,7 @@ KEPT static void coroutine(void)
 static void scene_small_stack(char **arguments)
 {
     (void)arguments;
-    const size_t guard = getpagesize(), size = (size_t)MINSIGSTKSZ + 1024;
+    const size_t guard = getpagesize(), size = (size_t)SIGSTKSZ + 1024;
     char *memory = mmap(NULL, guard + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     ucontext_t caller, callee;
     CHECK(memory != MAP_FAILED && mprotect(memory, guard, PROT_NONE) == 0 && getcontext(&callee) == 0);
