@@ -106,7 +106,7 @@ enum tally_role {
     TALLY_ROLE_POWER /* what a device is drawing, and not a limit on that */
 };
 
-/* How a reading is arrived at. */
+/* How a reading is arrived at. tally_read tells for how much of the time each was really counted. */
 enum tally_basis {
     TALLY_BASIS_COUNTED,
     TALLY_BASIS_ESTIMATED, /* the set multiplexes it, so it is scaled up from any part of the time */
@@ -221,7 +221,8 @@ int tally_overflow_losses(int set, long long *lost, long long *throttled);
 int tally_define_events(const char *text, const char *origin);
 
 /* For PAPI_enum_event: like PAPI_ENUM_FIRST and PAPI_ENUM_EVENTS, but native
- * events that cannot be counted here are included. */
+ * events that cannot be counted here are included, as are components' presets and those newer than PAPI 7.2.
+ */
 enum { TALLY_ENUM_FIRST_KNOWN = 0x100, TALLY_ENUM_KNOWN };
 
 /* The CPU models that have a preset table, from index 0; NULL past the last. */

@@ -38,20 +38,8 @@ const PAPI_component_info_t *PAPI_get_component_info(int component)
 /* Like PAPI_query_event, it gives an answer, which PAPI_set_debug does not print. */
 int tally_query_component(int component)
 {
-    int result = api_result(component_check(component));
-    if (result != PAPI_OK)
-        return result;
-    lock_take(LOCK_CATALOG);
-    const PAPI_component_info_t *const info = component_info(component);
-    if (info->disabled && (result = component_ready(component_at(component))) == PAPI_OK) {
-        /* It started, and then found itself of no use. Asking it again records why. */
-        PAPI_component_info_t again = {0};
-        if (component_at(component)->describe)
-            component_at(component)->describe(&again);
-        result = again.disabled;
-    }
-    lock_release(LOCK_CATALOG);
-    return result;
+    const int result = api_result(component_check(component));
+    return result == PAPI_OK ? component_query(component) : result;
 }
 
 int PAPI_get_component_index(const char *name)

@@ -24,7 +24,7 @@ static struct entry {
 static PAPI_component_info_t records[COMPONENTS_MAX];
 static struct failure reasons[COMPONENTS_MAX]; /* why each is broken */
 
-static void (*_Atomic poke_check)(void);
+static void (*_Atomic count_change_check)(void);
 
 /* Names that are no component's are passed over, since the setting may be meant for another PAPI too. */
 static bool is_disabled_by_environment(int index)
@@ -127,6 +127,22 @@ PAPI_component_info_t *component_info(int index)
     return &records[index];
 }
 
+int component_query(int index)
+{
+    const struct component *const component = component_at(index);
+    int result = PAPI_OK;
+    lock_take(LOCK_CATALOG);
+    if (component_info(index)->disabled && (result = component_ready(component)) == PAPI_OK &&
+        component->describe) {
+        /* It started, and then found itself of no use. Asking it again records why. */
+        PAPI_component_info_t again = {0};
+        component->describe(&again);
+        result = again.disabled;
+    }
+    lock_release(LOCK_CATALOG);
+    return result;
+}
+
 struct target component_default_target(int index)
 {
     const int domain = entries[index].domain, granularity = entries[index].granularity;
@@ -185,16 +201,16 @@ int component_probe(const struct native *const *natives, int count)
     return status;
 }
 
-void component_poke(void)
+void component_count_changed(void)
 {
-    void (*const check)(void) = atomic_load_explicit(&poke_check, memory_order_acquire);
+    void (*const check)(void) = atomic_load_explicit(&count_change_check, memory_order_acquire);
     if (check)
         check();
 }
 
-void component_on_poke(void (*check)(void))
+void component_on_count_change(void (*check)(void))
 {
-    poke_check = check;
+    count_change_check = check;
 }
 
 void components_shutdown(void)

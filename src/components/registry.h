@@ -18,6 +18,8 @@ int component_find(const char *name);
 
 /* Starts the component if need be. Fails, with its reason, if it cannot work here. */
 int component_ready(const struct component *component);
+/* Also fails if it starts but can count nothing, as for want of permission. */
+int component_query(int index);
 void component_disable(int index);
 
 /* The component's record. The caller holds LOCK_CATALOG, and fills in the numbers of events. */
@@ -33,7 +35,7 @@ int component_probe(const struct native *const *natives, int count);
 
 /* For a component whose counts the program itself raises: has the calling thread's
  * overflow thresholds checked now, rather than at the next tick. */
-void component_poke(void);
-void component_on_poke(void (*check)(void));
+void component_count_changed(void);
+void component_on_count_change(void (*check)(void));
 
 void components_shutdown(void);

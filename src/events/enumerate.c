@@ -125,16 +125,10 @@ static int mask_next(int *code)
 static int component_check_listable(int index, bool known)
 {
     const struct component *const component = component_at(index);
-    const int result = component_ready(component);
-    if (result_is_shortage(result))
-        return result;
-    if (result != PAPI_OK)
-        return fail_within(PAPI_ENOCMP, "%s is disabled: ", component->name);
-    const PAPI_component_info_t *const info = known ? NULL : component_info(index);
-    if (!info || !info->disabled)
-        return PAPI_OK;
-    return fail(result_is_shortage(info->disabled) ? info->disabled : PAPI_ENOCMP, "%s is disabled: %s",
-                component->name, info->disabled_reason);
+    const int result = known ? component_ready(component) : component_query(index);
+    return result == PAPI_OK || result_is_shortage(result)
+               ? result
+               : fail_within(PAPI_ENOCMP, "%s is disabled: ", component->name);
 }
 
 static int natives_step(int *code, int modifier, int component)

@@ -216,7 +216,7 @@ static void on_count_change(void)
 
 int delivery_install(void)
 {
-    component_on_poke(on_count_change);
+    component_on_count_change(on_count_change);
     return signals_take(on_signal);
 }
 

@@ -1,5 +1,6 @@
 tally_test(formulas UNIT)
 tally_test(json UNIT)
+tally_test(facts_hold LABELS pmu)
 tally_test(names LABELS pmu tsan)
 foreach(name encodings enumeration event_files facts failures libpfm libpfm_uncore perf_names user_events)
   tally_test(${name} SIM SOURCES helpers.c)

@@ -73,6 +73,8 @@ static void a_raw_code_means_what_its_vendor_says(void **state)
     assert_role("r11", "cycles");
     assert_role("armv8_pmuv3_0/inst_retired/", "instructions");
     assert_role("rc0", "none");
+    machine_start(SIM_POWER);
+    assert_role("r500fa", "instructions");
 }
 
 static void a_part_of_the_cycles_has_no_role(void **state)

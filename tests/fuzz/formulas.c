@@ -1,5 +1,5 @@
-/* The input is a formula, tried as infix and as postfix. What compiles must print as postfix that
- * gives the same answers. */
+/* The input is a formula, tried as infix and as postfix. What compiles must print as postfix, and as
+ * infix, that gives the same answers. */
 #include "events/formula.h"
 #include "fuzz/fuzz.h"
 
@@ -14,6 +14,13 @@ static int compile(const char *text, enum formula_syntax syntax, struct formula 
 {
     return formula_compile(text, syntax, formula_lookup_numbered, &(int){sizeof terms / sizeof *terms},
                            formula);
+}
+
+static const char *term_name(int term, const void *context)
+{
+    (void)context;
+    static const char names[][3] = {"N0", "N1", "N2", "N3", "N4"};
+    return names[term];
 }
 
 static void formula_check(const char *text, enum formula_syntax syntax)
@@ -31,6 +38,16 @@ static void formula_check(const char *text, enum formula_syntax syntax)
         require(formula_eval(again, terms) == whole);
         free(again);
     }
+    char *infix;
+    require(formula_print_infix(formula, term_name, NULL, &infix) == PAPI_OK);
+    /* Infix may need more parentheses, or more steps for its signs, than the limits allow. */
+    if (compile(infix, FORMULA_INFIX, &again) == PAPI_OK) {
+        require(strchr(infix, 'e') || formula_eval(again, terms) == whole);
+        free(again);
+    } else {
+        require(strlen(infix) > 2 * FORMULA_DEPTH_MAX);
+    }
+    free(infix);
     free(formula);
 }
 

@@ -12,7 +12,7 @@
 #include <string.h>
 
 /* A native's `encoding`. */
-struct meter {
+struct meter_encoding {
     int source_count;
     struct meter_source sources[];
 };
@@ -68,8 +68,8 @@ struct meter_source source_of_file(const char *path, ...)
 void meter_offer(struct event_table *table, const struct event_spec *spec, const struct meter_source *sources,
                  int count)
 {
-    const size_t size = sizeof(struct meter) + count * sizeof *sources;
-    struct meter *const meter = calloc(1, size);
+    const size_t size = sizeof(struct meter_encoding) + count * sizeof *sources;
+    struct meter_encoding *const meter = calloc(1, size);
     if (!meter) {
         table->short_of_memory = true;
         return;
@@ -199,7 +199,7 @@ int meters_add(counters_t *counters, const struct counter_request *request)
 {
     struct meters *const meters = counters;
     const struct native *const native = request->native;
-    const struct meter *const meter = native->encoding;
+    const struct meter_encoding *const meter = native->encoding;
     if (request->period && meter->sources[0].type->unsafe_in_handlers)
         return fail(PAPI_ENOSUPP,
                     THE_EVENT " cannot overflow, because it cannot be read safely in a signal handler",

@@ -16,7 +16,7 @@ enum {
     ARM_CONFIG1_OPTIONS = 3,
 };
 
-enum code_space { SOFTWARE, GENERIC, INTEL, AMD, ARM, OTHER_CPU };
+enum code_space { SOFTWARE, GENERIC, INTEL, AMD, ARM, POWER, OTHER_CPU };
 
 /* The raw codes are those of the architectures' manuals, and those that the kernel's drivers give the
  * generic events. */
@@ -62,11 +62,21 @@ static const struct {
     {0x0011, ARM, TALLY_ROLE_CYCLES},
     {0x4004, ARM, TALLY_ROLE_REFERENCE_CYCLES},
     {0x0008, ARM, TALLY_ROLE_INSTRUCTIONS},
+    {0x000c, ARM, TALLY_ROLE_BRANCHES},
     {0x0021, ARM, TALLY_ROLE_BRANCHES},
     {0x0010, ARM, TALLY_ROLE_BRANCH_MISSES},
     {0x0022, ARM, TALLY_ROLE_BRANCH_MISSES},
     {0x0004, ARM, TALLY_ROLE_CACHE_REFERENCES},
     {0x0003, ARM, TALLY_ROLE_CACHE_MISSES},
+
+    {0x0001e, POWER, TALLY_ROLE_CYCLES},
+    {0x100f0, POWER, TALLY_ROLE_CYCLES},
+    {0x600f4, POWER, TALLY_ROLE_CYCLES},
+    {0x00002, POWER, TALLY_ROLE_INSTRUCTIONS},
+    {0x100fe, POWER, TALLY_ROLE_INSTRUCTIONS},
+    {0x500fa, POWER, TALLY_ROLE_INSTRUCTIONS},
+    {0x4d05e, POWER, TALLY_ROLE_BRANCHES},
+    {0x400f6, POWER, TALLY_ROLE_BRANCH_MISSES},
 };
 
 static enum tally_event_kind lane_kind(const struct perf_lane *lane)
@@ -85,6 +95,8 @@ static enum code_space raw_space(const struct pmu *pmu)
         return ARM;
     if (!cpu_identify(-1, &cpu))
         return OTHER_CPU;
+    if (cpu.architecture == CPU_POWER)
+        return POWER;
     if (strcmp(cpu.vendor, "GenuineIntel") == 0)
         return INTEL;
     return cpu_is_amd(&cpu) ? AMD : OTHER_CPU;
@@ -115,7 +127,7 @@ enum tally_role perf_lane_role(const struct perf_lane *lane)
     if (space == ARM)
         return lane->config1 & ~(uint64_t)ARM_CONFIG1_OPTIONS ? TALLY_ROLE_NONE
                                                               : role_find(space, lane->config);
-    return role_find(space, lane->config & ~(uint64_t)X86_CONTROL_BITS);
+    return role_find(space, space == POWER ? lane->config : lane->config & ~(uint64_t)X86_CONTROL_BITS);
 }
 
 static enum tally_role encoding_role(const struct perf_encoding *encoding, enum tally_event_kind kind)

@@ -10,7 +10,7 @@ int papi_sde_set_timer_for_overflow(void);
 void papi_sde_check_overflow_status(unsigned counter, long long latest)
 {
     (void)counter, (void)latest;
-    component_poke();
+    component_count_changed();
 }
 
 /* A set that overflows on such an event has its timer from the start. */

@@ -151,7 +151,7 @@ static int sde_stop(counters_t *counters)
     struct sde *const sde = counters;
     for (struct sde_channel *channel = sde->channels; channel < sde->channels + sde->count; channel++) {
         if (channel->watching)
-            view->watch(channel->watched, component_poke, -1);
+            view->watch(channel->watched, component_count_changed, -1);
         channel->watching = false;
     }
     return PAPI_OK;
@@ -168,7 +168,7 @@ static int sde_start(counters_t *counters)
         if (result == PAPI_OK && channel->overflows) {
             channel->watching = true;
             channel->watched = value.shape == SDE_NUMBER ? channel->event : NULL;
-            view->watch(channel->watched, component_poke, +1);
+            view->watch(channel->watched, component_count_changed, +1);
         }
     }
     if (result != PAPI_OK)
