@@ -167,6 +167,7 @@ int main(int argc, char **argv)
     if (hardware)
         measure("switch_sets", do_switch, 20);
     toggle(&set, PERF_EVENT_IOC_ENABLE);
+    measure_rare("read_rare", do_read);
     measure("start_stop", do_read_twice, 100);
     measure("read", do_read, 500);
     measure("accum", do_read, 250);

@@ -100,6 +100,7 @@ int main(int argc, char **argv)
     measure("start_stop", do_start_stop, 100);
     measure("switch_sets", do_switch, 20);
     MUST(PAPI_start(set));
+    measure_rare("read_rare", do_read);
     measure("read", do_read, 500);
     measure("accum", do_accum, 250);
     measure("read_reset", do_read_reset, 250);

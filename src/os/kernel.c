@@ -50,16 +50,26 @@ static size_t mapping_size(size_t data_pages)
     return (1 + data_pages) * (size_t)getpagesize();
 }
 
-int kernel_perf_map(int fd, size_t data_pages, struct perf_event_mmap_page **page)
+/* It is filled in at once, or the first look at it would be a page fault that some set counts. */
+static int event_map(int fd, size_t data_pages, int protection, struct perf_event_mmap_page **page)
 {
     if (!descriptor_is_intact(fd))
         return -EBADF;
-    const int protection = data_pages ? PROT_READ | PROT_WRITE : PROT_READ;
-    void *const address = mmap(NULL, mapping_size(data_pages), protection, MAP_SHARED, fd, 0);
+    void *const address = mmap(NULL, mapping_size(data_pages), protection, MAP_SHARED | MAP_POPULATE, fd, 0);
     if (address == MAP_FAILED)
         return -errno;
     *page = address;
     return 0;
+}
+
+int kernel_perf_map(int fd, size_t data_pages, struct perf_event_mmap_page **page)
+{
+    return event_map(fd, data_pages, data_pages ? PROT_READ | PROT_WRITE : PROT_READ, page);
+}
+
+int kernel_perf_map_overwriting(int fd, struct perf_event_mmap_page **page)
+{
+    return event_map(fd, 1, PROT_READ, page);
 }
 
 void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages)

@@ -21,6 +21,8 @@ void kernel_perf_close(int fd);
 
 /* Maps the control page and `data_pages` of ring after it. A forked child has neither. */
 int kernel_perf_map(int fd, size_t data_pages, struct perf_event_mmap_page **page);
+/* The same with one page of ring, which the kernel overwrites instead of waiting for a reader. */
+int kernel_perf_map_overwriting(int fd, struct perf_event_mmap_page **page);
 void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages);
 
 /* Sends `signal` to thread `tid` at each overflow, with si_fd set. 0 sends none. */

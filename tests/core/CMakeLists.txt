@@ -11,6 +11,7 @@ tally_test(overflow)
 tally_test(handlers LABELS pmu)
 tally_test(signals LABELS pmu)
 tally_test(survival)
+tally_test(fault_watch LABELS pmu) # for a second kernel
 tally_test(restarts LABELS pmu LIBRARIES ${CMAKE_DL_LIBS})
 tally_test(single_threaded)
 tally_test(task_clock LABELS pmu)

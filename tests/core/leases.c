@@ -89,6 +89,51 @@ static void derived_events_and_hybrid_cpus_gain_too(void **state)
     assert_false(set_is_enabled());
 }
 
+/* Returns the records that a fault adds to the ring of the event that watches for faults. */
+static long long fault_records(void)
+{
+    uint64_t before, after;
+    const int watch = sim_opened(1)->fd;
+    assert_int_equal(kernel_perf_read(watch, &before, sizeof before), sizeof before);
+    sim_run(US, SIM_SW(PAGE_FAULTS, 5));
+    assert_int_equal(kernel_perf_read(watch, &after, sizeof after), sizeof after);
+    return (long long)(after - before);
+}
+
+static void restart_until_no_call_is_made(void)
+{
+    for (int i = 0; i < 2 * RESTARTS; i++) {
+        sim_calls();
+        assert_ok(PAPI_start(set));
+        assert_int_equal(set_stop(set), 0);
+    }
+    assert_int_equal(sim_calls().total, 0);
+}
+
+static void the_watch_for_page_faults_takes_one_and_stops_with_its_set(void **state)
+{
+    (void)state;
+    boot(SIM_NO_PMU);
+    set = set_of("page-faults");
+    restart_until_no_call_is_made();
+    assert_int_equal(fault_records(), 1);
+
+    restart_until_no_call_is_made();
+    branches_run(20 * MS, 0);
+    assert_int_equal(fault_records(), 0);
+
+    restart_until_no_call_is_made();
+    assert_ok(PAPI_start(set));
+    branches_run(20 * MS, 0);
+    assert_int_equal(set_stop(set), 0);
+    assert_int_equal(fault_records(), 0);
+
+    restart_until_no_call_is_made();
+    assert_ok(PAPI_start(set));
+    assert_int_equal(fault_records(), 1);
+    assert_int_equal(set_stop(set), 5);
+}
+
 static void a_stopped_set_reads_the_same_for_ever(void **state)
 {
     (void)state;
@@ -300,6 +345,7 @@ int main(void)
         sim_test(a_quick_restart_costs_two_reads),
         sim_test(with_user_space_reads_it_costs_no_system_call),
         sim_test(derived_events_and_hybrid_cpus_gain_too),
+        sim_test(the_watch_for_page_faults_takes_one_and_stops_with_its_set),
         sim_test(a_stopped_set_reads_the_same_for_ever),
         sim_test(a_set_that_is_restarted_slowly_is_disabled_by_each_stop),
         sim_test(a_set_that_is_left_stopped_is_disabled_within_20_ms),

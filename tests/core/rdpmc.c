@@ -241,7 +241,7 @@ static void only_a_set_that_can_use_its_pages_locks_them(void **state)
     clock_begin();
     const int before = sim_mappings();
     set_of("task-clock");
-    assert_ok(PAPI_start(set_of("task-clock", "page-faults")));
+    assert_ok(PAPI_start(set_of("task-clock", "alignment-faults")));
     assert_int_equal(sim_mappings(), before);
 }
 

@@ -7,7 +7,6 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -141,17 +140,6 @@ static void it_agrees_with_the_kernel_across_preemption(void **state)
     done = true;
     pthread_join(rival, NULL);
     sched_setaffinity(0, sizeof allowed, &allowed);
-}
-
-static long long read_calls(void)
-{
-    FILE *const file = fopen("/proc/thread-self/io", "r");
-    if (!file)
-        skip_because("this kernel does not count read calls");
-    long long calls = -1;
-    assert_int_equal(fscanf(file, "%*s %*d %*s %*d syscr: %lld", &calls), 1);
-    fclose(file);
-    return calls;
 }
 
 static void most_reads_make_no_system_call(void **state)

@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 enum { COUNTER_WIDTH = 48 };
+/* In place of the tail, in a ring that has no reader. */
+#define OVERWRITTEN UINT64_MAX
 
 void sim_page_update(struct sim_event *event)
 {
@@ -38,7 +40,7 @@ void sim_page_advance(struct sim_event *event)
 static bool ring_write(struct perf_event_mmap_page *page, uint32_t type, const uint64_t *words, size_t count)
 {
     const struct perf_event_header header = {type, PERF_RECORD_MISC_USER, 8 + 8 * count};
-    if (page->data_head + header.size - page->data_tail >= page->data_size)
+    if (page->data_tail != OVERWRITTEN && page->data_head + header.size - page->data_tail >= page->data_size)
         return false;
     char *const data = (char *)page + page->data_offset;
     memcpy(data + page->data_head % page->data_size, &header, 8);
@@ -197,6 +199,15 @@ int kernel_perf_map(int fd, size_t data_pages, struct perf_event_mmap_page **pag
 {
     const int error = sim_enter(&sim.calls.map);
     return (int)sim_leave(error ? error : event_map(sim_event_find(fd), data_pages, page));
+}
+
+/* Under sim_tick, faults come only when the kernel is called, so a ring would never show them. */
+int kernel_perf_map_overwriting(int fd, struct perf_event_mmap_page **page)
+{
+    const int error = sim.last_tick ? -EPERM : kernel_perf_map(fd, 1, page);
+    if (!error)
+        (*page)->data_tail = OVERWRITTEN;
+    return error;
 }
 
 void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages)

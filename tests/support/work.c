@@ -120,6 +120,17 @@ void cpu_spin(long long ns)
             instructions_run(10000);
 }
 
+long long read_calls(void)
+{
+    FILE *const file = fopen("/proc/thread-self/io", "r");
+    if (!file)
+        skip_because("this kernel does not count read calls");
+    long long calls = -1;
+    assert_int_equal(fscanf(file, "%*s %*d %*s %*d syscr: %lld", &calls), 1);
+    fclose(file);
+    return calls;
+}
+
 bool sanitized(void)
 {
 #ifdef SANITIZED

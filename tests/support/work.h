@@ -46,6 +46,8 @@ long long cpu_time(void);
 bool sanitized(void);
 /* The bytes allocated and not freed; 0 under a sanitizer, which looks for leaks itself. */
 size_t heap_used(void);
+/* How many read system calls this thread has made. */
+long long read_calls(void);
 int descriptors_open(void);
 int perf_descriptors_open(void);
 int perf_mappings(void);

@@ -4,13 +4,14 @@
 
 #include "components/component.h"
 #include "components/perf_event/facts.h"
+#include "components/perf_event/fault_watch.h"
 #include "components/perf_event/group.h"
 #include "components/perf_event/probe.h"
 #include "components/perf_event/task_clock.h"
 
 #include <stdatomic.h>
 
-enum { USER_READS_MAX = 16 };
+enum { USER_READS_MAX = WATCHED_CHANNELS_MAX };
 
 /* What a user-space read needs of one event, packed for the loop. */
 struct user_counter {
@@ -28,10 +29,15 @@ struct perf_counters {
     uintptr_t reader;
     const struct user_counter *user_end;
     struct user_counter user[USER_READS_MAX]; /* by channel */
-    /* In place of `reader`, if one channel is a clock and that thread can read all the others. */
-    uintptr_t clock_reader;
+    /* In place of `reader`, if some channels are a clock or page faults, which that thread can often work
+     * out from its last read through the kernel. */
+    uintptr_t software_reader;
+    atomic_bool enabled;       /* the groups are, unless a lease has ended since the last stop */
+    atomic_bool running;       /* and the set is */
+    atomic_bool synchronizing; /* that thread is changing `clock` and `faults` */
     int clock_channel;
     struct task_clock clock;
+    struct fault_watch faults;
 
     struct target target;
     struct group *groups;
@@ -84,7 +90,7 @@ void perf_counters_leave(struct perf_counters *counters, bool forked);
 
 /* After an add, reads go through the kernel until perf_counters_map finds a quicker way. */
 void perf_counters_read_path_reset(struct perf_counters *counters);
-void perf_counters_map(struct perf_counters *counters, bool with_clock);
+void perf_counters_map(struct perf_counters *counters, bool software_too);
 bool perf_counters_read_freely(const counters_t *counters);
 int perf_counters_read(counters_t *counters, uint64_t *totals, struct coverage *coverage);
 

@@ -424,6 +424,7 @@ void perf_counters_destroy(counters_t *counters, bool forked)
     struct perf_counters *const self = counters;
     perf_counters_settle(self);
     perf_counters_leave(self, forked);
+    fault_watch_close(&self->faults, forked);
     for (int i = 0; i < self->group_count; i++)
         group_truncate(&self->groups[i], 0, forked);
     free(self->groups);

@@ -1,6 +1,7 @@
 /* Reads a set's counters: in user space where the CPU and the kernel's pages allow it, else with
  * one system call a group. */
 #include "components/perf_event/counters.h"
+#include "components/perf_event/lease.h"
 #include "os/arch/arch.h"
 #include "os/failure.h"
 
@@ -116,34 +117,61 @@ static inline bool user_counter_read(const struct user_counter *counter, uint64_
     return true;
 }
 
-__attribute__((noinline)) static int read_and_synchronize(struct perf_counters *self, uint64_t *totals)
+static inline void clock_hold_up(struct perf_counters *self, uint64_t *totals)
 {
-    const struct task_clock_stamp before = task_clock_stamp(&self->clock);
-    const int status = read_plainly(self, totals);
-    if (status != PAPI_OK)
-        return status;
-    uint64_t *const count = &totals[self->clock_channel];
-    task_clock_synchronize(&self->clock, before, *count);
-    *count = task_clock_hold_up(&self->clock, *count);
-    return PAPI_OK;
+    if (self->clock.page)
+        totals[self->clock_channel] = task_clock_hold_up(&self->clock, totals[self->clock_channel]);
 }
 
-__attribute__((noinline)) static int read_with_clock(struct perf_counters *self, uint64_t *totals)
+__attribute__((noinline)) static int read_unsynchronized(struct perf_counters *self, uint64_t *totals)
 {
+    const int status = read_plainly(self, totals);
+    if (status == PAPI_OK)
+        clock_hold_up(self, totals);
+    return status;
+}
+
+static void faults_watch(struct perf_counters *self, const uint64_t *totals)
+{
+    if (!fault_watch_update(&self->faults, totals) || !self->running)
+        return;
+    /* A lease disables only the descriptors that it was given. */
+    if (!self->faults.page)
+        lease_end(self->lease, self);
+    fault_watch_arm(&self->faults);
+}
+
+__attribute__((noinline)) static int read_and_synchronize(struct perf_counters *self, uint64_t *totals)
+{
+    if (!self->enabled || atomic_exchange(&self->synchronizing, true))
+        return read_unsynchronized(self, totals);
+    const bool with_clock = self->clock.page && (!self->faults.channels || self->faults.armed);
+    const struct task_clock_stamp before =
+        with_clock ? task_clock_stamp(&self->clock) : (struct task_clock_stamp){0};
+    const int status = read_plainly(self, totals);
+    if (status == PAPI_OK) {
+        if (with_clock)
+            task_clock_synchronize(&self->clock, before, totals[self->clock_channel]);
+        clock_hold_up(self, totals);
+        if (self->faults.channels)
+            faults_watch(self, totals);
+    }
+    atomic_store_explicit(&self->synchronizing, false, memory_order_release);
+    return status;
+}
+
+__attribute__((noinline)) static int read_with_software(struct perf_counters *self, uint64_t *totals)
+{
+    if (!atomic_load_explicit(&self->enabled, memory_order_relaxed) ||
+        (self->faults.channels && !fault_watch_read(&self->faults, totals)))
+        return read_and_synchronize(self, totals);
     uint64_t *total = totals;
     for (const struct user_counter *counter = self->user; counter < self->user_end; counter++, total++)
         if (counter->page && !user_counter_read(counter, total))
             return read_and_synchronize(self, totals);
-    return task_clock_read(&self->clock, &totals[self->clock_channel]) ? PAPI_OK
-                                                                       : read_and_synchronize(self, totals);
-}
-
-__attribute__((noinline)) static int read_clock_from_afar(struct perf_counters *self, uint64_t *totals)
-{
-    const int status = read_plainly(self, totals);
-    if (status == PAPI_OK)
-        totals[self->clock_channel] = task_clock_hold_up(&self->clock, totals[self->clock_channel]);
-    return status;
+    if (self->clock.page && !task_clock_read(&self->clock, &totals[self->clock_channel]))
+        return read_and_synchronize(self, totals);
+    return PAPI_OK;
 }
 
 bool perf_counters_read_freely(const counters_t *counters)
@@ -156,9 +184,9 @@ int perf_counters_read(counters_t *counters, uint64_t *totals, struct coverage *
     struct perf_counters *const self = counters;
     const uintptr_t thread = arch_thread();
     if (self->reader != thread) {
-        if (self->clock_reader)
-            return self->clock_reader == thread ? read_with_clock(self, totals)
-                                                : read_clock_from_afar(self, totals);
+        if (self->software_reader)
+            return self->software_reader == thread ? read_with_software(self, totals)
+                                                   : read_unsynchronized(self, totals);
         return self->plain && !self->hybrid ? read_plainly(self, totals)
                                             : read_through_kernel(self, totals, coverage);
     }
@@ -181,7 +209,7 @@ void perf_counters_read_path_reset(struct perf_counters *counters)
     for (int i = 0; plain && i < group->count; i++)
         plain = group->events[i].channel >= 0 && channels[i].scale == 0 && !channels[i].real;
     counters->plain = plain;
-    counters->reader = counters->clock_reader = 0;
+    counters->reader = counters->software_reader = 0;
 }
 
 /* For one thread, cpu-clock is task-clock under another name. */
@@ -189,6 +217,14 @@ static bool event_is_clock(const struct group_event *event)
 {
     return event->attr.type == PERF_TYPE_SOFTWARE &&
            (event->attr.config == PERF_COUNT_SW_TASK_CLOCK || event->attr.config == PERF_COUNT_SW_CPU_CLOCK);
+}
+
+static bool event_is_fault(const struct group_event *event)
+{
+    const uint64_t config = event->attr.config;
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (config == PERF_COUNT_SW_PAGE_FAULTS || config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+            config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
 static bool event_is_on_core(const struct group *group, const struct group_event *event)
@@ -212,36 +248,56 @@ static bool user_counter_map(struct group_event *event, struct user_counter *cou
     return event->page->cap_user_rdpmc && width > 0 && width <= 64;
 }
 
-void perf_counters_map(struct perf_counters *counters, bool with_clock)
+/* Whether every event of the only group is one that the caller may be able to read in user space. */
+static bool group_is_readable(const struct perf_counters *self, bool software_too)
 {
-    struct group *const group = counters->groups;
-    counters->reader = counters->clock_reader = 0;
-    if (!counters->plain || !counts_caller_alone(counters) || group->role != GROUP_PLAIN ||
+    const struct group *const group = self->groups;
+    if (!self->plain || !counts_caller_alone(self) || group->role != GROUP_PLAIN ||
         group->count > USER_READS_MAX)
+        return false;
+    int clocks = 0;
+    for (const struct group_event *event = group->events; event < group->events + group->count; event++) {
+        const bool software = event_is_fault(event) || (event_is_clock(event) && ++clocks == 1);
+        if (event->attr.sample_period ||
+            !(software ? software_too && group->cpu < 0 : event_is_on_core(group, event)))
+            return false;
+    }
+    return true;
+}
+
+static bool clock_map(struct perf_counters *self, struct group_event *event)
+{
+    if (!event_map(event))
+        return false;
+    self->clock_channel = event->channel;
+    self->clock.page = event->page;
+    self->clock.expiry = 0;
+    return true;
+}
+
+void perf_counters_map(struct perf_counters *counters, bool software_too)
+{
+    counters->reader = counters->software_reader = 0;
+    counters->clock.page = NULL;
+    fault_watch_close(&counters->faults, false);
+    if (!group_is_readable(counters, software_too))
         return;
-    int clock = -1;
-    for (int i = 0; i < group->count; i++) {
-        const struct group_event *const event = &group->events[i];
-        if (event->attr.sample_period)
+    const struct group *const group = counters->groups;
+    counters->user_end = counters->user;
+    for (struct group_event *event = group->events; event < group->events + group->count; event++) {
+        struct user_counter *const counter = &counters->user[event->channel];
+        counter->page = NULL;
+        if (event_is_fault(event)) {
+            counters->faults.channels |= 1U << event->channel;
+            counters->faults.in_kernel |= !event->attr.exclude_kernel;
+        } else if (!(event_is_clock(event) ? clock_map(counters, event) : user_counter_map(event, counter))) {
             return;
-        if (with_clock && clock < 0 && group->cpu < 0 && event_is_clock(event))
-            clock = i;
-        else if (!event_is_on_core(group, event))
-            return;
+        }
+        if (counter->page && counter >= counters->user_end)
+            counters->user_end = counter + 1;
     }
-    for (int i = 0; i < group->count; i++)
-        if (i != clock && !user_counter_map(&group->events[i], &counters->user[group->events[i].channel]))
-            return;
-    counters->user_end = counters->user + group->count;
-    if (clock < 0) {
+    if (counters->clock.page || counters->faults.channels)
+        counters->software_reader = arch_thread();
+    else
         counters->reader = arch_thread();
-    } else if (event_map(&group->events[clock])) {
-        counters->clock_channel = group->events[clock].channel;
-        counters->user[counters->clock_channel].page = NULL;
-        counters->clock.page = group->events[clock].page;
-        /* Takes the page's fault now, before a set could count it. */
-        counters->clock.lock = counters->clock.page->lock;
-        counters->clock.expiry = 0;
-        counters->clock_reader = arch_thread();
-    }
 }

@@ -52,7 +52,7 @@ static bool group_competes(const struct perf_counters *self, const struct group 
 void perf_counters_changed(struct perf_counters *counters, bool proven)
 {
     counters->competes = counters->shares = false;
-    counters->may_lease = counters->group_count <= LEASE_GROUPS_MAX;
+    counters->may_lease = counters->group_count < LEASE_GROUPS_MAX;
     for (int i = 0; i < counters->group_count; i++) {
         const struct group *const group = &counters->groups[i];
         const bool private = group_stays_here(group) && group->pinned;
@@ -120,11 +120,13 @@ static int groups_stop(struct perf_counters *self, int count)
 {
     int status = PAPI_OK;
     perf_counters_settle(self);
-    atomic_store_explicit(&self->clock.enabled, false, memory_order_relaxed);
+    atomic_store_explicit(&self->running, false, memory_order_relaxed);
+    atomic_store_explicit(&self->enabled, false, memory_order_relaxed);
     while (count-- > 0) {
         const int stopped = group_toggle(&self->groups[count], false);
         status = status != PAPI_OK ? status : stopped;
     }
+    fault_watch_stop(&self->faults);
     perf_counters_leave(self, false);
     return status;
 }
@@ -157,13 +159,15 @@ __attribute__((cold)) static void lease_obtain(struct perf_counters *self)
 {
     if (!self->may_lease || (self->competes && sharers))
         return;
-    int leaders[LEASE_GROUPS_MAX];
-    for (int i = 0; i < self->group_count; i++)
-        leaders[i] = self->groups[i].events[0].fd;
+    int leaders[LEASE_GROUPS_MAX], count = 0;
+    for (; count < self->group_count; count++)
+        leaders[count] = self->groups[count].events[0].fd;
+    if (self->faults.page)
+        leaders[count++] = self->faults.fd;
     /* Else enabling the groups could end the new lease, in the place of an old one. */
     if (self->competes)
         leases_end_here();
-    self->lease = lease_take(self, leaders, self->group_count);
+    self->lease = lease_take(self, leaders, count);
     /* One that began meanwhile may have missed the new lease. */
     if (self->competes && sharers)
         perf_counters_settle(self);
@@ -172,6 +176,7 @@ __attribute__((cold)) static void lease_obtain(struct perf_counters *self)
 __attribute__((noinline)) static int groups_start(struct perf_counters *self)
 {
     perf_counters_settle(self);
+    fault_watch_restart(&self->faults);
     /* Before the counters run, so that they do not count it. */
     if (restarts_are_quick(self))
         lease_obtain(self);
@@ -185,7 +190,7 @@ __attribute__((noinline)) static int groups_start(struct perf_counters *self)
             return status;
         }
     }
-    atomic_store_explicit(&self->clock.enabled, true, memory_order_relaxed);
+    atomic_store_explicit(&self->enabled, true, memory_order_relaxed);
     if (self->lease && self->competes)
         lease_mark_hardware(self->lease);
     return PAPI_OK;
@@ -194,15 +199,17 @@ __attribute__((noinline)) static int groups_start(struct perf_counters *self)
 int perf_counters_start(counters_t *counters)
 {
     struct perf_counters *const self = counters;
-    const int status = self->competes ? company_join(self) : PAPI_OK;
-    if (status != PAPI_OK || (self->lease && lease_resume(self->lease, self)))
-        return status;
-    return groups_start(self);
+    int status = self->competes ? company_join(self) : PAPI_OK;
+    if (status == PAPI_OK && !(self->lease && lease_resume(self->lease, self)))
+        status = groups_start(self);
+    atomic_store_explicit(&self->running, status == PAPI_OK, memory_order_relaxed);
+    return status;
 }
 
 bool perf_counters_linger(counters_t *counters)
 {
     struct perf_counters *const self = counters;
+    atomic_store_explicit(&self->running, false, memory_order_relaxed);
     if (!self->lease || !lease_stop(self->lease, self)) {
         self->stops++;
         return false;

@@ -15,13 +15,10 @@ static bool read_was_quick(struct task_clock *clock, int64_t taken)
 void task_clock_synchronize(struct task_clock *clock, struct task_clock_stamp before, uint64_t count)
 {
     const int64_t taken = kernel_raw_ns() - before.ns;
-    if (atomic_exchange(&clock->changing, true))
-        return;
-    if (clock->enabled && clock->page->lock == before.lock && read_was_quick(clock, taken)) {
+    if (clock->page->lock == before.lock && read_was_quick(clock, taken)) {
         /* In this order, a signal handler never finds the new lock with the old offset. */
         clock->offset = (int64_t)count - (before.ns + taken / 2);
         clock->lock = before.lock;
         clock->expiry = before.ns + ORIGIN_LIFE_NS;
     }
-    clock->changing = false;
 }

@@ -11,7 +11,6 @@
 
 struct task_clock {
     const volatile struct perf_event_mmap_page *page;
-    atomic_bool enabled; /* the page does not show that the event was disabled */
     _Atomic uint64_t highest;
 
     /* The origin. Only the counted thread and its signal handlers touch these. */
@@ -19,7 +18,6 @@ struct task_clock {
     volatile int64_t offset; /* of the count from kernel_raw_ns() */
     volatile int64_t expiry;
     volatile int64_t usual_ns; /* what a read through the kernel takes */
-    atomic_bool changing;
 };
 
 /* The moment just before a read through the kernel. */
@@ -39,14 +37,14 @@ static inline uint64_t task_clock_hold_up(struct task_clock *clock, uint64_t cou
     return highest < count ? count : highest;
 }
 
-/* The rest are for the counted thread. False if the kernel must be asked. */
+/* The rest are for the counted thread, while the event is enabled, which its page does not show. */
+
+/* False if the kernel must be asked. */
 static inline bool task_clock_read(struct task_clock *clock, uint64_t *count)
 {
     const uint32_t lock = clock->lock;
     const int64_t offset = clock->offset, now = kernel_raw_ns();
-    if (__builtin_expect(clock->page->lock != lock || now >= clock->expiry ||
-                             !atomic_load_explicit(&clock->enabled, memory_order_relaxed),
-                         0))
+    if (__builtin_expect(clock->page->lock != lock || now >= clock->expiry, 0))
         return false;
     *count = task_clock_hold_up(clock, (uint64_t)(now + offset));
     return true;
@@ -58,5 +56,5 @@ static inline struct task_clock_stamp task_clock_stamp(const struct task_clock *
     return (struct task_clock_stamp){lock, kernel_raw_ns()};
 }
 
-/* Offers the count that the kernel has just given as the new origin. */
+/* Offers the count that the kernel has just given as the new origin. It must not interrupt itself. */
 void task_clock_synchronize(struct task_clock *clock, struct task_clock_stamp before, uint64_t count);

@@ -1,0 +1,56 @@
+/* Reads page-fault events with no system call, for as long as the thread takes no fault.
+ *
+ * Once a set's fault counts have stood still for many quick reads, one more event is armed to write a single
+ * record at the thread's next fault, and then to disable itself. Until its ring moves, the counts are
+ * those of the last read through the kernel. A thread that faults often never arms it. */
+#pragma once
+
+#include "os/kernel.h"
+
+#include <stdatomic.h>
+
+enum { WATCHED_CHANNELS_MAX = 16 };
+
+/* Only the counted thread and its signal handlers use it, but for stopping and closing. */
+struct fault_watch {
+    uint32_t channels; /* as bits; 0 if the set has no such event */
+    bool in_kernel;    /* one of them counts faults in kernel mode */
+
+    struct perf_event_mmap_page *page; /* NULL until it is first armed */
+    int fd;
+    bool refused;
+    int quiet_reads;
+    int64_t halfway_ns;
+    atomic_bool armed;
+    volatile uint64_t head;  /* of the ring, when it was armed */
+    volatile bool confirmed; /* `counts` were read since then */
+    volatile uint64_t counts[WATCHED_CHANNELS_MAX];
+};
+
+static inline uint64_t fault_watch_head(const struct fault_watch *watch)
+{
+    return *(const volatile __u64 *)&watch->page->data_head;
+}
+
+/* Fills the watched channels. False if the kernel must be asked. */
+static inline bool fault_watch_read(const struct fault_watch *watch, uint64_t *totals)
+{
+    const uint64_t head = watch->head;
+    if (!watch->confirmed)
+        return false;
+    for (uint32_t rest = watch->channels; rest; rest &= rest - 1)
+        totals[__builtin_ctz(rest)] = watch->counts[__builtin_ctz(rest)];
+    return fault_watch_head(watch) == head;
+}
+
+/* Takes what the kernel has just given, and returns whether it is time to arm. No call on the watch may
+ * have come between that read and this. */
+bool fault_watch_update(struct fault_watch *watch, const uint64_t *totals);
+void fault_watch_arm(struct fault_watch *watch);
+
+/* Disables it, as its set stops. */
+void fault_watch_stop(struct fault_watch *watch);
+/* As its set starts, after a stop that may have been someone else's doing. */
+void fault_watch_restart(struct fault_watch *watch);
+/* Leaves it as new. */
+void fault_watch_close(struct fault_watch *watch, bool forked);
