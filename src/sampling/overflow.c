@@ -22,7 +22,8 @@ static int request_check(const struct eventset *set, int position, const struct 
                     "an inheriting set cannot overflow" REMEDY "give each thread a set of its own");
     if (position >= POSITIONS_MAX)
         return fail(PAPI_ECOUNT, "only the first %d events of a set can overflow", POSITIONS_MAX);
-    if (definition->formula && !request->by_timer)
+    /* A preset that is a sum here may be one counter in PAPI, whose programs give it no flag. */
+    if (definition->formula && !request->by_timer && (!IS_PRESET(definition->code) || request->by_interrupt))
         return fail_as(UNSUPPORTED, PAPI_EINVAL,
                        THE_EVENT " is derived from several counters, so it cannot interrupt" REMEDY
                                  "use the FORCE_SW flag",
@@ -53,7 +54,8 @@ static int member_arm(struct eventset *set, struct member *member, const struct 
 {
     struct member spare = {.threshold = request->threshold};
     if (request->threshold) {
-        spare.by_timer = request->by_timer || !member->definition->terms[0]->component->interrupts;
+        spare.by_timer = request->by_timer || member->definition->formula ||
+                         !member->definition->terms[0]->component->interrupts;
         spare.trigger = calloc(1, sizeof *spare.trigger);
         if (!spare.trigger) {
             free(request->histogram);

@@ -234,6 +234,31 @@ static void a_stream_misses_l2_as_often_as_l3(void **state)
     assert_true(misses[0] == 1000 && misses[1] == 1000);
 }
 
+static volatile int overflows;
+
+static void overflow_count(int set, void *address, long long vector, void *context)
+{
+    (void)set, (void)address, (void)vector, (void)context;
+    overflows++;
+}
+
+/* It is one counter in PAPI, so profilers sample it with no flag. */
+static void zen_s_l2_misses_overflow_though_they_are_a_sum(void **state)
+{
+    int set = PAPI_NULL;
+    (void)state;
+    pose_start("zen4");
+    assert_ok(PAPI_create_eventset(&set));
+    assert_ok(PAPI_add_event(set, PAPI_L2_DCM));
+    assert_refused(PAPI_overflow(set, PAPI_L2_DCM, 100, PAPI_OVERFLOW_HARDWARE, overflow_count), PAPI_EINVAL,
+                   "cannot interrupt");
+    assert_ok(PAPI_overflow(set, PAPI_L2_DCM, 100, 0, overflow_count));
+    assert_ok(PAPI_start(set));
+    sim_run(1000, SIM_RAW(0x0864, 100), SIM_RAW(0xff72, 250));
+    assert_int_equal(preset_finish(set), 350);
+    assert_int_equal(overflows, 3);
+}
+
 static void power_s_usual_presets_fit_its_counters_together(void **state)
 {
     static const char *const models[] = {"power9", "power10"};
@@ -343,6 +368,7 @@ int main(void)
         machine_test(sve_flops_need_the_vector_length_of_their_formula),
         machine_test(a_neoverse_s_l3_is_the_system_cache),
         machine_test(a_stream_misses_l2_as_often_as_l3),
+        machine_test(zen_s_l2_misses_overflow_though_they_are_a_sum),
         machine_test(power_s_usual_presets_fit_its_counters_together),
         machine_test(power10_behind_a_generic_pmu_gets_no_raw_codes),
         machine_test(a_shortage_is_not_taken_for_an_absent_event),
