@@ -10,7 +10,7 @@
     linux    encodings and model numbers against Linux's lists, which linux-lists finds or fetches
     libpfm   encodings against $TALLY_LIBPFM, or the installed libpfm4
     papi     each preset in $TALLY_PAPI_EVENTS, or an installed papi_events.csv, is offered or has a reason
-    docs     the tables in docs/presets.md are true; write-docs rewrites them
+    docs     the tables in docs/preset-tables.md are true; write-docs rewrites them
 
 Exits with 77 if a check's data is absent.
 """
@@ -297,7 +297,7 @@ def confirming_sources(tables: Tables) -> docs.Confirmations:
 
 def check_docs(tables: Tables) -> Problems:
     if docs.render(tables, confirming_sources(tables)) != docs.PAGE.read_text():
-        yield "docs/presets.md is out of date; run check.py with write-docs"
+        yield "docs/preset-tables.md is out of date; run check.py with write-docs"
 
 
 def write_docs(tables: Tables) -> Problems:

@@ -1,10 +1,10 @@
-"""The generated tables of docs/presets.md."""
+"""The generated tables of docs/preset-tables.md."""
 
 import re
 
 from tables import ROOT, Table, Tables
 
-PAGE = ROOT / "docs/presets.md"
+PAGE = ROOT / "docs/preset-tables.md"
 SOURCES = ["Intel", "Linux", "libpfm4"]
 
 # For each source at hand, the tables that it confirms.
@@ -60,7 +60,8 @@ def render(tables: Tables, confirmations: Confirmations) -> str:
     made = {
         "summary": summary(tables, confirmations, page),
         "intel": matrix(tables, [table for table in cpus if maker(table) == 0]),
-        "others": matrix(tables, [table for table in cpus if maker(table) > 0]),
+        "amd-and-ibm": matrix(tables, [table for table in cpus if maker(table) in (1, 3)]),
+        "arm": matrix(tables, [table for table in cpus if maker(table) == 2]),
     }
     for name, text in made.items():
         page, count = re.subn(rf"(<!-- table: {name} -->\n\n)(\|.*\n)*", r"\g<1>" + text, page)
