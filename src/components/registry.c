@@ -14,7 +14,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static struct entry {
+static struct component_state {
     enum { UNTRIED, WORKING, BROKEN } stage;
     bool turned_off, described;
     atomic_int domain, granularity; /* 0 for the usual ones */
@@ -45,7 +45,7 @@ static bool is_disabled_by_environment(int index)
 /* A shortage may pass, so it does not disable a component for good. */
 static int entry_start(int index)
 {
-    struct entry *const entry = &entries[index];
+    struct component_state *const entry = &entries[index];
     const struct component *const component = component_at(index);
     if (entry->turned_off)
         return fail(PAPI_ECMP_DISABLED, "the program turned %s off with PAPI_disable_component",
@@ -218,7 +218,7 @@ void components_shutdown(void)
     lock_take(LOCK_CATALOG);
     /* Backwards, since later components may build on perf_event. */
     for (int index = component_count() - 1; index >= 0; index--) {
-        struct entry *const entry = &entries[index];
+        struct component_state *const entry = &entries[index];
         if (entry->stage == WORKING && component_at(index)->shutdown)
             component_at(index)->shutdown();
         entry->stage = UNTRIED;

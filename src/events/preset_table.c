@@ -196,14 +196,14 @@ int preset_table_cores(const struct preset_table *table, struct preset_core core
 /* ---- Reading a rule ---- */
 
 /* A table, then those that it extends. */
-struct lineage {
+struct table_lineage {
     struct preset_table tables[ANCESTORS_MAX];
     int count;
 };
 
-static struct lineage lineage_of(const struct preset_table *table)
+static struct table_lineage lineage_of(const struct preset_table *table)
 {
-    struct lineage lineage = {{*table}, 1};
+    struct table_lineage lineage = {{*table}, 1};
     char name[LINE_SIZE];
     while (lineage.count < ANCESTORS_MAX && first_line(&lineage.tables[lineage.count - 1], "extends", name) &&
            table_of_file(name, &lineage.tables[lineage.count]))
@@ -241,7 +241,7 @@ static void find_errata(const struct preset_table *table, struct preset_term *te
             snprintf(term->errata, sizeof term->errata, "%.*s", (int)strcspn(line, " "), line);
 }
 
-static bool find_event(const struct lineage *lineage, struct preset_term *term)
+static bool find_event(const struct table_lineage *lineage, struct preset_term *term)
 {
     char key[LINE_SIZE / 2], line[LINE_SIZE];
     snprintf(key, sizeof key, "event %s", term->name);
@@ -258,7 +258,7 @@ static bool find_event(const struct lineage *lineage, struct preset_term *term)
 }
 
 /* "= A + 2 * B - C", which may go on over indented lines. */
-static bool parse_formula(const struct lineage *lineage, const char *text, struct preset_rule *rule)
+static bool parse_formula(const struct table_lineage *lineage, const char *text, struct preset_rule *rule)
 {
     for (char sign = '='; *text == sign || (sign == '+' && *text == '-'); sign = '+') {
         if (rule->term_count == PRESET_TERMS_MAX)
@@ -286,7 +286,7 @@ static bool parse_formula(const struct lineage *lineage, const char *text, struc
 enum preset_entry preset_table_rule(const struct preset_table *table, const char *preset, int choice,
                                     struct preset_rule *rule)
 {
-    const struct lineage lineage = lineage_of(table);
+    const struct table_lineage lineage = lineage_of(table);
     char line[LINE_SIZE];
     rule->term_count = 0;
     rule->note[0] = '\0';

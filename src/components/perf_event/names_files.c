@@ -23,7 +23,7 @@ static struct name_table omissions = {.any_case = true};
 static bool loaded;
 static char first_fault[FAILURE_SIZE / 2]; /* that cost a whole list */
 
-struct event_list {
+struct event_list_file {
     const char *path;
     const char *unit; /* for events that name none */
     struct name_table *table;
@@ -121,7 +121,7 @@ static const char *unit_translate(const char *unit)
     return unit;
 }
 
-static int folder_load(struct event_list *folder, const struct file_names *files);
+static int folder_load(struct event_list_file *folder, const struct file_names *files);
 
 static bool folder_has(const char *folder, const char *name)
 {
@@ -142,7 +142,8 @@ static int standards_load(const char *path)
              folder_has(folder, "riscv-sbi-firmware.json")) &&
             file_list(&files, "%s", folder) == 0) {
             const int result = folder_load(
-                &(struct event_list){.path = folder, .unit = "", .table = &standards, .has_standards = true},
+                &(struct event_list_file){
+                    .path = folder, .unit = "", .table = &standards, .has_standards = true},
                 &files);
             file_names_free(&files);
             return result;
@@ -152,7 +153,7 @@ static int standards_load(const char *path)
     return PAPI_OK;
 }
 
-static int standard_find(struct event_list *list, const char *name, const struct file_event **standard)
+static int standard_find(struct event_list_file *list, const char *name, const struct file_event **standard)
 {
     int row = name_table_find(&standards, name);
     if (row < 0 && !list->has_standards) {
@@ -181,7 +182,7 @@ static bool record_is_other(const struct json_record *record)
 }
 
 /* PAPI_EINVAL for a fault in the list, and PAPI_ENOSUPP for a sound event that cannot be counted from it. */
-static int event_read(struct event_list *list, const struct json_record *record)
+static int event_read(struct event_list_file *list, const struct json_record *record)
 {
     const struct file_event none = {.description = ""}, *standard = &none;
     const char *const standard_name = json_field(record, "ArchStdEvent");
@@ -221,7 +222,7 @@ static int event_read(struct event_list *list, const struct json_record *record)
 /* A bad event does not spoil the others. */
 static int record_visit(const struct json_record *record, void *context)
 {
-    struct event_list *const list = context;
+    struct event_list_file *const list = context;
     list->records++;
     /* A model's list refers to standard metrics in the same way as to standard events. */
     const char *const metric = json_field(record, "MetricName");
@@ -247,7 +248,7 @@ static const char *unit_guess(const char *path)
     return strstr(name, "mont_") ? "cpu_atom" : strstr(name, "cove_") ? "cpu_core" : "";
 }
 
-static int file_parse(struct event_list *list)
+static int file_parse(struct event_list_file *list)
 {
     char *text;
     const ssize_t length = file_load(&text, FILE_SIZE_MAX, "%s", list->path);
@@ -270,7 +271,7 @@ static int file_parse(struct event_list *list)
     return result;
 }
 
-static int folder_load(struct event_list *folder, const struct file_names *files)
+static int folder_load(struct event_list_file *folder, const struct file_names *files)
 {
     int result = PAPI_OK, found = 0;
     for (int i = 0; i < files->count && result == PAPI_OK; i++) {
@@ -280,10 +281,10 @@ static int folder_load(struct event_list *folder, const struct file_names *files
         char *path;
         if (asprintf(&path, "%s/%s", folder->path, files->names[i]) < 0)
             return fail_memory();
-        struct event_list list = {.path = path,
-                                  .unit = folder->unit,
-                                  .table = folder->table,
-                                  .has_standards = folder->has_standards};
+        struct event_list_file list = {.path = path,
+                                       .unit = folder->unit,
+                                       .table = folder->table,
+                                       .has_standards = folder->has_standards};
         const int parsed = file_parse(&list);
         folder->faults += list.faults + (parsed != PAPI_OK);
         folder->events += list.events;
@@ -306,7 +307,7 @@ static bool unit_matches(const char *unit, const struct pmu *pmu)
     return *unit ? pmu_is_of_unit(pmu, unit, strlen(unit)) : pmu->core;
 }
 
-static int unit_check(const struct event_list *list, const char *unit)
+static int unit_check(const struct event_list_file *list, const char *unit)
 {
     const int result = pmus_ready();
     for (int i = 0; i < pmu_count(); i++)
@@ -320,7 +321,7 @@ static int unit_check(const struct event_list *list, const char *unit)
 /* PATH, or PMU=PATH. */
 static int entry_load(char *entry)
 {
-    struct event_list list = {.path = entry, .unit = "", .table = &events};
+    struct event_list_file list = {.path = entry, .unit = "", .table = &events};
     char *const equals = entry + strcspn(entry, "=/");
     if (*equals == '=') {
         *equals = '\0';

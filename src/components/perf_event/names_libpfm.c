@@ -55,14 +55,14 @@ bool libpfm_has_table(const char *name)
     return false;
 }
 
-struct entry {
+struct libpfm_entry {
     struct libpfm_event event;
     struct libpfm_table table;
 };
 
-static bool entry_at(int index, struct entry *entry)
+static bool entry_at(int index, struct libpfm_entry *entry)
 {
-    *entry = (struct entry){.event.size = sizeof entry->event, .table.size = sizeof entry->table};
+    *entry = (struct libpfm_entry){.event.size = sizeof entry->event, .table.size = sizeof entry->table};
     return index >= 0 && pfm.get_event_info(index, LIBPFM_OS_PERF_EVENT, &entry->event) == 0 &&
            pfm.get_pmu_info(entry->event.table, &entry->table) == 0;
 }
@@ -74,7 +74,7 @@ static int stem_length(const char *name)
     return (int)(strncmp(name + first, "::", 2) == 0 ? first + 2 + strcspn(name + first + 2, ":.") : first);
 }
 
-static bool entry_find(const char *name, struct entry *entry)
+static bool entry_find(const char *name, struct libpfm_entry *entry)
 {
     char stem[NAME_SIZE];
     snprintf(stem, sizeof stem, "%.*s", stem_length(name), name);
@@ -121,7 +121,7 @@ static void sentence_add(struct naming *naming, const char *label, const char *t
                         *label ? ": " : "", (int)length, text);
 }
 
-static void entry_describe(struct naming *naming, const struct entry *entry, const char *suffixes)
+static void entry_describe(struct naming *naming, const struct libpfm_entry *entry, const char *suffixes)
 {
     sentence_add(naming, "", entry->event.description);
     for (size_t length; *suffixes; suffixes += length) {
@@ -140,7 +140,7 @@ static bool table_is_of_small_cores(const char *table)
 
 /* libpfm4 goes by the CPU's model, and so offers both of a hybrid model's tables on a part that has
  * only big cores, or has its small ones turned off. */
-static bool table_is_spare(const struct entry *entry)
+static bool table_is_spare(const struct libpfm_entry *entry)
 {
     for (struct libpfm_table table = {0};
          table_is_of_small_cores(entry->table.name) && table_next(&table, LIBPFM_CORE);)
@@ -150,7 +150,8 @@ static bool table_is_spare(const struct entry *entry)
 }
 
 /* Whether this table's encoding suits `pmu`, on a CPU with several types of core. */
-static bool table_suits(const struct entry *entry, const struct perf_event_attr *attr, const struct pmu *pmu)
+static bool table_suits(const struct libpfm_entry *entry, const struct perf_event_attr *attr,
+                        const struct pmu *pmu)
 {
     const char *const table = entry->table.name;
     if (entry->table.is_fallback || (text_after(pmu->name, "armv") && attr->config < 0x40))
@@ -177,13 +178,14 @@ static int lane_fill(struct naming *naming, const struct pmu *pmu, const struct 
     return PAPI_OK;
 }
 
-static int driver_missing(const struct naming *naming, const struct entry *entry)
+static int driver_missing(const struct naming *naming, const struct libpfm_entry *entry)
 {
     return fail(PAPI_ENOEVNT, THE_EVENT " is an event of %s, but this kernel offers no such PMU",
                 naming->native->name, entry->table.name);
 }
 
-static int lanes_fill(struct naming *naming, const struct entry *entry, const struct perf_event_attr *attr)
+static int lanes_fill(struct naming *naming, const struct libpfm_entry *entry,
+                      const struct perf_event_attr *attr)
 {
     const int cores = pmu_core_count();
     if (entry->table.kind == LIBPFM_UNCORE) {
@@ -205,7 +207,7 @@ static int lanes_fill(struct naming *naming, const struct entry *entry, const st
     return result == PAPI_OK && naming->encoding.lane_count == 0 ? driver_missing(naming, entry) : result;
 }
 
-static int entry_encode(struct naming *naming, const struct entry *entry, const char *name)
+static int entry_encode(struct naming *naming, const struct libpfm_entry *entry, const char *name)
 {
     struct perf_event_attr attr;
     const char *const suffixes = name + stem_length(name);
@@ -253,7 +255,7 @@ static int other_cores_encode(struct naming *naming, const char *name)
     int result = PAPI_OK;
     for (struct libpfm_table table = {0}; result == PAPI_OK && table_next(&table, LIBPFM_CORE);) {
         char full[NAME_SIZE];
-        struct entry entry;
+        struct libpfm_entry entry;
         struct perf_event_attr attr;
         snprintf(full, sizeof full, "%s::%s", table.name, name);
         if (!table.is_fallback && entry_find(full, &entry) && name_encode(full, &attr) == 0)
@@ -265,7 +267,7 @@ static int other_cores_encode(struct naming *naming, const char *name)
 int libpfm_read(struct naming *naming, const char *name)
 {
     /* libpfm4 would stop at a comma, and so count something else. */
-    struct entry entry;
+    struct libpfm_entry entry;
     if (strlen(name) >= PAPI_HUGE_STR_LEN || name[strcspn(name, ",/ ")] || !libpfm_ready() ||
         !entry_find(name, &entry) || entry.table.kind != (naming->system_wide ? LIBPFM_UNCORE : LIBPFM_CORE))
         return NAME_UNKNOWN;
@@ -279,7 +281,7 @@ int libpfm_read(struct naming *naming, const char *name)
 }
 
 /* An event that needs a unit mask is listed with the first one that works. */
-static int event_list(const struct entry *entry, name_visitor *visit, void *context)
+static int event_list(const struct libpfm_entry *entry, name_visitor *visit, void *context)
 {
     const bool bare = entry->table.kind == LIBPFM_CORE && !entry->table.is_fallback &&
                       pmu_core_count() == 1 && pfm.find_event(entry->event.name) == entry->event.index;
@@ -305,7 +307,7 @@ int libpfm_list(bool system_wide, name_visitor *visit, void *context)
     if (!has_pmu || !libpfm_ready())
         return PAPI_OK;
     int result = PAPI_OK;
-    struct entry entry;
+    struct libpfm_entry entry;
     for (struct libpfm_table table = {0};
          result == PAPI_OK && table_next(&table, system_wide ? LIBPFM_UNCORE : LIBPFM_CORE);)
         for (int index = table.first_event; result == PAPI_OK && index >= 0;
@@ -316,7 +318,7 @@ int libpfm_list(bool system_wide, name_visitor *visit, void *context)
 
 int libpfm_list_masks(const char *name, name_visitor *visit, void *context)
 {
-    struct entry entry;
+    struct libpfm_entry entry;
     struct libpfm_attribute mask;
     int result = PAPI_OK;
     /* If libpfm4 gave this name its meaning, it is open already. */

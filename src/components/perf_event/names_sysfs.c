@@ -152,7 +152,7 @@ int sysfs_read(struct naming *naming, const char *name)
 }
 
 /* An event from a file, for which no PMU that follows threads is here. */
-static int homeless_read(struct naming *naming, const struct spelling *spelling)
+static int without_pmu_read(struct naming *naming, const struct spelling *spelling)
 {
     char name[PAPI_MAX_STR_LEN + 1];
     snprintf(name, sizeof name, "%.*s", spelling->terms_length, spelling->terms);
@@ -179,7 +179,7 @@ int alias_read(struct naming *naming, const char *name)
     if (modifiers_apply(&trial, spelling.modifiers, true) != PAPI_OK)
         return NAME_UNKNOWN;
     const int result = spelling_encode(naming, &spelling, true);
-    return result == NAME_UNKNOWN && !naming->system_wide ? homeless_read(naming, &spelling) : result;
+    return result == NAME_UNKNOWN && !naming->system_wide ? without_pmu_read(naming, &spelling) : result;
 }
 
 int aliases_list(bool system_wide, name_visitor *visit, void *context)

@@ -12,7 +12,7 @@
 #include <string.h>
 
 /* Each is the kernel's event `whole`, less `part` if there is one. */
-static const struct metric {
+static const struct topdown_metric {
     char name[32], whole[16], part[16];
     int level;
     char meaning[72];
@@ -105,7 +105,7 @@ static void term_append(char *formula, size_t size, const char *before, const ch
     snprintf(formula + length, size - length, "%s{topdown:::%s/topdown-%s/}", before, source->name, event);
 }
 
-static int metric_define(const struct metric *metric, struct native *native)
+static int metric_define(const struct topdown_metric *metric, struct native *native)
 {
     if (metric->level > deepest)
         return fail(PAPI_ENOEVNT,
