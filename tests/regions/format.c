@@ -1,7 +1,5 @@
 /* What a report says beside its counts, and that PAPI's script still reads it. On the simulated kernel. */
-#include "scene.h"
-
-#include "sim/sim.h"
+#include "simulated.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,13 +7,6 @@
 
 #define ENERGY      "rapl:::PACKAGE_ENERGY:PACKAGE0"
 #define TEMPERATURE "coretemp:::hwmon0:temp1_input"
-
-static void work(const char *name, uint64_t instructions, uint64_t cycles)
-{
-    begin(name);
-    sim_run(1000000, SIM_HW(INSTRUCTIONS, instructions), SIM_HW(CPU_CYCLES, cycles));
-    end(name);
-}
 
 static void mixed(void)
 {
@@ -136,18 +127,20 @@ static void test_notes_past_their_room_are_owned_up_to(void **state)
     assert_contains(json_string_value(json_array_get(notes, json_array_size(notes) - 1)), "more notes");
 }
 
-/* $MACHINE says what is the matter with it. */
-static void defaults(void)
+static bool machine_is(const char *kind)
 {
     const char *const machine = getenv("MACHINE");
-    sim_boot(strcmp(machine, "no-pmu") == 0  ? SIM_NO_PMU
-             : strcmp(machine, "stuck") == 0 ? SIM_AMD
-                                             : SIM_INTEL);
-    if (strcmp(machine, "roomy") == 0)
+    return machine && strcmp(machine, kind) == 0;
+}
+
+static void defaults(void)
+{
+    sim_boot(machine_is("no-pmu") ? SIM_NO_PMU : machine_is("stuck") ? SIM_AMD : SIM_INTEL);
+    if (machine_is("roomy"))
         sim_counters(8);
-    if (strcmp(machine, "stuck") == 0)
+    if (machine_is("stuck"))
         sim_dead_counters(6);
-    sim_watchdog(strcmp(machine, "watchdog") == 0);
+    sim_watchdog(machine_is("watchdog"));
     work("step", 2000, 1000);
 }
 

@@ -1,8 +1,7 @@
 /* Regions and rates on the simulated kernel: energy, ratios, counters that take turns or are lost. */
-#include "scene.h"
+#include "simulated.h"
 
 #include "regions/sink.h"
-#include "sim/sim.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -10,13 +9,6 @@
 #include <string.h>
 
 #define ENERGY "rapl:::PACKAGE_ENERGY:PACKAGE0"
-
-static void work(const char *name, uint64_t instructions, uint64_t cycles)
-{
-    begin(name);
-    sim_run(1000000, SIM_HW(INSTRUCTIONS, instructions), SIM_HW(CPU_CYCLES, cycles));
-    end(name);
-}
 
 static void ratios(void)
 {
