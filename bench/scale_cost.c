@@ -105,11 +105,14 @@ int main(int argc, char **argv)
 
     set = set_make();
     measure("create_destroy", do_create, 2000);
+    measure_rare("start_stop_rare", do_start_stop);
     measure("start_stop", do_start_stop, 200);
     MUST(PAPI_start(set));
     measure("read", do_read, 2000);
     MUST(PAPI_stop(set, NULL));
-    measure("region_pair", do_region, 10000);
+    for (int i = 0; i < name_count; i++)
+        do_region();
+    measure("region_pair", do_region, 3000);
     /* The report is not wanted. */
     fflush(stdout);
     _exit(0);

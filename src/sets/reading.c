@@ -14,23 +14,23 @@
 enum { AGAIN = 1 };
 enum { TRIES_WITH_SIGNALS = 3 };
 
-struct request {
+struct step_request {
     long long *counts;
     double *reals, *shares;
     const long long *written;
     bool strict;
 };
 
-typedef int step_function(const struct pass *pass, unsigned state, const struct request *request);
+typedef int step_function(const struct pass *pass, unsigned state, const struct step_request *request);
 
-static int step_take(const struct pass *pass, step_function *step, const struct request *request)
+static int step_take(const struct pass *pass, step_function *step, const struct step_request *request)
 {
     return step(pass, atomic_load_explicit(&pass->set->state, memory_order_acquire), request);
 }
 
 /* A handler that comes more often than a step takes would overtake it for ever. */
 __attribute__((cold, noinline)) static int steps_run_alone(const struct pass *pass, step_function *step,
-                                                           const struct request *request)
+                                                           const struct step_request *request)
 {
     /* The kernel kills a thread that faults with the signal blocked. */
     static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS};
@@ -48,7 +48,7 @@ __attribute__((cold, noinline)) static int steps_run_alone(const struct pass *pa
     return status;
 }
 
-static int steps_run(const struct pass *pass, step_function *step, const struct request *request)
+static int steps_run(const struct pass *pass, step_function *step, const struct step_request *request)
 {
     int status = AGAIN;
     for (int tries = 0; status == AGAIN && tries < TRIES_WITH_SIGNALS; tries++)
@@ -86,7 +86,7 @@ static int running_values(const struct pass *pass, unsigned state, enum value_de
     return status == PAPI_OK && set->target.multiplex ? baseline_move(pass, state, baseline) : status;
 }
 
-static int read_step(const struct pass *pass, unsigned state, const struct request *request)
+static int read_step(const struct pass *pass, unsigned state, const struct step_request *request)
 {
     const struct eventset *const set = pass->set;
     struct value values[set->member_count + 1];
@@ -117,7 +117,8 @@ int eventset_read_values(int handle, long long *counts, double *reals, double *s
         eventset_leave(&pass);
         status = eventset_enter_writer(handle, &pass);
     }
-    const struct request request = {.counts = counts, .reals = reals, .shares = shares, .strict = strict};
+    const struct step_request request = {
+        .counts = counts, .reals = reals, .shares = shares, .strict = strict};
     return status == PAPI_OK ? steps_run(&pass, read_step, &request) : status;
 }
 
@@ -153,7 +154,7 @@ static int stopped_reset(struct eventset *set, struct value *values)
     return status;
 }
 
-static int reset_step(const struct pass *pass, unsigned state, const struct request *request)
+static int reset_step(const struct pass *pass, unsigned state, const struct step_request *request)
 {
     struct eventset *const set = pass->set;
     long long *const sums = request->counts;
@@ -174,7 +175,7 @@ int eventset_reset(int handle, long long *sums)
 {
     struct pass pass;
     const int status = eventset_enter_writer(handle, &pass);
-    return status == PAPI_OK ? steps_run(&pass, reset_step, &(struct request){.counts = sums}) : status;
+    return status == PAPI_OK ? steps_run(&pass, reset_step, &(struct step_request){.counts = sums}) : status;
 }
 
 static int write_check(const struct eventset *set, unsigned state)
@@ -192,7 +193,7 @@ static int write_check(const struct eventset *set, unsigned state)
     return PAPI_OK;
 }
 
-static int write_step(const struct pass *pass, unsigned state, const struct request *request)
+static int write_step(const struct pass *pass, unsigned state, const struct step_request *request)
 {
     const struct eventset *const set = pass->set;
     int status = write_check(set, state);
@@ -220,7 +221,8 @@ int eventset_write(int handle, const long long *counts)
 {
     struct pass pass;
     const int status = eventset_enter_writer(handle, &pass);
-    return status == PAPI_OK ? steps_run(&pass, write_step, &(struct request){.written = counts}) : status;
+    return status == PAPI_OK ? steps_run(&pass, write_step, &(struct step_request){.written = counts})
+                             : status;
 }
 
 int eventset_since_start(const struct eventset *set, long long *counts)

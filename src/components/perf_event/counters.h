@@ -19,7 +19,7 @@ struct user_counter {
     uint64_t unused_bits;
 };
 
-struct channel {
+struct perf_channel {
     double scale; /* 0 for none */
     bool real;    /* reported as the bits of a double */
 };
@@ -42,7 +42,7 @@ struct perf_counters {
     struct target target;
     struct group *groups;
     int group_count;
-    struct channel *channels;
+    struct perf_channel *channels;
     int channel_count;
     int bundle;
     struct counter_demand demand; /* on the core PMU, unless the CPU is hybrid */

@@ -206,11 +206,12 @@ static int channel_choose(struct perf_counters *self, const struct placement *pl
 {
     if (self->channel_count > first && !self->target.multiplex)
         return first;
-    struct channel *const channels = reallocarray(self->channels, self->channel_count + 1, sizeof *channels);
+    struct perf_channel *const channels =
+        reallocarray(self->channels, self->channel_count + 1, sizeof *channels);
     if (!channels)
         return fail_memory();
     self->channels = channels;
-    channels[self->channel_count] = (struct channel){
+    channels[self->channel_count] = (struct perf_channel){
         .scale = placement->encoding->scale,
         .real = placement->request->native->data_type == PAPI_DATATYPE_FP64,
     };

@@ -56,7 +56,7 @@ static int group_collect(const struct perf_counters *self, const struct group *g
     return status;
 }
 
-static uint64_t channel_scale(const struct channel *channel, uint64_t total)
+static uint64_t channel_scale(const struct perf_channel *channel, uint64_t total)
 {
     if (channel->scale == 0 && !channel->real)
         return total;
@@ -203,7 +203,7 @@ int perf_counters_read(counters_t *counters, uint64_t *totals, struct coverage *
 void perf_counters_read_path_reset(struct perf_counters *counters)
 {
     const struct group *const group = counters->groups;
-    const struct channel *const channels = counters->channels;
+    const struct perf_channel *const channels = counters->channels;
     bool plain = counters->group_count == 1 && group->count == counters->channel_count &&
                  !counters->target.multiplex && (group->pinned || !group->pmu);
     for (int i = 0; plain && i < group->count; i++)
