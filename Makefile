@@ -1,10 +1,10 @@
-# Short cuts over CMake. Each installs the Debian packages that it lacks, or names them.
+# Short cuts over CMake. Each installs the packages that it lacks, with apt-get or dnf, or names them.
 #
 #   make              build the library and the tools in build/
 #   make demo         measure an example program
 #   make test         run the tests; TESTS=REGEX picks some
 #   make test-pmu     run the tests that need counters, on an emulated arm64 PMU
-#   make lint         clang-format, clang-tidy, shellcheck and mypy
+#   make lint         run the linters and the type checkers
 #   make bench        compare the cost of each call with PAPI's
 #   make conformance  run PAPI's own tests against Tally
 #   make install      install under PREFIX

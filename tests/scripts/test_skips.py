@@ -1,6 +1,7 @@
 """scripts/run-tests and scripts/check-skips, on real runs of CTest."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -17,7 +18,8 @@ def cmocka_skip(case: str, reason: str = "") -> str:
 
 class Skips(unittest.TestCase):
     def setUp(self) -> None:
-        self.build = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        self.build = Path(tempfile.mkdtemp())
+        self.addCleanup(shutil.rmtree, self.build)
         (self.build / "tests").mkdir()
 
     def run_test(self, script: str, kinds: str = "", strict: str = "") -> subprocess.CompletedProcess[str]:
