@@ -42,13 +42,21 @@ static struct ring_record record_take(const struct ring *ring, uint64_t *at, uin
     return record;
 }
 
+static bool record_is_of_user_mode(const struct ring_record *record)
+{
+    return (record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+}
+
 static struct ring_news ring_scan(const struct ring *ring, uint64_t head)
 {
     struct ring_news news = {0};
     for (uint64_t at = __atomic_load_n(&ring->page->data_tail, __ATOMIC_RELAXED); at < head;) {
-        const uint32_t type = record_take(ring, &at, head).header.type;
-        news.samples += type == PERF_RECORD_SAMPLE;
-        news.throttles += type == PERF_RECORD_THROTTLE;
+        const struct ring_record record = record_take(ring, &at, head);
+        news.throttles += record.header.type == PERF_RECORD_THROTTLE;
+        if (record.header.type == PERF_RECORD_SAMPLE) {
+            news.samples++;
+            news.in_kernel = !record_is_of_user_mode(&record);
+        }
     }
     return news;
 }
@@ -72,8 +80,7 @@ void *ring_next_address(struct ring *ring)
 {
     while (ring->cursor < ring->drain_end) {
         const struct ring_record record = record_take(ring, &ring->cursor, ring->drain_end);
-        const bool in_program = (record.header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
-        if (record.header.type == PERF_RECORD_SAMPLE && in_program)
+        if (record.header.type == PERF_RECORD_SAMPLE && record_is_of_user_mode(&record))
             return record.address;
     }
     return NULL;

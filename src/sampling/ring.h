@@ -22,6 +22,7 @@ struct ring {
 
 struct ring_news {
     int samples, throttles;
+    bool in_kernel; /* the last sample was taken there */
 };
 
 /* The functions that return an int give 0 or a negative errno value. */

@@ -88,11 +88,16 @@ bool signals_are_held(const sigset_t *blocked)
     return sigismember(blocked, signals_published()) == 1;
 }
 
+bool signals_are_pending(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, signals_published()) == 1;
+}
+
 bool signals_send(void)
 {
     /* A pending signal may be a real timer's, which the kernel takes back if that timer stops. */
-    sigset_t pending;
-    if (sent && sigpending(&pending) == 0 && sigismember(&pending, signals_published()) == 1)
+    if (sent && signals_are_pending())
         return true;
     /* An exec discards the signals that say they come from a timer (flush_itimer_signals). */
     siginfo_t info = {.si_signo = signals_published(), .si_code = SI_TIMER};
@@ -113,10 +118,10 @@ void signals_note_arrival(const siginfo_t *info)
 void signals_discard(void)
 {
     const int saved = errno;
-    sigset_t blocked, wanted;
+    sigset_t wanted;
     sigemptyset(&wanted);
     sigaddset(&wanted, signals_published());
-    if (sigpending(&blocked) == 0 && sigismember(&blocked, signals_published()) == 1)
+    if (signals_are_pending())
         while (sigtimedwait(&wanted, NULL, &(struct timespec){0}) > 0)
             continue;
     sent = false;

@@ -15,6 +15,8 @@ typedef void signal_handler(int signal, siginfo_t *info, void *context);
 int signals_published(void);
 /* Whether a thread with this mask has asked for no handlers, by blocking the published signal. */
 bool signals_are_held(const sigset_t *blocked);
+/* Whether the published signal is waiting for the calling thread. */
+bool signals_are_pending(void);
 /* Every signal that may carry an overflow. */
 void signals_list(sigset_t *set);
 

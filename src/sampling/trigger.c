@@ -1,6 +1,7 @@
 #include "sampling/trigger.h"
 
 #include "os/failure.h"
+#include "sampling/signals.h"
 #include "sets/parts.h"
 
 enum {
@@ -8,7 +9,8 @@ enum {
      * handlers that have run this often without causing its event, as is usual for page faults. */
     CLEAN_ROUNDS = 8,
     RUNNING_CREDIT = 32,
-    HEAVY_FRACTION = 8,
+    POSTPONED_MAX = 32,
+    HEAVY_FRACTION = 8,       /* of a threshold, caused by one call */
     CLOCK_PERIOD_MIN = 10000, /* the kernel's floor, in nanoseconds */
 };
 
@@ -95,19 +97,21 @@ void trigger_pause(const struct eventset *set, const struct member *member)
             ring_pause(ring);
 }
 
-static long long rings_drain(const struct eventset *set, struct trigger *trigger)
+static struct ring_news rings_drain(const struct eventset *set, struct trigger *trigger)
 {
-    long long samples = 0;
+    struct ring_news all = {0};
     FOR_EACH_RING (ring, trigger) {
         /* Marked before the drain, so that another thread's read sees one or the other. */
         if (!trigger->dedicated && ring_peek(ring).throttles)
             set->sampling->untrue = true;
         const struct ring_news news = ring_drain(ring);
-        samples += news.samples;
-        if (news.throttles)
-            set->sampling->governor.throttles += news.throttles;
+        all.samples += news.samples;
+        all.throttles += news.throttles;
+        all.in_kernel |= news.in_kernel;
     }
-    return samples;
+    if (all.throttles)
+        set->sampling->governor.throttles += all.throttles;
+    return all;
 }
 
 /* For a dedicated counter that has counted events of a handler. */
@@ -200,20 +204,40 @@ static long long overflows_due(const struct eventset *set, const struct member *
     return arrears > least ? arrears : least;
 }
 
+/* Whether the program has just let in the published signal. If it held that back for long, a tick of
+ * the watchdog is waiting. */
+static bool signal_was_held(const struct eventset *set, enum occasion occasion)
+{
+    return occasion == OCCASION_UNBLOCKED ||
+           (occasion == OCCASION_INTERRUPT &&
+            (set->sampling->counter_signal == signals_published() || signals_are_pending()));
+}
+
+/* How many of the overflows that are due get a call. The rest are lost. */
+static long long calls_due(const struct eventset *set, const struct trigger *trigger, long long due,
+                           struct ring_news news, enum occasion occasion)
+{
+    /* The count also gains a little from each signal's way in and out. Unless a signal has truly been
+     * late, a heavy handler gets one call for each sample, so that the program runs between any two. */
+    const bool late = occasion == OCCASION_STOP ||
+                      (occasion != OCCASION_INTERRUPT && news.samples > 0 && due > news.samples + 1);
+    if (trigger->handler_is_heavy && !late && due > news.samples)
+        return news.samples;
+    /* The code that lets the signal in must not be charged with all that ran while it was blocked. */
+    if (due > POSTPONED_MAX && !news.in_kernel && signal_was_held(set, occasion))
+        return POSTPONED_MAX;
+    return due;
+}
+
 long long trigger_collect(const struct eventset *set, const struct member *member, enum occasion occasion)
 {
     struct trigger *const trigger = member->trigger;
-    const long long samples = rings_drain(set, trigger);
-    trigger->sampled += samples;
-    set->sampling->interrupted |= samples > 0;
-    const long long due = overflows_due(set, member, samples, occasion);
+    const struct ring_news news = rings_drain(set, trigger);
+    trigger->sampled += news.samples;
+    set->sampling->interrupted |= news.samples > 0;
+    const long long due = overflows_due(set, member, news.samples, occasion);
     trigger->accounted += due;
-
-    /* The count also gains a little from each signal's way in and out. Unless a signal has truly been
-     * held up, a heavy handler gets one call for each sample, so that the program runs between any two. */
-    const bool held_up =
-        occasion == OCCASION_STOP || (occasion != OCCASION_INTERRUPT && samples > 0 && due > samples + 1);
-    return trigger->handler_is_heavy && !held_up && due > samples ? samples : due;
+    return calls_due(set, trigger, due, news, occasion);
 }
 
 long long trigger_collect_timed(const struct member *member, long long count, double *lateness)

@@ -63,7 +63,7 @@ static uint64_t name_hash(const char *name)
 
 static struct sde_event *event_of(const struct hash_link *entry)
 {
-    return entry ? (struct sde_event *)((const char *)entry - offsetof(struct sde_event, link)) : NULL;
+    return (struct sde_event *)((const char *)entry - offsetof(struct sde_event, link));
 }
 
 static bool event_matches(const struct hash_link *entry, const void *name)
@@ -73,7 +73,9 @@ static bool event_matches(const struct hash_link *entry, const void *name)
 
 struct sde_event *event_lookup(const char *full_name)
 {
-    return event_of(hash_table_find(&by_name, name_hash(full_name), event_matches, full_name));
+    const struct hash_link *const entry =
+        hash_table_find(&by_name, name_hash(full_name), event_matches, full_name);
+    return entry ? event_of(entry) : NULL;
 }
 
 struct sde_event *event_after(const struct sde_event *event)

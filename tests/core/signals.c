@@ -63,6 +63,20 @@ static void blocking_the_published_signal_postpones_calls(void)
     held_overflows_arrive(set_armed("page-faults"));
 }
 
+static void but_only_a_few_of_them(void)
+{
+    const int set = set_armed("page-faults");
+    assert_ok(PAPI_start(set));
+    signal_mask(SIG_BLOCK, published);
+    pages_touch(5 * PAGES);
+    signal_mask(SIG_UNBLOCK, published);
+    long long lost;
+    assert_ok(PAPI_stop(set, NULL));
+    assert_ok(tally_overflow_losses(set, &lost, NULL));
+    assert_int_equal(calls, 32);
+    assert_int_equal(lost, 50 - 32);
+}
+
 static void on_urgent(int number)
 {
     (void)number;
@@ -452,6 +466,7 @@ int main(int argc, char **argv)
     require_counting();
     const struct CMUnitTest tests[] = {
         in_own_process(blocking_the_published_signal_postpones_calls),
+        in_own_process(but_only_a_few_of_them),
         in_own_process(the_programs_sigurg_is_left_alone),
         in_own_process(a_thread_may_let_in_only_the_published_signal),
         in_own_process(it_may_do_so_after_the_start),
