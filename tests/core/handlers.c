@@ -44,7 +44,7 @@ static void a_handlers_faults_are_neither_counted_nor_sampled(void **state)
         assert_ok(PAPI_stop(set, values));
         assert_faults(values[0], 2 * PAGES);
         assert_faults(values[1], 2 * PAGES);
-        assert_between(calls, 2 * PAGES / THRESHOLD, (double)values[1] / THRESHOLD);
+        assert_between(calls, 2.0 * PAGES / THRESHOLD, (double)values[1] / THRESHOLD);
     }
 }
 
@@ -124,7 +124,7 @@ static void a_tick_that_interrupts_a_handler_does_not_end_its_exclusion(void **s
     sigemptyset(&action.sa_mask);
     sigaction(SIGURG, &action, NULL);
     pages_touch(PAGES + PAGES / 2);
-    assert_faults(set_stop(set), PAGES + PAGES / 2);
+    assert_faults(set_stop(set), 1.5 * PAGES);
     assert_int_equal(calls, 1);
 }
 
@@ -189,7 +189,7 @@ static void a_set_that_its_handler_stopped_starts_from_zero(void **state)
     assert_faults(taken, PAGES);
     assert_ok(PAPI_start(set));
     pages_touch(PAGES / 2);
-    assert_faults(set_stop(set), PAGES / 2);
+    assert_faults(set_stop(set), 0.5 * PAGES);
     assert_true(calls == 1 && wrong == 0);
 }
 
@@ -213,11 +213,11 @@ static void counting_and_sampling_go_on_after_a_handler_jumps_out(void **state)
         fail_msg("the handler was not called");
     }
     pages_touch(PAGES / 2);
-    assert_faults(set_read(set), PAGES + PAGES / 2);
+    assert_faults(set_read(set), 1.5 * PAGES);
     pages_touch(2 * PAGES);
     while (calls < 3)
         cpu_spin(MS);
-    assert_faults(set_stop(set), 3 * PAGES + PAGES / 2);
+    assert_faults(set_stop(set), 3.5 * PAGES);
     assert_int_equal(calls, 3);
 }
 
