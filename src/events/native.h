@@ -26,7 +26,7 @@ int native_owner(int code);
 int native_resolve(int code, const struct native **native);
 int native_define(int code, const struct definition **definition);
 /* Fills all but the code and name of `definition`, from an infix formula over native events. */
-int native_compose(struct definition *definition, const char *formula);
+int native_compose(struct definition *definition, const char *text);
 
 /* A number that enumeration keeps with each valid code; it starts as 0. */
 int *native_place(int code);

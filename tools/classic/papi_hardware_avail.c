@@ -5,13 +5,13 @@ const char classic_help[] = "Usage: papi_hardware_avail\n"
 
 #define LABEL "%-38s: "
 
-struct device_kind {
+struct listed_device_type {
     void *handle;
     int id, vendor, count;
     const char *name, *status;
 };
 
-static bool kind_next(struct device_kind *kind)
+static bool kind_next(struct listed_device_type *kind)
 {
     if (PAPI_enum_dev_type(PAPI_DEV_TYPE_ENUM__ALL, &kind->handle) != PAPI_OK)
         return false;
@@ -24,13 +24,13 @@ static bool kind_next(struct device_kind *kind)
 }
 
 /* 0 if the machine does not say. */
-static unsigned number_of(const struct device_kind *kind, int device, PAPI_dev_attr_e attribute)
+static unsigned number_of(const struct listed_device_type *kind, int device, PAPI_dev_attr_e attribute)
 {
     unsigned value;
     return PAPI_get_dev_attr(kind->handle, device, attribute, &value) == PAPI_OK ? value : 0;
 }
 
-static void name_print(const struct device_kind *kind, int device, PAPI_dev_attr_e attribute)
+static void name_print(const struct listed_device_type *kind, int device, PAPI_dev_attr_e attribute)
 {
     const char *name;
     printf(LABEL "%d\n", "Id", device);
@@ -38,7 +38,7 @@ static void name_print(const struct device_kind *kind, int device, PAPI_dev_attr
         printf(LABEL "%s\n", "Name", name);
 }
 
-static void caches_print(const struct device_kind *kind)
+static void caches_print(const struct listed_device_type *kind)
 {
     /* The attributes of each property run in this order. */
     static const char *const labels[] = {"L1i Cache", "L1d Cache", "L2 Cache", "L3 Cache"};
@@ -52,7 +52,7 @@ static void caches_print(const struct device_kind *kind)
     }
 }
 
-static void node_print(const struct device_kind *kind, int node, int threads)
+static void node_print(const struct listed_device_type *kind, int node, int threads)
 {
     char label[40];
     snprintf(label, sizeof label, "Numa Node %d Memory", node);
@@ -65,7 +65,7 @@ static void node_print(const struct device_kind *kind, int node, int threads)
     putchar('\n');
 }
 
-static void cpu_print(const struct device_kind *kind)
+static void cpu_print(const struct listed_device_type *kind)
 {
     const PAPI_hw_info_t *hw = classic_hardware();
     printf(LABEL "%s (%d,0x%x)\n", "Vendor", kind->name, kind->vendor, kind->vendor);
@@ -83,7 +83,7 @@ static void cpu_print(const struct device_kind *kind)
     putchar('\n');
 }
 
-static void gpu_print(const struct device_kind *kind, int device)
+static void gpu_print(const struct listed_device_type *kind, int device)
 {
     static const struct {
         const char *label;
@@ -122,14 +122,14 @@ static void gpu_print(const struct device_kind *kind, int device)
 int classic_main(int argc, char **argv)
 {
     classic_refuse_arguments(argc, argv);
-    struct device_kind kind = {0};
+    struct listed_device_type kind = {0};
     puts("Device Summary -----------------------------------------------------------------\n"
          "Vendor           DevCount");
     while (kind_next(&kind))
         printf("%-18s (%d)\n \\-> Status: %s\n\n", kind.name, kind.count, kind.status);
 
     puts("Device Information -------------------------------------------------------------");
-    for (kind = (struct device_kind){0}; kind_next(&kind);) {
+    for (kind = (struct listed_device_type){0}; kind_next(&kind);) {
         if (kind.id == PAPI_DEV_TYPE_ID__CPU && kind.count > 0)
             cpu_print(&kind);
         for (int device = 0; kind.id != PAPI_DEV_TYPE_ID__CPU && device < kind.count; device++)
