@@ -153,10 +153,9 @@ static int preset_add(int code)
     result = owner == 0 ? recipe_compose(definition, &recipe) : supplied_compose(definition, owner);
     definition->description = label.description;
     definition->role = preset_catalog_role(code);
-    if (result == PAPI_OK)
-        result = name_table_add(&defined, label.name, preset);
-    if (result < 0)
-        preset_free(preset);
+    if (result == PAPI_OK && (result = name_table_add(&defined, label.name, preset)) >= 0)
+        return result;
+    preset_free(preset);
     return result;
 }
 

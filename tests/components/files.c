@@ -211,17 +211,6 @@ static void an_interface_that_goes_or_is_replaced_is_an_error(void **state)
 }
 
 /* Every read call of this process, the library's own too. */
-static long long read_calls(void)
-{
-    FILE *const file = fopen("/proc/self/io", "r");
-    long long calls = -1;
-    if (file) {
-        assert_int_equal(fscanf(file, "rchar: %*d wchar: %*d syscr: %lld", &calls), 1);
-        fclose(file);
-    }
-    return calls;
-}
-
 /* The kernel writes the whole file for each reader, and tools ask every component for its events. */
 static void listing_many_rows_does_not_read_the_file_for_each(void **state)
 {
