@@ -210,7 +210,6 @@ static void an_interface_that_goes_or_is_replaced_is_an_error(void **state)
     assert_refused(read_result(gone), PAPI_ECLOST, "does not hold a number");
 }
 
-/* Every read call of this process, the library's own too. */
 /* The kernel writes the whole file for each reader, and tools ask every component for its events. */
 static void listing_many_rows_does_not_read_the_file_for_each(void **state)
 {
@@ -227,8 +226,6 @@ static void listing_many_rows_does_not_read_the_file_for_each(void **state)
     interfaces_write(ROWS, -1);
     sim_file("/proc/stat", "%s", stat);
     const long long before = read_calls();
-    if (before < 0)
-        skip_because("this kernel does not account for I/O");
     assert_int_equal(component_named("net")->num_native_events, 16 * ROWS);
     assert_int_equal(component_named("stealtime")->num_native_events, ROWS);
     assert_in_range(read_calls() - before, 1, ROWS / 2);
