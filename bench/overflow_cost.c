@@ -4,7 +4,7 @@
 #include <papi.h>
 #include <sys/mman.h>
 
-enum { PAGES = 2000 };
+enum { PAGES = 200 };
 
 static volatile long calls;
 

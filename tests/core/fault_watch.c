@@ -128,7 +128,7 @@ static void a_fault_in_kernel_mode_is_seen(void **state)
 {
     (void)state;
     counting_begin();
-    if (set_domain(set, PAPI_DOM_ALL) != PAPI_OK)
+    if (set_domain(set, PAPI_DOM_USER | PAPI_DOM_KERNEL) != PAPI_OK)
         skip_because("kernel.perf_event_paranoid forbids counting in kernel mode");
     assert_ok(PAPI_start(set));
     for (int round = 0; round < 3; round++) {

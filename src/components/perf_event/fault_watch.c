@@ -19,7 +19,8 @@ bool fault_watch_update(struct fault_watch *watch, const uint64_t *totals)
     }
     if (watch->armed) {
         watch->quiet_reads = 0;
-        watch->confirmed = watch->armed = fault_watch_head(watch) == watch->head;
+        watch->armed = fault_watch_head(watch) == watch->head;
+        watch->confirmed = watch->armed;
     }
     if (watch->quiet_reads == QUIET_READS / 2)
         watch->halfway_ns = kernel_raw_ns();
