@@ -64,7 +64,7 @@ static int object_needs_one_thread(struct dl_phdr_info *object, size_t info_size
     /* The loader relocates the address only where it can write, so not in the vDSO. */
     if (names < object->dlpi_addr)
         names += object->dlpi_addr;
-    return size > 0 && names_need_one_thread((const char *)names, size);
+    return names && size > 0 && names_need_one_thread((const char *)names, size);
 }
 
 void ticker_prepare(void)

@@ -224,7 +224,7 @@ static void libc_still_takes_the_program_for_single_threaded(void **state)
     if (!single)
         skip_because("this libc does not say");
     lingering_begin("perf::PAGE-FAULTS");
-    assert_true(*single);
+    assert_true(single && *single);
 }
 
 static void a_signal_that_the_program_blocks_stays_pending(void **state)
