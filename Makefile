@@ -35,7 +35,7 @@ all:
 demo: all
 	$(CC) -O2 -Iinclude examples/matrix_walk.c -o $(BUILD)/matrix_walk -L$(BUILD)/lib -lpapi -Wl,-rpath,'$$ORIGIN/lib'
 	$(BUILD)/matrix_walk
-	$(BUILD)/bin/tally stat -- $(BUILD)/matrix_walk >/dev/null
+	$(if $(findstring TALLY_TOOLS=OFF,$(CMAKE_FLAGS)),,$(BUILD)/bin/tally stat -- $(BUILD)/matrix_walk >/dev/null)
 
 test:
 	@scripts/install-packages build test

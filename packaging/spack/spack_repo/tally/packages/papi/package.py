@@ -1,0 +1,53 @@
+"""Tally, as Spack's `papi`. For Spack 1.0 and later.
+
+Dependants ask for the package `papi` and its variants, which no virtual package can stand in for. So this
+repository replaces that package, and comes before Spack's own once it is added.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from spack.package import conflicts, depends_on, license, requires, variant, version
+from spack_repo.builtin.build_systems.cmake import CMakePackage
+
+CHECKOUT = Path(__file__).resolve().parents[6]
+
+
+class Papi(CMakePackage):
+    """Tally is an independent implementation of the PAPI 7.2 performance counter API, with a command
+    that counts events and profiles programs."""
+
+    git = CHECKOUT.as_uri()
+
+    license("BSD-3-Clause")
+
+    # The version is that of the API, since that is what dependants constrain.
+    version("7.2.0", branch="main")
+
+    variant("tools", default=True, description="Build the tally command and the papi_* programs")
+
+    # PAPI's variants, so that a dependant may ask for them. Tally chooses its components at run time.
+    for feature in ("shared", "rdpmc", "infiniband", "nvml", "powercap", "rapl", "sde", "topdown"):
+        variant(feature, default=True, description="Always built")
+    for feature in ("cuda", "lmsensors", "rocm", "rocm_smi"):
+        variant(feature, default=False, description="Not available")
+        conflicts(f"+{feature}", msg=f"Tally has no {feature} component")
+
+    requires("platform=linux", msg="Tally counts through Linux's perf_event")
+
+    depends_on("c", type="build")
+    depends_on("cmake@3.18:", type="build")
+    depends_on("libpfm4")
+
+    depends_on("pkgconfig", type="build", when="+tools")
+    depends_on("elfutils", when="+tools")
+    depends_on("jansson", when="+tools")
+    depends_on("libunwind", when="+tools target=x86_64:")
+    depends_on("libunwind", when="+tools target=aarch64:")
+    depends_on("protobuf", type="build", when="+tools")
+    depends_on("protobuf-c", type=("build", "link"), when="+tools")
+    depends_on("zlib-api", when="+tools")
+
+    def cmake_args(self) -> list[str]:
+        return [self.define_from_variant("TALLY_TOOLS", "tools"), self.define("BUILD_TESTING", False)]
