@@ -219,8 +219,7 @@ static long long calls_due(const struct eventset *set, const struct trigger *tri
 {
     /* The count also gains a little from each signal's way in and out. Unless a signal has truly been
      * late, a heavy handler gets one call for each sample, so that the program runs between any two. */
-    const bool late = occasion == OCCASION_STOP ||
-                      (occasion != OCCASION_INTERRUPT && news.samples > 0 && due > news.samples + 1);
+    const bool late = occasion != OCCASION_INTERRUPT && news.samples > 0 && due > news.samples + 1;
     if (trigger->handler_is_heavy && !late && due > news.samples)
         return news.samples;
     /* The code that lets the signal in must not be charged with all that ran while it was blocked. */
