@@ -1,4 +1,4 @@
-/* What call_cost measures, done with the fewest system calls and no library: the floor.
+/* What call_cost measures, done with no library, and with one read of the group for each reading.
  *
  *   bare_cost software|hardware */
 #include "measure.h"
@@ -98,6 +98,11 @@ static void do_read(void)
     group_read(&set);
 }
 
+static void do_kernel_read(void)
+{
+    kernel_read(&set);
+}
+
 static void start_stop(const struct group *group)
 {
     toggle(group, PERF_EVENT_IOC_ENABLE);
@@ -167,13 +172,13 @@ int main(int argc, char **argv)
     if (hardware)
         measure("switch_sets", do_switch, 20);
     toggle(&set, PERF_EVENT_IOC_ENABLE);
-    measure_rare("read_rare", do_read);
     measure("start_stop", do_read_twice, 100);
     measure("read", do_read, 500);
     measure("accum", do_read, 250);
     measure("read_reset", do_read_twice, 250);
     measure("real_nsec", do_clock, 1000);
     drop(&other);
+    measure("read_attached", do_kernel_read, 500);
     measure("region_pair", do_region, 150);
     return 0;
 }

@@ -12,11 +12,16 @@ static int set = PAPI_NULL, other = PAPI_NULL;
 static long long values[EVENTS];
 static volatile long long sink;
 
+static void events_add(int handle)
+{
+    for (int i = 0; i < EVENTS; i++)
+        MUST(PAPI_add_named_event(handle, names[i]));
+}
+
 static void fill(int *handle)
 {
     MUST(PAPI_create_eventset(handle));
-    for (int i = 0; i < EVENTS; i++)
-        MUST(PAPI_add_named_event(*handle, names[i]));
+    events_add(*handle);
 }
 
 static void drop(int *handle)
@@ -100,7 +105,6 @@ int main(int argc, char **argv)
     measure("start_stop", do_start_stop, 100);
     measure("switch_sets", do_switch, 20);
     MUST(PAPI_start(set));
-    measure_rare("read_rare", do_read);
     measure("read", do_read, 500);
     measure("accum", do_accum, 250);
     measure("read_reset", do_read_reset, 250);
@@ -108,6 +112,17 @@ int main(int argc, char **argv)
     measure("real_nsec", do_real_nsec, 1000);
     drop(&set);
     drop(&other);
+
+    /* An attached set is always read through the kernel. PAPI cannot attach without a PMU, but then it
+     * reads every set that way. */
+    MUST(PAPI_create_eventset(&set));
+    MUST(PAPI_assign_eventset_component(set, 0));
+    PAPI_attach(set, getpid());
+    events_add(set);
+    MUST(PAPI_start(set));
+    measure("read_attached", do_read, 500);
+    MUST(PAPI_stop(set, values));
+    drop(&set);
 
     char list[1024];
     snprintf(list, sizeof list, "%s,%s,%s,%s", names[0], names[1], names[2], names[3]);

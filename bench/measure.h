@@ -56,15 +56,16 @@ __attribute__((noinline, unused)) static void measure(const char *name, void (*v
     printf("%s %.0f\n", name, median(batches));
 }
 
-/* One call at a time, with a pause after each, as in a program that measures long kernels. */
+/* With long pauses, as in a program that measures long kernels. A first call warms the caches again. */
 __attribute__((unused)) static void measure_rare(const char *name, void (*volatile step)(void))
 {
     double calls[BATCHES];
     for (int i = 0; i < BATCHES; i++) {
+        step();
         const double start = now();
         step();
         calls[i] = now() - start;
-        while (now() < start + 500000)
+        while (now() < start + 1000000)
             continue;
     }
     printf("%s %.0f\n", name, median(calls));
