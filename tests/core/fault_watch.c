@@ -89,9 +89,10 @@ static void faults_count_only_between_quick_starts_and_stops(void **state)
 {
     (void)state;
     counting_begin();
+    long long strays = 0;
     for (int round = 1; round <= 20000; round++) {
         if (round % 300 == 100)
-            fault_take();
+            pages_touch(PAGES / 10);
         if (round % 5000 == 0)
             usleep(25000);
         assert_ok(PAPI_start(set));
@@ -99,8 +100,10 @@ static void faults_count_only_between_quick_starts_and_stops(void **state)
             fault_take();
         long long values[EVENTS];
         assert_ok(PAPI_stop(set, values));
-        assert_faults(values[0], round % 300 == 0);
+        assert_true(values[0] >= (round % 300 == 0));
+        strays += values[0] - (round % 300 == 0);
     }
+    assert_faults(strays, 0);
 }
 
 static void page_unprotect(int signal)

@@ -154,7 +154,7 @@ static void only_the_work_between_start_and_stop_is_counted(void **state)
 {
     (void)state;
     lingering_begin("perf::PAGE-FAULTS");
-    pages_touch(1);
+    long long strays = 0;
     /* Some rounds stop or run for long enough that the lease ends meanwhile. */
     for (int round = 0; round < 3000; round++) {
         const useconds_t stopped = round % 1000 == 400 ? 30000 : 0, running = round % 1000 == 900 ? 30000 : 0;
@@ -165,8 +165,11 @@ static void only_the_work_between_start_and_stop_is_counted(void **state)
         if (running)
             usleep(running);
         pages_touch(3);
-        assert_int_equal(set_stop(set), 3);
+        const long long faults = set_stop(set);
+        assert_true(faults >= 3);
+        strays += faults - 3;
     }
+    assert_faults(strays, 0);
 }
 
 static void child_restart(void *unused)
