@@ -38,6 +38,7 @@ static long long faults_read(int reads)
 static void most_reads_make_no_system_call(void **state)
 {
     (void)state;
+    require_user_reads();
     enum { MANY = 10000 };
     counting_begin();
     assert_ok(PAPI_start(set));
@@ -199,6 +200,7 @@ static void child_count(void *unused)
 static void nothing_is_left_open_in_a_child_or_after_the_set(void **state)
 {
     (void)state;
+    require_user_reads();
     counting_begin();
     assert_ok(PAPI_start(set));
     faults_read(10 * QUIET);

@@ -66,11 +66,11 @@ static void info_tells_natives_and_unavailable_presets_apart(void **state)
     assert_string_equal(info.symbol, "task-clock");
     assert_true(info.count == 0 && info.derived[0] == '\0' && info.long_descr[0]);
 
-    assert_int_equal(code_of("PAPI_FXU_IDL"), PAPI_FXU_IDL);
-    assert_ok(PAPI_get_event_info(PAPI_FXU_IDL, &info));
-    assert_string_equal(info.symbol, "PAPI_FXU_IDL");
+    assert_int_equal(code_of("PAPI_BTAC_M"), PAPI_BTAC_M);
+    assert_ok(PAPI_get_event_info(PAPI_BTAC_M, &info));
+    assert_string_equal(info.symbol, "PAPI_BTAC_M");
     assert_int_equal(info.count, 0);
-    assert_code(PAPI_query_event(PAPI_FXU_IDL), PAPI_ENOEVNT);
+    assert_code(PAPI_query_event(PAPI_BTAC_M), PAPI_ENOEVNT);
 }
 
 static void a_walk_from_the_bare_mask_sees_every_native_event(void **state)

@@ -166,7 +166,7 @@ static void a_failed_add_leaves_the_set_as_it_was(void **state)
     assert_code(PAPI_add_events(set, &codes[2], 1), PAPI_ENOEVNT);
     assert_code(PAPI_add_event(set, codes[0]), PAPI_ECNFLCT);
     assert_code(PAPI_add_named_event(set, "no-such-event"), PAPI_ENOEVNT);
-    assert_code(PAPI_add_event(set, PAPI_FXU_IDL), PAPI_ENOEVNT);
+    assert_code(PAPI_add_event(set, PAPI_BTAC_M), PAPI_ENOEVNT);
     assert_int_equal(PAPI_num_events(set), 2);
     assert_int_equal(descriptors_open(), descriptors);
     assert_ok(PAPI_start(set));

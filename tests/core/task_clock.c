@@ -145,6 +145,7 @@ static void it_agrees_with_the_kernel_across_preemption(void **state)
 static void most_reads_make_no_system_call(void **state)
 {
     (void)state;
+    require_user_reads();
     enum { MANY = 10000 };
     clock_start();
     const long long before = read_calls();

@@ -76,6 +76,13 @@ void require_pmu(void)
     require(pmu_present(), "this machine has no PMU; `make test-pmu` runs this on an emulated one");
 }
 
+void require_user_reads(void)
+{
+#if !defined(__x86_64__) && !defined(__aarch64__)
+    skip_because("only x86-64 and arm64 read in user space");
+#endif
+}
+
 bool pmu_hybrid(void)
 {
     glob_t found = {0};

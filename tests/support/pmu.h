@@ -20,6 +20,9 @@ int kernel_refusal(unsigned type, unsigned long long config, bool kernel_mode, p
 void require_counting(void);
 void require_pmu(void);
 
+/* Skips the case on an architecture where every read is a system call. */
+void require_user_reads(void);
+
 bool pmu_present(void);
 bool pmu_emulated(void);
 /* Whether there is more than one type of core. */

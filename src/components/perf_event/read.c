@@ -229,7 +229,7 @@ static bool event_is_fault(const struct group_event *event)
 
 static bool event_is_on_core(const struct group *group, const struct group_event *event)
 {
-    return ARCH_READS_COUNTERS && group_is_on_core(group) && event->attr.type != PERF_TYPE_SOFTWARE &&
+    return group_is_on_core(group) && event->attr.type != PERF_TYPE_SOFTWARE &&
            event->attr.type != PERF_TYPE_TRACEPOINT;
 }
 
@@ -252,7 +252,7 @@ static bool user_counter_map(struct group_event *event, struct user_counter *cou
 static bool group_is_readable(const struct perf_counters *self, bool software_too)
 {
     const struct group *const group = self->groups;
-    if (!self->plain || !counts_caller_alone(self) || group->role != GROUP_PLAIN ||
+    if (!ARCH_READS_COUNTERS || !self->plain || !counts_caller_alone(self) || group->role != GROUP_PLAIN ||
         group->count > USER_READS_MAX)
         return false;
     int clocks = 0;

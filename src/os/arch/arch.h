@@ -1,6 +1,6 @@
 /* The few things that need the CPU's own instructions. Each port provides:
  *
- *   ARCH_READS_COUNTERS   whether arch_counter works; if not, counters are read by system call
+ *   ARCH_READS_COUNTERS   whether events may be read in user space; if not, every read is a system call
  *   arch_counter(n)       hardware counter n, as the control page numbers it, less 1
  *   arch_ticks()          the CPU's steady cycle clock, or 0 if it has none
  *   arch_thread()         a number that no other live thread has

@@ -1,10 +1,12 @@
-/* arch.h for any other Linux architecture, in plain C. Counters are read by system call. */
+/* arch.h for any other 64-bit architecture, in plain C. Counters are read by system call. */
 #pragma once
 
 #include <errno.h>
 #include <pthread.h>
 #include <unistd.h>
 
+/* That goes for page faults too. Watching for one needs the kernel to disable an event promptly from an
+ * interrupt, and some architectures put that off until their next timer interrupt. */
 enum { ARCH_READS_COUNTERS = false };
 
 static inline uint64_t arch_counter(uint32_t number)
@@ -44,13 +46,10 @@ static inline bool arch_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 #if defined(__powerpc64__)
 #define CONTEXT_PC        gp_regs[32] /* the kernel's PT_NIP */
 #define CONTEXT_REGISTERS gp_regs
-#elif defined(__powerpc__)
-#define CONTEXT_PC        uc_regs->gregs[32]
-#define CONTEXT_REGISTERS uc_regs->gregs
 #elif defined(__riscv)
 #define CONTEXT_PC        __gregs[REG_PC]
 #define CONTEXT_REGISTERS __gregs
-#elif defined(__s390__)
+#elif defined(__s390x__)
 #define CONTEXT_PC        psw.addr
 #define CONTEXT_REGISTERS gregs
 #elif defined(__loongarch__)
@@ -59,11 +58,6 @@ static inline bool arch_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 #elif defined(__mips__)
 #define CONTEXT_PC        pc
 #define CONTEXT_REGISTERS gregs
-#elif defined(__i386__)
-#define CONTEXT_PC        gregs[REG_EIP]
-#define CONTEXT_REGISTERS gregs
-#elif defined(__arm__)
-#define CONTEXT_PC arm_pc
 #endif
 
 /* NULL on an architecture that is not listed above. */
@@ -77,14 +71,13 @@ static inline void *arch_pc(const ucontext_t *context)
 #endif
 }
 
-/* The size is a whole number of 64-bit words. */
 static inline const void *arch_registers(const ucontext_t *context, size_t *size)
 {
 #ifdef CONTEXT_REGISTERS
-    *size = sizeof context->uc_mcontext.CONTEXT_REGISTERS & ~(size_t)7;
+    *size = sizeof context->uc_mcontext.CONTEXT_REGISTERS;
     return context->uc_mcontext.CONTEXT_REGISTERS;
 #else
-    *size = sizeof context->uc_mcontext & ~(size_t)7;
+    *size = sizeof context->uc_mcontext;
     return &context->uc_mcontext;
 #endif
 }
