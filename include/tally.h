@@ -7,7 +7,6 @@
 
 #include "papi.h"
 
-#include <stdbool.h>
 #include <stddef.h>
 
 #ifdef __cplusplus
@@ -142,9 +141,9 @@ struct tally_event_facts {
     int data_type; /* the PAPI_DATATYPE_* of what PAPI_read gives */
     /* Whether PAPI_overflow can follow it by interrupt rather than by timer. A PMU whose interrupt is
      * missing, as in some virtual machines, shows only when it is tried. */
-    bool can_interrupt;
+    int can_interrupt;
     /* Whether the scheduler raises it, so that a signal for each overflow would cut sleeps short. */
-    bool in_scheduler;
+    int in_scheduler;
     /* Infix over the names of native events, as in "{a} + 2 * {b}", for tally_formula_compile. NULL for
      * a plain event. */
     const char *formula;

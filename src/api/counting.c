@@ -1,6 +1,6 @@
 /* Starting, reading and stopping event sets. */
 #include "api/api.h"
-#include "os/clock.h"
+#include "os/cycles.h"
 #include "sets/direct.h"
 
 #include <errno.h>

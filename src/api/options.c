@@ -5,7 +5,7 @@
 #include "components/perf_event/pmu.h"
 #include "components/registry.h"
 #include "events/user_file.h"
-#include "os/clock.h"
+#include "os/cycles.h"
 #include "os/file.h"
 #include "os/lock.h"
 #include "sampling/signals.h"

@@ -1,5 +1,6 @@
 /* Wall and CPU time. These need no init, and are safe in a signal handler. */
 #include "os/clock.h"
+#include "os/cycles.h"
 
 #include <papi.h>
 #include <stdatomic.h>

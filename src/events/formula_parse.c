@@ -1,7 +1,7 @@
 /* Reads infix and postfix formulas. */
 #include "events/formula.h"
 #include "events/formula_steps.h"
-#include "os/clock.h"
+#include "os/cycles.h"
 #include "os/failure.h"
 #include "os/text.h"
 

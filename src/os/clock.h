@@ -1,4 +1,4 @@
-/* Wall, CPU and cycle clocks. */
+/* Wall and CPU clocks. */
 #pragma once
 
 #include <stdint.h>
@@ -20,8 +20,3 @@ static inline int64_t clock_thread_ns(void)
 {
     return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
-
-/* A steady count of nominal CPU cycles, and its rate. */
-int64_t clock_cycles(void);
-double clock_mhz(void);
-int64_t clock_cycles_of(int64_t ns);

@@ -1,8 +1,8 @@
 #include "os/hardware.h"
 
 #include "os/caches.h"
-#include "os/clock.h"
 #include "os/cpu.h"
+#include "os/cycles.h"
 #include "os/failure.h"
 #include "os/file.h"
 #include "os/kernel.h"

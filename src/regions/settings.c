@@ -1,6 +1,6 @@
 #include "regions/settings.h"
 
-#include "os/clock.h"
+#include "os/cycles.h"
 #include "regions/selection.h"
 #include "regions/sink.h"
 

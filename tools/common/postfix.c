@@ -2,7 +2,7 @@
 
 #include "common/alloc.h"
 #include "events/formula.h"
-#include "os/clock.h"
+#include "os/cycles.h"
 
 #include <math.h>
 #include <stdlib.h>

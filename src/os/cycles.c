@@ -1,6 +1,7 @@
-#include "os/clock.h"
+#include "os/cycles.h"
 
 #include "os/arch/arch.h"
+#include "os/clock.h"
 #include "os/file.h"
 
 #include <stdatomic.h>
