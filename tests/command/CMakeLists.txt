@@ -1,9 +1,4 @@
-tally_test(shared_code LIBRARIES tool_common)
-
-if(NOT JANSSON_FOUND)
-  message(STATUS "The tests of the tally command are left out: Jansson was not found")
-  return()
-endif()
+tally_test(shared_code LIBRARIES tool_model)
 
 add_executable(command_subject subject.c ${PROJECT_SOURCE_DIR}/tools/tally/check/loops_arm64.c
   ${PROJECT_SOURCE_DIR}/tools/tally/check/loops_x86_64.c)

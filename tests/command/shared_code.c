@@ -1,14 +1,14 @@
-/* tools/common, apart from what the tools' own tests show. */
+/* tools/common and the smallest parts of tools/model, apart from what the tools' own tests show. */
 #include "support/check.h"
 
 #include "common/alloc.h"
 #include "common/escape.h"
 #include "common/event_list.h"
 #include "common/number.h"
-#include "common/postfix.h"
 #include "common/spread.h"
 #include "common/table.h"
 #include "common/text.h"
+#include "model/units.h"
 
 #include <limits.h>
 #include <math.h>
@@ -113,28 +113,25 @@ static void commands_are_not_wrapped(void **state)
     assert_int_equal(text_line_length("one ` two three", 9), strlen("one ` two"));
 }
 
-static void formulas_are_evaluated_and_told_apart(void **state)
+static void amounts_take_the_prefix_that_suits_them(void **state)
 {
     (void)state;
-    const double terms[] = {6, 0, 4};
-    assert_true(postfix_eval("N0|N2|2.5|*|-|", terms, 3) == -4);
-    /* In exact fractions, as PAPI_read has it. */
-    assert_true(postfix_eval("N0|1|10|/|%|", terms, 3) == 0);
-    assert_true(postfix_eval("N0|1e17|+|1e17|-|", terms, 3) == 6);
-    assert_true(postfix_eval("N0|N1|+|", (double[]){0.5, 2}, 2) == 2.5);
-    assert_true(isnan(postfix_eval("N0|N1|+|", (double[]){NAN, 2}, 2)));
-    assert_true(isnan(postfix_eval("N0|N1|/|", terms, 3)));
-    assert_true(isnan(postfix_eval("N0|+|", terms, 3)));
-    assert_false(postfix_is_whole("N0|N12|+|", 12));
-    assert_false(postfix_is_whole("", 2));
-    assert_true(postfix_is_additive("N0|N1|8|*|-|1000|/|"));
-    const char *const others[] = {"N0|N1|/|", "N0|N1|*|", "N0|1|+|", "N0|1000|%|", ""};
-    for (size_t i = 0; i < COUNT_OF(others); i++)
-        assert_false(postfix_is_additive(others[i]));
+    assert_string_equal(unit_amount(999999, "ns").text, "1.00 ms");
+    assert_string_equal(unit_amount(7, "nanoseconds").text, "7 ns");
+    assert_string_equal(unit_amount(7200, "s").text, "7,200.00 s");
+    assert_string_equal(unit_amount(0x1p42, "2^-32 Joules").text, "1.02 kJ");
+    assert_string_equal(unit_amount(1, "MiB").text, "1.05 MB");
+    assert_string_equal(unit_amount(1234567, "count").text, "1,234,567");
+    assert_string_equal(unit_amount(12, "packets").text, "12 packets");
+    assert_string_equal(unit_amount(NAN, "ns").text, "-");
+    assert_string_equal(unit_in_column(1500, "uJ").text, "0.002");
+}
 
-    static const PAPI_event_info_t info = {
-        .count = 3, .postfix = "N0|N1|N2|-|-|N0|2|*|/|", .name = {"a", "b", "c"}};
-    assert_text(postfix_to_infix(&info), "(a - (b - c)) / (a * 2)");
+static void width_is_what_a_terminal_shows(void **state)
+{
+    (void)state;
+    assert_int_equal(text_width("計算"), 4);
+    assert_int_equal(text_width("e\u0301"), 1);
 }
 
 static void spread_survives_large_close_values(void **state)
@@ -142,7 +139,7 @@ static void spread_survives_large_close_values(void **state)
     (void)state;
     struct spread spread = {0};
     for (int i = -1; i <= 1; i++)
-        spread_add(&spread, 1e15 + 2 * i);
+        spread_add(&spread, 1e15 + 2 * i, (struct track){0});
     assert_true(spread.mean == 1e15 && spread_deviation(&spread) == 2 && spread.most - spread.least == 4);
 }
 
@@ -154,7 +151,8 @@ int main(void)
         cmocka_unit_test(text_stays_text),
         cmocka_unit_test(tables_align_and_drop_empty_columns),
         cmocka_unit_test(commands_are_not_wrapped),
-        cmocka_unit_test(formulas_are_evaluated_and_told_apart),
+        cmocka_unit_test(amounts_take_the_prefix_that_suits_them),
+        cmocka_unit_test(width_is_what_a_terminal_shows),
         cmocka_unit_test(spread_survives_large_close_values),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

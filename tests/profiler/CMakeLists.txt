@@ -1,5 +1,4 @@
-if(NOT TARGET tally_sampler OR NOT TARGET tool_profile OR NOT TARGET command_runner)
-  message(STATUS "The profiler's tests are left out, since it or the tests of the tally command are")
+if(NOT TALLY_SAMPLER)
   return()
 endif()
 
@@ -70,14 +69,8 @@ if(NOT CMAKE_CROSSCOMPILING)
 endif()
 
 tally_test(record LIBRARIES profiler_folded)
-tally_test(report LIBRARIES profiler_folded tool_profile)
+tally_test(report LIBRARIES profiler_folded tool_formats)
 tally_test(real LIBRARIES profiler_folded)
 tally_test(hardware LIBRARIES profiler_folded LABELS pmu)
 set_tests_properties(profiler_hardware PROPERTIES ENVIRONMENT "PMU_VM_OPTIONS=--user nobody --cpus 1")
 
-if(COMMAND tally_fuzzer)
-  tally_fuzzer(profiles LIBRARIES tool_profile)
-  if(TALLY_FUZZ)
-    target_compile_options(tool_profile PRIVATE -fsanitize=fuzzer-no-link)
-  endif()
-endif()

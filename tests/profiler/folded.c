@@ -22,7 +22,10 @@ void fold(const char *options)
     const struct outcome *outcome = expect(0, "tally report --folded %s p", options);
     if (strstr(outcome->err, "sampling was slowed"))
         skip_on(sample_rate_flaw(10000));
-    assert_string_equal(outcome->err, "");
+    /* How much of a program's time the kernel takes is not the test's to say. */
+    const char *missed = strstr(outcome->err, "of the samples fell due in the kernel");
+    assert_string_equal(
+        missed && missed < strchr(outcome->err, '\n') ? strchr(missed, '\n') + 1 : outcome->err, "");
     free(folded);
     folded = xstrdup(outcome->out);
 }

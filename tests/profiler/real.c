@@ -78,7 +78,8 @@ static void many_ranks_share_a_folder(void **state)
 {
     (void)state;
     require_sampling();
-    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"};
+    static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK",
+                                            "SLURM_STEP_ID=0 SLURM_PROCID"};
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
         expect(0,
                "rm -rf p; for rank in $(seq 0 11); do %s=$rank tally record -o p -e task-clock "

@@ -2,8 +2,8 @@
 #include "folded.h"
 
 #include "common/alloc.h"
-#include "profile/files.h"
-#include "profile/formats.h"
+#include "formats/load.h"
+#include "formats/pprof.h"
 
 #include <stdlib.h>
 
@@ -16,29 +16,29 @@ struct stack {
 
 static void profile_make(const char *file, int rank, const struct stack *stacks, size_t count)
 {
-    struct profile profile;
-    profile_init(&profile);
-    const name_t unit = profile_name(&profile, "count");
-    const struct event events[] = {{profile_name(&profile, "time"), unit, 10, false},
-                                   {profile_name(&profile, "misses"), unit, 0, false}};
-    assert_true(profile_use_events(&profile, events, 2, 0));
-    const uint32_t origin =
-        set_add(&profile.origins, &(struct origin){profile_name(&profile, rank == 2 ? "far" : "near"),
-                                                   profile_name(&profile, "made"), rank, 100 + rank, 7});
+    struct model profile;
+    model_init(&profile, MODEL_PROFILE);
+    struct metric metrics[] = {metric_plain("time", "count"), metric_plain("misses", "count")};
+    metrics[0].period = 10;
+    metrics[1].period = 0;
+    assert_true(model_use_metrics(&profile, metrics, 2, 0));
+    const struct process process = {0, model_name(&profile, rank == 2 ? "far" : "near"),
+                                    model_name(&profile, "made"), rank, 100 + rank};
+    const struct track track = {model_add_process(&profile, &process), 7};
     for (size_t i = 0; i < count; i++) {
         char *frames = xstrdup(stacks[i].frames), *rest = frames;
-        uint32_t path = NONE;
+        uint32_t context = NONE;
         for (const char *name; (name = strsep(&rest, " "));)
-            path = profile_path(&profile, path, profile_mark(&profile, *name == '!' ? HOSTILE : name));
-        profile_add_sample(&profile, (struct sample){path, origin},
-                           (double[]){stacks[i].time, stacks[i].misses});
+            context = model_named_context(&profile, context, *name == '!' ? HOSTILE : name);
+        model_add_sample(&profile, (struct sample){context, track},
+                         (double[]){stacks[i].time, stacks[i].misses});
         free(frames);
     }
     FILE *out = fopen(file, "w");
     assert_non_null(out);
-    pprof_write(&profile, true, out);
+    assert_true(pprof_write(&profile, true, fileno(out)));
     assert_int_equal(fclose(out), 0);
-    profile_free(&profile);
+    model_free(&profile);
 }
 
 static void usual_profile_make(void)
@@ -102,7 +102,8 @@ static void outputs_do_not_spoil_the_recording(void **state)
     (void)state;
     usual_profile_make();
     expect(0, "cp p/one.pb.gz p/two.pb.gz");
-    assert_contains(expect(2, "tally report --html p/*")->err, "would write over the recorded profile p/one");
+    assert_contains(expect(2, "tally report --html p/*")->err,
+                    "would write over the recorded profile or regions in p/one");
     assert_contains(expect(2, "tally report --pprof p/*")->err, "would write over the recorded profile");
     assert_contains(expect(2, "cd p; tally report --pprof all.pb.gz ../p")->err,
                     "write it to another folder");
@@ -125,7 +126,20 @@ static void the_slowest_rank_is_the_one_that_others_wait_for(void **state)
     const char *report = expect(0, "tally report p | tr -s ' '")->out;
     assert_contains(report, "in 4 processes on 2 hosts");
     assert_contains(report, "Of 4 ranks, the slowest is rank 2 on far, by time outside MPI");
-    assert_contains(report, " 100 200 500 2 150% solve\n");
+    assert_contains(report, " solve 4 100 200 500 150.0% rank 2 on far\n");
+}
+
+/* -1 if the file is refused, and then it must have added nothing. */
+static double total_loaded(const uint8_t *bytes, size_t size)
+{
+    FILE *file = fopen("tried.pb.gz", "w");
+    assert_true(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
+    struct model profile;
+    model_init(&profile, MODEL_PROFILE);
+    const double total = load_profile(&profile, "tried.pb.gz") ? -1 : model_sampled(&profile, 0);
+    assert_true(total >= 0 || profile.sample_count == 0);
+    model_free(&profile);
+    return total;
 }
 
 static void no_cut_or_flipped_file_is_misread(void **state)
@@ -138,16 +152,12 @@ static void no_cut_or_flipped_file_is_misread(void **state)
     const size_t size = fread(bytes, 1, sizeof bytes, file);
     fclose(file);
     for (size_t i = 0; i < size; i++) {
-        struct profile profile;
-        profile_init(&profile);
-        assert_non_null(pprof_read(&profile, bytes, i));
-        assert_int_equal(profile.sample_count, 0);
+        assert_near(total_loaded(bytes, i), -1, 0);
         bytes[i] ^= 4;
         /* Some bits of gzip's header mean nothing. */
-        const double total = pprof_read(&profile, bytes, size) ? 0 : 1000;
-        assert_near(profile_total(&profile, 0), total, 0);
+        const double total = total_loaded(bytes, size);
+        assert_true(total == -1 || total == 1000);
         bytes[i] ^= 4;
-        profile_free(&profile);
     }
     const struct outcome *outcome = expect(1, "head -c 100 p/one.pb.gz >p/cut.pb.gz; : >p/empty.pb.gz; "
                                               "mkfifo p/pipe.pb.gz; tally report --folded p");
@@ -233,8 +243,7 @@ static void profiles_and_regions_are_not_mistaken_for_each_other(void **state)
     assert_string_equal(expect(0, "tally report --folded")->err, "");
     assert_contains(expect(0, "tally report --json")->out, "\"regions\"");
     assert_contains(expect(2, "tally report papi_hl_output p")->err, "report on each by itself");
-    assert_contains(expect(2, "tally report --min=5 papi_hl_output")->err, "--min is for profiles");
-    assert_contains(expect(2, "tally report --json p")->err, "--json is for regions");
+    assert_contains(expect(2, "tally report --lines papi_hl_output")->err, "--lines is for profiles");
     expect(0, "rm -r tally-profile papi_hl_output");
 }
 

@@ -22,6 +22,3 @@ add_dependencies(regions_gpu tally)
 target_link_options(regions_gpu PRIVATE LINKER:--disable-new-dtags)
 tally_test(hardware LIBRARIES regions_scene LABELS pmu)
 
-file(GLOB reader_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tools/tally/regions/*.c)
-tally_fuzzer(region_reports SOURCES ${reader_sources} LIBRARIES tool_common)
-target_include_directories(fuzz_region_reports PRIVATE ${PROJECT_SOURCE_DIR}/tools/tally)

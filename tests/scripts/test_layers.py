@@ -77,9 +77,9 @@ class Layers(unittest.TestCase):
         self.assert_sound({"src/sets/set.c": uses + '\n// #include "common/table.h"'})
 
     def test_the_inside_of_the_sampler_is_left_out_but_not_its_layer(self) -> None:
-        cycle = {"tools/sampler/a.h": '#include "b.h"', "tools/sampler/b.h": '#include "a.h"'}
-        self.assert_sound(cycle | {"tools/sampler/a.c": "struct file {};"})
-        self.assert_fault({"tools/sampler/a.c": '#include "sets/set.h"'}, "private to the library")
+        cycle = {"tools/collect/sampler/a.h": '#include "b.h"', "tools/collect/sampler/b.h": '#include "a.h"'}
+        self.assert_sound(cycle | {"tools/collect/sampler/a.c": "struct file {};"})
+        self.assert_fault({"tools/collect/sampler/a.c": '#include "sets/set.h"'}, "private to the library")
 
 
 if __name__ == "__main__":

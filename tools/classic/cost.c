@@ -42,7 +42,7 @@ struct spread cost_measure(int set, enum cost_call call, long long *cycles, long
         int result = call_once(set, call, values);
         cycles[i] = PAPI_get_real_cyc() - before;
         require_done(set, result);
-        spread_add(&spread, (double)cycles[i]);
+        spread_add(&spread, (double)cycles[i], (struct track){0});
     }
     if (call != COST_START_STOP)
         require_done(set, PAPI_stop(set, values));

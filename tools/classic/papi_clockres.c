@@ -16,9 +16,9 @@ static void timer_print(const char *name, long long (*timer)(void), long long *r
     struct spread steps = {0}, moves = {0};
     for (int i = 0; i < CALLS; i++) {
         double step = (double)(readings[i + 1] - readings[i]);
-        spread_add(&steps, step);
+        spread_add(&steps, step, (struct track){0});
         if (step != 0)
-            spread_add(&moves, step);
+            spread_add(&moves, step, (struct track){0});
     }
     printf("%s: min %.3f  max %.3f\n", name, steps.least, steps.most);
     printf("                   average %.3f std %.3f\n", steps.mean, spread_deviation(&steps));

@@ -2,7 +2,6 @@
 
 #include "common/message.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,14 +35,19 @@ char *xstrndup(const char *text, size_t length)
     return must_have(strndup(text, length));
 }
 
-char *xasprintf(const char *format, ...)
+char *xvasprintf(const char *format, va_list arguments)
 {
     char *text;
+    return must_have(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *xasprintf(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    return must_have(length < 0 ? NULL : text);
+    return text;
 }
 
 void *array_grow(void *array, size_t count, size_t size)

@@ -2,6 +2,7 @@
 #ifndef TOOL_ALLOC_H
 #define TOOL_ALLOC_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 /* Returns `pointer`, unless it is NULL. */
@@ -12,6 +13,8 @@ void *xreallocarray(void *array, size_t count, size_t size) __attribute__((retur
 char *xstrdup(const char *text) __attribute__((returns_nonnull));
 char *xstrndup(const char *text, size_t length) __attribute__((returns_nonnull));
 char *xasprintf(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *xvasprintf(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0), returns_nonnull));
 
 /* Returns `array`, which holds `count` items, with a zeroed item after them. The array must
  * have been NULL at first, and have grown only through this function. */

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/text.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +24,19 @@ void escape_csv(FILE *out, const char *text)
         fputs(clean, out);
     }
     free(clean);
+}
+
+void csv_text(FILE *out, const char *text)
+{
+    fputc(',', out);
+    escape_csv(out, text);
+}
+
+void csv_number(FILE *out, long double value)
+{
+    fputc(',', out);
+    if (isfinite(value))
+        fprintf(out, fabsl(value) < 1e30L && value == truncl(value) ? "%.0Lf" : "%.15Lg", value);
 }
 
 void escape_html(FILE *out, const char *text)

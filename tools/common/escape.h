@@ -8,6 +8,10 @@
  * formula gets an apostrophe in front, so write numbers with fprintf. */
 void escape_csv(FILE *out, const char *text);
 
+/* A comma, and then a field. A number keeps every digit if it is whole, and is empty for NaN. */
+void csv_text(FILE *out, const char *text);
+void csv_number(FILE *out, long double value);
+
 /* For an element's content or a quoted attribute, in HTML or XML. Not for a script. */
 void escape_html(FILE *out, const char *text);
 

@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "common/message.h"
+#include "common/threads.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,6 +17,10 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434 /* on every architecture that Tally runs on; older headers lack it */
+#endif
 
 #define NS_PER_SECOND 1000000000LL
 #define WATCH_STEP_NS 10000000LL
@@ -85,7 +90,7 @@ bool launch_watch(pid_t pid, long long deadline)
         long long next = launch_clock() + step;
         is_due = deadline != LAUNCH_FOREVER && deadline <= next;
         struct timespec timeout = time_until(is_due ? deadline : next), at_once = {0};
-        is_over = (kill(pid, 0) != 0 && errno == ESRCH) || ppoll(sources, 2, &timeout, NULL) > 0 ||
+        is_over = (sources[1].fd < 0 && !process_is_alive(pid)) || ppoll(sources, 2, &timeout, NULL) > 0 ||
                   sigtimedwait(&interruptions, NULL, &at_once) > 0;
     }
     for (size_t i = 0; i < COUNT_OF(sources); i++)

@@ -26,6 +26,10 @@ __attribute__((format(printf, 2, 0))) static void message_print(const char *labe
     char text[4096];
     if (vsnprintf(text, sizeof text, format, arguments) >= (int)sizeof text)
         memcpy(text + sizeof text - sizeof "...", "...", sizeof "...");
+    /* It may quote a file, whose bytes must not steer the terminal. */
+    for (char *c = text; *c; c++)
+        if ((unsigned char)*c < ' ' && *c != '\n')
+            *c = '?';
     /* With 2>&1, it would otherwise land in the middle of a buffered line. */
     fflush(stdout);
     fprintf(stderr, "%s: %s%s\n", message_tool(), label, text);
@@ -77,5 +81,18 @@ bool usage_parse_integer(const char *option, const char *text, long long least, 
     if (errno == 0 && end != text && *end == '\0' && *value >= least && *value <= most)
         return true;
     usage_error("%s takes a whole number from %lld to %lld, not '%s'", option, least, most, text);
+    return false;
+}
+
+bool usage_parse_amount(const char *option, const char *text, const char *unit, double most, double *value)
+{
+    char *end;
+    *value = strtod(text, &end);
+    if (end > text && *value >= 0 && *value <= most && (!*end || strcmp(end, unit) == 0))
+        return true;
+    if (end > text && !*end && *value > most)
+        usage_error("%s takes at most %g, not '%s'", option, most, text);
+    else
+        usage_error("%s needs a number that is 0 or more, such as 2.5, and not '%s'", option, text);
     return false;
 }

@@ -26,4 +26,7 @@ int usage_bad_option(int result, char *const *argv);
 bool usage_parse_integer(const char *option, const char *text, long long least, long long most,
                          long long *value);
 
+/* The same for any number from 0 to `most`, which `unit` may follow. */
+bool usage_parse_amount(const char *option, const char *text, const char *unit, double most, double *value);
+
 #endif

@@ -1,9 +1,13 @@
 #include "common/number.h"
 
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+
+bool number_is_whole(long double value)
+{
+    return fabsl(value) < 0x1p63L && value == truncl(value);
+}
 
 static struct number with_separators(const char *plain)
 {

@@ -2,6 +2,11 @@
 #ifndef TOOL_NUMBER_H
 #define TOOL_NUMBER_H
 
+#include <stdbool.h>
+
+/* Whether it is a whole number that a long long holds. */
+bool number_is_whole(long double value);
+
 /* Returned by value, so that `number_integer(n).text` can be an argument. It lasts to the end
  * of that statement. */
 struct number {

@@ -91,7 +91,12 @@ bool output_open(struct output *output, const char *path, FILE *standard)
 
 bool output_commit(struct output *output)
 {
-    bool ok = flush_whole(output->file);
+    return output_commit_if(output, true);
+}
+
+bool output_commit_if(struct output *output, bool is_written)
+{
+    bool ok = is_written && flush_whole(output->file);
     if (ok && output->path) {
         ok = fclose(output->file) == 0;
         output->file = NULL;

@@ -21,6 +21,9 @@ bool output_open_log(struct output *output, const char *path, FILE *standard);
 
 /* Puts the file in place. After a failed write, whatever was at `path` stays. */
 bool output_commit(struct output *output);
+/* The same, for a file that was written through its descriptor. `is_written` is false if that failed, with
+ * errno. */
+bool output_commit_if(struct output *output, bool is_written);
 void output_discard(struct output *output);
 
 /* For the end of main: `status`, or a failure if stdout could not be written. */

@@ -3,10 +3,12 @@
 #include "common/alloc.h"
 #include "os/text.h"
 
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <wchar.h>
 
 enum { NARROWEST = 60, WIDEST = 120, FILE_COLUMNS = 100, LEAST_WRAPPED = 30 };
 
@@ -43,10 +45,20 @@ char *text_printable(const char *bytes)
 
 size_t text_width(const char *text)
 {
-    size_t width = 0;
-    for (; *text; text++)
-        width += (*text & 0xc0) != 0x80;
-    return width;
+    /* The text is UTF-8 whatever the user's locale. Loading a locale is slow, and most text needs none. */
+    static locale_t utf8;
+    const size_t length = strlen(text);
+    size_t plain = 0;
+    while (text[plain] && !(text[plain] & 0x80))
+        plain++;
+    if (plain == length || !(utf8 = utf8 ? utf8 : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL)))
+        return length;
+    const locale_t before = uselocale(utf8);
+    wchar_t *wide = xcalloc(length + 1, sizeof *wide);
+    const int width = mbstowcs(wide, text, length) == (size_t)-1 ? -1 : wcswidth(wide, length);
+    free(wide);
+    uselocale(before);
+    return width < 0 ? length : (size_t)width;
 }
 
 bool text_has_style(FILE *out)

@@ -12,7 +12,7 @@ char *text_valid_utf8(const char *bytes);
 /* The same, for a terminal: control characters become \xNN. */
 char *text_printable(const char *bytes);
 
-/* The columns that printable text takes, at one for each character. */
+/* The columns that printable text takes on a terminal. */
 size_t text_width(const char *text);
 
 /* Whether `out` is a terminal, and the user has not set NO_COLOR or TERM=dumb. */

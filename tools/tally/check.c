@@ -97,10 +97,8 @@ static int events_check(struct event_list *names, bool as_json)
         ok = checkup_run(&checkup) >= needed && checkup_count_failures(&checkup) == 0;
         if (!as_json)
             checkup_print(&checkup);
-#ifdef HAVE_JANSSON
         else
             checkup_print_json(&checkup);
-#endif
     }
     for (size_t i = 0; i < checkup.answer_count; i++)
         free(checkup.answers[i].reason);
@@ -132,7 +130,7 @@ static int arguments_run(int argc, char **argv, struct event_list *names)
     }
     for (int i = optind; i < argc; i++)
         event_list_add(names, argv[i]);
-    return as_json && !json_is_built_in() ? EXIT_FAILURE : events_check(names, as_json);
+    return events_check(names, as_json);
 }
 
 int check_main(int argc, char **argv)

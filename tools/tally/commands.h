@@ -3,16 +3,12 @@
 #ifndef TALLY_COMMANDS_H
 #define TALLY_COMMANDS_H
 
-/* Weak, because a build leaves out those whose libraries are missing. Define each in a source
- * file of the target itself: a weak reference pulls nothing out of a static library. */
-#define SUBCOMMAND __attribute__((weak))
-
-SUBCOMMAND int stat_main(int argc, char **argv);
-SUBCOMMAND int list_main(int argc, char **argv);
-SUBCOMMAND int doctor_main(int argc, char **argv);
-SUBCOMMAND int check_main(int argc, char **argv);
-SUBCOMMAND int record_main(int argc, char **argv);
-SUBCOMMAND int report_main(int argc, char **argv);
-SUBCOMMAND int diff_main(int argc, char **argv);
+int stat_main(int argc, char **argv);
+int list_main(int argc, char **argv);
+int doctor_main(int argc, char **argv);
+int check_main(int argc, char **argv);
+int record_main(int argc, char **argv);
+int report_main(int argc, char **argv);
+int diff_main(int argc, char **argv);
 
 #endif

@@ -1,108 +1,83 @@
-/* tally diff: the regions of two runs side by side, and a gate for CI. */
+/* `tally diff`: two runs side by side, and a gate for CI. */
 #include "commands.h"
 
 #include "common/alloc.h"
 #include "common/event_list.h"
-#include "common/json.h"
 #include "common/message.h"
-#include "common/output.h"
-#include "regions/comparison.h"
-#include "regions/load.h"
+#include "formats/load.h"
+#include "model/functions.h"
+#include "symbols/symbols.h"
+#include "views/show.h"
 
-#include <getopt.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* As with diff(1), 1 is kept for the verdict. */
 enum { EXIT_ABOVE_LIMIT = 1, EXIT_TROUBLE = 2 };
 
 static const char usage[] =
-    "Usage: tally diff [OPTIONS] BEFORE AFTER\n"
-    "\n"
-    "Compares the regions of two runs, each a folder such as papi_hl_output or one of its files.\n"
-    "The exit status is 1 if a figure is over the limit, and 2 if the runs cannot be compared.\n"
-    "\n"
-    "      --fail-above PERCENT  fail if a region's time or count rose by more than PERCENT\n"
-    "  -e, --events LIST         compare only these events; `time` stands for the time\n"
+    "Usage: tally diff [OPTION]... BEFORE AFTER\n\n"
+    "Compare two runs: their regions, their profiles, or their counts from 'tally stat --json'.\n"
+    "The exit status is 1 if a figure is over the limit, and 2 if the runs cannot be compared.\n\n"
+    "Options:\n"
+    "      --fail-above PERCENT  fail if a time or a count rose by more than PERCENT\n"
+    "  -e, --events LIST         compare only these events; `time` stands for the elapsed time\n"
     "      --region NAME         compare only this region, by name or path; may be repeated\n"
-    "      --min-time SECONDS    let regions pass that took less than this in both runs\n"
-    "      --csv                 one row for each region and metric\n"
-    "      --json                the same, as JSON\n"
+    "      --function NAME       the same, for a profile's function\n"
+    "      --min-time SECONDS    let pass what took less than this in both runs\n"
+    "      --csv                 print CSV, with exact values\n"
+    "      --json                print JSON\n"
+    "      --html [FILE]         write a page that stands alone\n"
     "  -o, --output FILE         write to FILE\n"
     "  -h, --help                show this help\n";
 
-struct options {
-    void (*show)(const struct comparison *comparison, FILE *out);
-    const char *output;
-    struct event_list metrics, regions;
+struct diff_options {
+    struct destination destination;
+    struct event_list metrics, contexts;
     double limit, least_seconds;
 };
 
-static bool amount_parse(const char *option, const char *text, const char *unit, double *amount)
-{
-    char *end;
-    *amount = strtod(text, &end);
-    if (end > text && isfinite(*amount) && *amount >= 0 && (!*end || strcmp(end, unit) == 0))
-        return true;
-    usage_error("%s needs a number that is 0 or more, such as 2.5, and not '%s'", option, text);
-    return false;
-}
-
-/* Returns -1 to go on, or the exit status. */
-static int option_take(struct options *options, int option, char **argv)
+static bool option_apply(struct diff_options *options, int option, char **argv)
 {
     switch (option) {
     case 'f':
-        return amount_parse("--fail-above", optarg, "%", &options->limit) ? -1 : EXIT_USAGE;
+        return usage_parse_amount("--fail-above", optarg, "%", DBL_MAX, &options->limit);
     case 't':
-        return amount_parse("--min-time", optarg, "s", &options->least_seconds) ? -1 : EXIT_USAGE;
+        return usage_parse_amount("--min-time", optarg, "s", DBL_MAX, &options->least_seconds);
     case 'e':
-        return event_list_split(&options->metrics, optarg) ? -1 : usage_error("-e has an empty name");
+        return event_list_split(&options->metrics, optarg) || !usage_error("-e has an empty name");
     case 'r':
-        event_list_add(&options->regions, optarg);
-        return -1;
-    case 'c':
-        options->show = comparison_csv;
-        return -1;
-    case 'j':
-#ifdef HAVE_JANSSON
-        options->show = comparison_json;
-        return -1;
-#else
-        message_error(JSON_LEFT_OUT);
-        return EXIT_TROUBLE;
-#endif
-    case 'o':
-        options->output = optarg;
-        return -1;
-    case 'h':
-        fputs(usage, stdout);
-        return EXIT_SUCCESS;
+        event_list_add(&options->contexts, optarg);
+        return true;
     default:
-        return usage_bad_option(option, argv);
+        return destination_has_option(option) ? destination_apply(&options->destination, option, argv)
+                                              : !usage_bad_option(option, argv);
     }
 }
 
-static int options_parse(struct options *options, int argc, char **argv)
+/* Returns -1 to go on, or the exit status. */
+static int options_parse(struct diff_options *options, int argc, char **argv)
 {
     static const struct option known[] = {
         {"fail-above", required_argument, NULL, 'f'},
         {"events", required_argument, NULL, 'e'},
         {"region", required_argument, NULL, 'r'},
+        {"function", required_argument, NULL, 'r'},
         {"min-time", required_argument, NULL, 't'},
-        {"csv", no_argument, NULL, 'c'},
-        {"json", no_argument, NULL, 'j'},
-        {"output", required_argument, NULL, 'o'},
+        DESTINATION_OPTIONS,
         {"help", no_argument, NULL, 'h'},
         {0},
     };
-    int status = -1;
-    for (int option; status < 0 && (option = getopt_long(argc, argv, ":e:o:h", known, NULL)) != -1;)
-        status = option_take(options, option, argv);
-    if (status < 0 && argc - optind != 2)
+    for (int option; (option = getopt_long(argc, argv, ":e:o:h", known, NULL)) != -1;) {
+        if (option == 'h')
+            return fputs(usage, stdout), EXIT_SUCCESS;
+        if (!option_apply(options, option, argv))
+            return EXIT_USAGE;
+    }
+    if (argc - optind != 2)
         return usage_error("give two runs to compare: the earlier, and then the later");
-    return status;
+    return destination_is_safe(options->destination.path, argv + optind, 2) ? -1 : EXIT_USAGE;
 }
 
 /* A gate that had nothing to look at must not pass. */
@@ -111,9 +86,15 @@ static int verdict(const struct comparison *comparison)
     if (isnan(comparison->limit))
         return EXIT_SUCCESS;
     /* What is missing from a sum would pass for a gain. The same share of both jobs will do. */
-    const struct run *const before = comparison->before, *const after = comparison->after;
-    if (before->lost_regions || after->lost_regions || before->missing_ranks != after->missing_ranks) {
+    const struct model *const before = comparison->before, *const after = comparison->after;
+    if (before->lost_calls || after->lost_calls || before->is_partial || after->is_partial ||
+        before->missing_ranks != after->missing_ranks) {
         message_error("calls or ranks are missing from a run, so its sums cannot be held to a limit");
+        return EXIT_TROUBLE;
+    }
+    if (before->target.status != after->target.status) {
+        message_error(
+            "the command ended differently in the two runs, so their counts cannot be held to a limit");
         return EXIT_TROUBLE;
     }
     if (comparison->failures > 0) {
@@ -129,49 +110,74 @@ static int verdict(const struct comparison *comparison)
     return comparison->uncounted > 0 || comparison->compared == 0 ? EXIT_TROUBLE : EXIT_SUCCESS;
 }
 
-static int runs_compare(struct run *const runs[2], char *const paths[2], const struct options *options)
+/* A profile is compared by its functions. Free the model in any case. False after a message. */
+static bool side_load(struct model *model, char *const *path)
 {
-    for (int side = 0; side < 2; side++)
-        for (size_t i = 0; i < runs[side]->note_count; i++)
-            message_note("%s: %s", paths[side], runs[side]->notes[i]);
-    if (runs[0]->thread_count != runs[1]->thread_count)
-        message_note("the figures are sums, over %ld threads before and %ld after", runs[0]->thread_count,
-                     runs[1]->thread_count);
+    bool is_mixed;
+    char *const error = load(model, path, 1, &is_mixed);
+    if (error) {
+        message_error("%s", error);
+    } else if (model->kind == MODEL_PROFILE) {
+        struct model profile = *model;
+        struct call_tree calls;
+        profile_symbolize(&profile);
+        calls_build(&calls, &profile, false, SPLIT_NONE);
+        functions_fold(model, &calls, false);
+        calls_free(&calls);
+        model_free(&profile);
+    }
+    free(error);
+    return !error;
+}
 
+static int sides_compare(const struct model sides[2], char *const paths[2],
+                         const struct diff_options *options)
+{
+    if (sides[0].kind != sides[1].kind)
+        return usage_error("%s holds %s and %s holds %s; compare two of one kind", paths[0],
+                           kind_name(sides[0].kind), paths[1], kind_name(sides[1].kind));
+    if (sides[0].kind == MODEL_COUNTS && options->contexts.count)
+        return usage_error(
+            "--region and --function are for regions and profiles, and %s holds the counts of a whole run",
+            paths[0]);
     const struct comparison_rules rules = {
+        .before_name = paths[0],
+        .after_name = paths[1],
         .metrics = options->metrics.names,
         .metric_count = options->metrics.count,
-        .regions = options->regions.names,
-        .region_count = options->regions.count,
+        .contexts = options->contexts.names,
+        .context_count = options->contexts.count,
         .limit = options->limit,
         .least_time = options->least_seconds * 1e9,
     };
     struct comparison comparison;
-    struct output output;
+    char *const fault = comparison_make(&comparison, &sides[0], &sides[1], &rules), *const title = xasprintf(
+                                                                                        "From %s to %s",
+                                                                                        paths[0], paths[1]);
     int status = EXIT_TROUBLE;
-    if (comparison_make(&comparison, runs[0], runs[1], &rules) &&
-        output_open(&output, options->output, stdout)) {
-        options->show(&comparison, output.file);
-        if (output_commit(&output))
-            status = verdict(&comparison);
-    }
-    free(comparison.changes);
+    if (fault)
+        message_error("%s", fault);
+    else if (comparison_show(&comparison, title, &options->destination))
+        status = verdict(&comparison);
+    free(fault);
+    free(title);
+    comparison_free(&comparison);
     return status;
 }
 
 int diff_main(int argc, char **argv)
 {
-    struct options options = {.show = comparison_text, .limit = NAN};
+    struct diff_options options = {.limit = NAN};
     int status = options_parse(&options, argc, argv);
     if (status < 0) {
         char *const *const paths = argv + optind;
-        struct run *runs[2] = {run_load(paths, 1)};
-        runs[1] = runs[0] ? run_load(paths + 1, 1) : NULL;
-        status = runs[1] ? runs_compare(runs, paths, &options) : EXIT_TROUBLE;
-        run_free(runs[0]);
-        run_free(runs[1]);
+        struct model sides[2];
+        const bool has_before = side_load(&sides[0], paths), has_after = side_load(&sides[1], paths + 1);
+        status = has_before && has_after ? sides_compare(sides, paths, &options) : EXIT_TROUBLE;
+        model_free(&sides[0]);
+        model_free(&sides[1]);
     }
     event_list_free(&options.metrics);
-    event_list_free(&options.regions);
+    event_list_free(&options.contexts);
     return status;
 }

@@ -18,8 +18,8 @@ static const struct subcommand {
 } subcommands[] = {
     {"stat", stat_main, "count events while a command runs"},
     {"record", record_main, "sample a command's call paths"},
-    {"report", report_main, "show a recorded profile, or a program's regions"},
-    {"diff", diff_main, "compare the regions of two runs"},
+    {"report", report_main, "show a profile, a program's regions, or saved counts"},
+    {"diff", diff_main, "compare two runs"},
     {"list", list_main, "show what can be counted here"},
     {"doctor", doctor_main, "say what works here, what does not, and the fix"},
     {"check", check_main, "test this machine's counters against known answers"},
@@ -32,8 +32,7 @@ static void help_print(FILE *out)
           "Commands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-        if (subcommands[i].run)
-            fprintf(out, "  %-8s %s\n", subcommands[i].name, subcommands[i].summary);
+        fprintf(out, "  %-8s %s\n", subcommands[i].name, subcommands[i].summary);
     fputs("\nOptions:\n"
           "  -h, --help     show this help; 'tally COMMAND --help' shows a command's\n"
           "      --version  show the version\n",
@@ -48,10 +47,6 @@ static int subcommand_run(int argc, char **argv)
         names[i] = subcommands[i].name;
         if (strcmp(argv[0], names[i]) != 0)
             continue;
-        if (!subcommands[i].run)
-            return message_error("this build has no '%s', because a library that it needs was missing; "
-                                 "CMake names it when it configures",
-                                 names[i]);
         snprintf(tool, sizeof tool, "tally %s", names[i]);
         message_set_tool(tool);
         return subcommands[i].run(argc, argv);

@@ -1,111 +1,263 @@
-/* `tally report`: hands over to the report on profiles or on regions, by what it is given. */
+/* `tally report`: shows counts, regions or a profile. */
 #include "commands.h"
 
 #include "common/alloc.h"
 #include "common/message.h"
-#include "profile/files.h"
-#include "profile/report.h"
-#include "regions/regions.h"
+#include "common/output.h"
+#include "common/text.h"
+#include "formats/files.h"
+#include "formats/load.h"
+#include "formats/pprof.h"
+#include "symbols/symbols.h"
+#include "views/show.h"
 
 #include <getopt.h>
-#include <stdio.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#define REGIONS_FOLDER "papi_hl_output"
+enum { DEPTH_MAX = 1000, CALLERS_DEPTH = 6 };
 
-#pragma weak regions_found
-#pragma weak regions_report_main
+static const char usage[] =
+    "Usage: tally report [OPTION]... [DIR | FILE]...\n\n"
+    "Show a profile from 'tally record', the regions that a program marked, or the counts from\n"
+    "'tally stat --json', with all threads and ranks merged. The default is " DEFAULT_FOLDER ",\n"
+    "or else " REGIONS_FOLDER ".\n\n"
+    "Options:\n"
+    "      --csv           print CSV, with exact values\n"
+    "      --json          print JSON\n"
+    "      --html [FILE]   write a page that stands alone\n"
+    "  -o, --output FILE   write to FILE\n"
+    "  -h, --help          show this help\n\n"
+    "For profiles and regions:\n"
+    "      --flat          each function or region, by its own cost; a profile's default\n"
+    "      --top-down      the tree of calls\n"
+    "      --bottom-up     each function or region, then the callers that its cost came through\n"
+    "      --folded        lines of root;...;leaf COUNT, for other tools\n"
+    "  -e, --event NAME    sort, fold, draw and compare ranks by this event\n"
+    "      --spread NAME   the same as --event\n"
+    "      --min PERCENT   leave out smaller rows (default 0.5 in a table of calls, otherwise 0)\n"
+    "      --depth N       show at most N levels (default 6 with --bottom-up)\n\n"
+    "For profiles:\n"
+    "      --lines         tell source lines apart\n"
+    "      --split WHAT    keep each host, rank, command, process or thread apart\n"
+    "      --pprof FILE    write one merged pprof file, with symbols\n";
 
-static int help_print(char *name)
-{
-    if (profiles_report_main)
-        profiles_report_main(2, (char *[]){name, "--help", NULL});
-    if (profiles_report_main && regions_report_main)
-        putchar('\n');
-    optind = 0;
-    return regions_report_main ? regions_report_main(2, (char *[]){name, "--help", NULL}) : 0;
-}
-
-static bool is_value_of(const char *option)
-{
-    static const char *const options[] = {"--pprof", "-e", "--event",  "--split", "--min",
-                                          "--depth", "-o", "--output", "--spread"};
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        if (strcmp(option, options[i]) == 0)
-            return true;
-    return false;
-}
-
-/* The first argument of each kind, or NULL. */
-struct inputs {
-    const char *profiles, *regions;
-    bool named;
+struct report_options {
+    struct report report;
+    struct destination destination;
+    bool by_line;
+    enum split split;
+    const char *event, *pprof;
+    const char *needs_calls, *needs_profile; /* the last option that does */
 };
 
-static struct inputs inputs_find(int argc, char **argv)
+enum {
+    OPTION_VIEW = 512,
+    OPTION_SPREAD = OPTION_VIEW + 8,
+    OPTION_MIN,
+    OPTION_DEPTH,
+    OPTION_LINES,
+    OPTION_SPLIT,
+    OPTION_PPROF
+};
+
+static const struct option known[] = {
+    DESTINATION_OPTIONS,
+    {"flat", no_argument, NULL, OPTION_VIEW + VIEW_FLAT},
+    {"top-down", no_argument, NULL, OPTION_VIEW + VIEW_TOP_DOWN},
+    {"bottom-up", no_argument, NULL, OPTION_VIEW + VIEW_BOTTOM_UP},
+    {"folded", no_argument, NULL, OPTION_VIEW + VIEW_FOLDED},
+    {"event", required_argument, NULL, 'e'},
+    {"spread", required_argument, NULL, OPTION_SPREAD},
+    {"min", required_argument, NULL, OPTION_MIN},
+    {"depth", required_argument, NULL, OPTION_DEPTH},
+    {"lines", no_argument, NULL, OPTION_LINES},
+    {"split", required_argument, NULL, OPTION_SPLIT},
+    {"pprof", required_argument, NULL, OPTION_PPROF},
+    {"help", no_argument, NULL, 'h'},
+    {0},
+};
+
+static bool split_parse(const char *text, enum split *split)
 {
-    struct inputs inputs = {0};
-    for (int i = 1; i < argc; i++) {
-        if (*argv[i] == '-' || is_value_of(argv[i - 1]))
-            continue;
-        const char **kind = profiles_found(argv[i])  ? &inputs.profiles
-                            : regions_found(argv[i]) ? &inputs.regions
-                                                     : NULL;
-        if (kind && !*kind)
-            *kind = argv[i];
-        /* For regions, --html need not have a value. */
-        inputs.named |= kind || strcmp(argv[i - 1], "--html") != 0;
-    }
-    if (!inputs.named) {
-        inputs.profiles = profiles_found(DEFAULT_FOLDER) ? DEFAULT_FOLDER : NULL;
-        inputs.regions = regions_found(REGIONS_FOLDER) ? REGIONS_FOLDER : NULL;
-    }
-    return inputs;
+    static const char *const names[] = {[SPLIT_HOST] = "host",
+                                        [SPLIT_RANK] = "rank",
+                                        [SPLIT_COMMAND] = "command",
+                                        [SPLIT_PROCESS] = "process",
+                                        [SPLIT_THREAD] = "thread"};
+    for (*split = SPLIT_HOST; *split < COUNT_OF(names); ++*split)
+        if (strcmp(text, names[*split]) == 0)
+            return true;
+    return !usage_error("--split takes host, rank, command, process or thread, not '%s'", text);
 }
 
-/* The first argument that is one of `options`, or NULL. */
-static const char *option_among(int argc, char **argv, const char *const *options)
+static bool option_apply(struct report_options *options, int option)
 {
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++)
-        for (const char *const *option = options; *option; option++)
-            if (strcspn(argv[i], "=") == strlen(*option) && strncmp(argv[i], *option, strlen(*option)) == 0)
-                return *option;
-    return NULL;
+    long long depth;
+    const struct option *named = known;
+    while (named->val != option)
+        named++;
+    *(option >= OPTION_LINES ? &options->needs_profile : &options->needs_calls) = named->name;
+    switch (option) {
+    case 'e':
+    case OPTION_SPREAD:
+        return (options->event = optarg);
+    case OPTION_PPROF:
+        return (options->pprof = optarg);
+    case OPTION_LINES:
+        return options->by_line = true;
+    case OPTION_SPLIT:
+        return split_parse(optarg, &options->split);
+    case OPTION_MIN:
+        return usage_parse_amount("--min", optarg, "%", 100, &options->report.least_percent);
+    case OPTION_DEPTH:
+        return usage_parse_integer("--depth", optarg, 1, DEPTH_MAX, &depth) &&
+               (options->report.depth = (int)depth);
+    default:
+        if (options->report.view != VIEW_OWN)
+            return !usage_error("choose one of --flat, --top-down, --bottom-up and --folded");
+        options->report.view = option - OPTION_VIEW;
+        return true;
+    }
 }
 
-static int either_report_main(int argc, char **argv)
+/* Returns -1 to go on, or an exit status. */
+static int options_parse(struct report_options *options, int argc, char **argv)
 {
-    const char *for_profiles =
-        option_among(argc, argv,
-                     (const char *[]){"--flat", "--top-down", "--bottom-up", "--folded", "--pprof", "-e",
-                                      "--event", "--lines", "--split", "--min", "--depth", NULL});
-    const char *for_regions =
-        option_among(argc, argv, (const char *[]){"--json", "--spread", "-o", "--output", NULL});
-    struct inputs inputs = inputs_find(argc, argv);
-    if (inputs.profiles && inputs.regions) {
-        if (inputs.named)
-            return usage_error("%s holds profiles and %s holds regions; report on each by itself",
-                               inputs.profiles, inputs.regions);
-        if (!for_profiles && !for_regions)
-            message_note("this is " DEFAULT_FOLDER "; `tally report " REGIONS_FOLDER "` shows the regions");
-        *(for_regions ? &inputs.profiles : &inputs.regions) = NULL;
+    for (int option; (option = getopt_long(argc, argv, ":e:o:h", known, NULL)) != -1;) {
+        if (option == 'h')
+            return fputs(usage, stdout), EXIT_SUCCESS;
+        if (option == '?' || option == ':')
+            return usage_bad_option(option, argv);
+        if (!(destination_has_option(option) ? destination_apply(&options->destination, option, argv)
+                                             : option_apply(options, option)))
+            return EXIT_USAGE;
     }
-    if (inputs.regions && for_profiles)
-        return usage_error("%s is for profiles, and %s holds regions", for_profiles, inputs.regions);
-    if (inputs.profiles && for_regions)
-        return usage_error("%s is for regions, and %s holds profiles", for_regions, inputs.profiles);
-    return inputs.regions || for_regions ? regions_report_main(argc, argv) : profiles_report_main(argc, argv);
+    if (options->report.view == VIEW_FOLDED && options->destination.form != FORM_TEXT)
+        return usage_error("--folded is a form of its own, and cannot go with --csv, --json or --html");
+    return -1;
+}
+
+static const char *default_choose(const struct report_options *options)
+{
+    const bool has_profiles = folder_kind(DEFAULT_FOLDER) == MODEL_PROFILE,
+               has_regions = folder_kind(REGIONS_FOLDER) == MODEL_REGIONS;
+    if (!has_profiles && !has_regions)
+        return access(REGIONS_FOLDER, F_OK) == 0   ? REGIONS_FOLDER
+               : access(DEFAULT_FOLDER, F_OK) == 0 ? DEFAULT_FOLDER
+                                                   : NULL;
+    if (!has_profiles || !has_regions)
+        return has_profiles ? DEFAULT_FOLDER : REGIONS_FOLDER;
+    /* With both here, the options say which is more likely meant. */
+    if (options->needs_profile || (options->needs_calls && strcmp(options->needs_calls, "spread") != 0))
+        return DEFAULT_FOLDER;
+    const bool means_regions = options->needs_calls || options->destination.form == FORM_JSON ||
+                               (options->destination.path && options->destination.form != FORM_HTML);
+    message_note("this is %s; `tally report %s` shows the %s",
+                 means_regions ? REGIONS_FOLDER : DEFAULT_FOLDER,
+                 means_regions ? DEFAULT_FOLDER : REGIONS_FOLDER, means_regions ? "profile" : "regions");
+    return means_regions ? REGIONS_FOLDER : DEFAULT_FOLDER;
+}
+
+static bool outputs_are_safe(const struct report_options *options, char *const *paths, size_t count)
+{
+    for (size_t i = 0; options->pprof && i < count; i++)
+        if (file_belongs_to(options->pprof, paths[i]))
+            return !usage_error(
+                "later reports of %s would add %s to the profiles that it merges; write it to another folder",
+                paths[i], options->pprof);
+    return destination_is_safe(options->destination.path, paths, count) &&
+           destination_is_safe(options->pprof, paths, count);
+}
+
+/* Applies the options that depend on what was loaded. False after a message. */
+static bool options_fit(struct report_options *options, struct model *model)
+{
+    struct report *const report = &options->report;
+    if (options->needs_profile && model->kind != MODEL_PROFILE)
+        return !usage_error("--%s is for profiles, and %s holds %s, which keep no code and no single threads",
+                            options->needs_profile, report->source, kind_name(model->kind));
+    if (options->needs_calls && model->kind == MODEL_COUNTS)
+        return !usage_error("--%s is for profiles and regions, and %s holds counts, which have no call paths",
+                            options->needs_calls, report->source);
+    if (options->event && (model->main_metric = model_choose_metric(model, options->event)) == NONE) {
+        char *names = NULL;
+        for (uint32_t i = 0; i < model->metric_count; i++)
+            if (metric_is_shown(&model->metrics[i]))
+                text_append(&names, ", ", model->metrics[i].name);
+        usage_error("%s has no event '%s', only %s", report->source, options->event, names);
+        free(names);
+        return false;
+    }
+    if (!metric_is_sum(&model->metrics[model->main_metric]) &&
+        (report->view != VIEW_OWN || report->least_percent > 0))
+        return !usage_error("%s is a level or a ratio, so it cannot be shared out among regions",
+                            options->event);
+    if (model->kind == MODEL_PROFILE && report->view == VIEW_OWN)
+        report->view = VIEW_FLAT;
+    if (report->least_percent < 0)
+        report->least_percent = report->view != VIEW_OWN &&
+                                        destination_is_for_people(&options->destination) &&
+                                        report->view != VIEW_FOLDED
+                                    ? 0.5
+                                    : 0;
+    if (!report->depth)
+        report->depth = report->view == VIEW_BOTTOM_UP ? CALLERS_DEPTH : INT_MAX;
+    return true;
+}
+
+static bool pprof_save(struct model *model, const char *path)
+{
+    struct output output;
+    return output_open(&output, path, stdout) &&
+           output_commit_if(&output, pprof_write(model, false, fileno(output.file)));
+}
+
+static int model_show(struct report_options *options, struct model *model)
+{
+    const bool only_saves = options->pprof && options->report.view == VIEW_OWN &&
+                            options->destination.form == FORM_TEXT && !options->destination.path;
+    if (!options_fit(options, model))
+        return EXIT_USAGE;
+    if (model->kind == MODEL_PROFILE)
+        profile_symbolize(model);
+    options->report.model = model;
+    if (only_saves)
+        notes_tell(model);
+    const bool ok = (only_saves || report_show(&options->report, options->by_line, options->split,
+                                               &options->destination)) &&
+                    (!options->pprof || pprof_save(model, options->pprof));
+    return ok && !model->is_partial ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int report_main(int argc, char **argv)
 {
-    if (argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0))
-        return help_print(argv[0]);
-    if (regions_report_main && profiles_report_main)
-        return either_report_main(argc, argv);
-    if (regions_report_main)
-        return regions_report_main(argc, argv);
-    if (profiles_report_main)
-        return profiles_report_main(argc, argv);
-    return message_error("this build can read neither profiles nor regions, because libraries were missing");
+    struct report_options options = {.report.least_percent = -1};
+    int status = options_parse(&options, argc, argv);
+    if (status >= 0)
+        return status;
+    char *const usual = optind < argc ? NULL : (char *)default_choose(&options), *const *const paths =
+                                                                                     optind < argc
+                                                                                         ? argv + optind
+                                                                                         : &usual;
+    const size_t count = optind < argc ? argc - optind : 1;
+    if (!*paths)
+        return message_error("there is no " DEFAULT_FOLDER " or " REGIONS_FOLDER
+                             " here; name a folder, or make one with `tally record -- COMMAND`");
+    if (!outputs_are_safe(&options, paths, count))
+        return EXIT_USAGE;
+    char source[256];
+    snprintf(source, sizeof source, count > 1 ? "%.200s and %zu more" : "%.200s", *paths, count - 1);
+    options.report.source = source;
+    struct model model;
+    bool is_mixed;
+    char *const error = load(&model, paths, count, &is_mixed);
+    status = !error     ? model_show(&options, &model)
+             : is_mixed ? usage_error("%s", error)
+                        : message_error("%s", error);
+    free(error);
+    model_free(&model);
+    return status;
 }

@@ -158,8 +158,6 @@ void checkup_print(const struct checkup *checkup)
         printf("%zu %s failed.\n", failures, failures == 1 ? "check" : "checks");
 }
 
-#ifdef HAVE_JANSSON
-
 enum { JSON_FORMAT_VERSION = 1 };
 
 static json_t *answer_json(const struct answer *answer)
@@ -197,5 +195,3 @@ void checkup_print_json(const struct checkup *checkup)
                           events),
                 stdout, false);
 }
-
-#endif

@@ -1,6 +1,6 @@
 #include "list/search.h"
 
-#include "stat/groups.h"
+#include "collect/groups.h"
 
 #include "common/alloc.h"
 #include "common/catalog.h"
@@ -145,16 +145,15 @@ static void component_search(struct event_search *search, int index)
 /* Defines the groups' events, so it comes after the user's own are listed. */
 static void groups_search(const struct event_search *search)
 {
-    const struct group *group;
-    for (size_t i = 0; (group = group_at(i)); i++) {
+    const struct metric_group *group;
+    for (size_t i = 0; (group = metric_group_at(i)); i++) {
         struct list_entry entry = {"group", group->name, group->advice, .component = ""};
         if (!is_wanted(search->pattern, &entry))
             continue;
         struct event_list members = {0};
         char *countable = NULL;
         group_list_members(group, &members);
-        if (group->definitions)
-            tally_define_events(group->definitions, group->name);
+        group_define(group);
         for (size_t m = 0; m < members.count; m++)
             if (PAPI_query_named_event(members.names[m]) == PAPI_OK)
                 text_append(&countable, ", ", members.names[m]);

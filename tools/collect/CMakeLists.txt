@@ -1,0 +1,6 @@
+tally_tool_layer(collect tool_formats)
+target_compile_definitions(tool_collect PRIVATE SAMPLER_FROM_TOOL="${TALLY_BIN_TO_LIB}/libtally-sampler.so")
+add_subdirectory(sampler)
+if(TALLY_SAMPLER)
+  add_dependencies(tool_collect tally_sampler)
+endif()

@@ -1,0 +1,255 @@
+#include "collect/count.h"
+
+#include "collect/counters.h"
+#include "common/alloc.h"
+#include "common/executable.h"
+#include "common/launch.h"
+#include "model/notes.h"
+#include "os/launcher.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+struct counting {
+    struct stat_selection *selection;
+    const struct count_plan *plan;
+    struct model *result;
+    struct reading *readings;
+    struct measure *measures;
+    char *why_uncounted;
+    struct job job;
+    long long failed_runs;
+    int ending;
+    bool is_interrupted, was_cut_short;
+};
+
+static void mode_note(struct model *model, struct metric *metric, bool uses_rusage)
+{
+    if (uses_rusage) {
+        metric->note = model_text(model, "from getrusage");
+        model_note(model, "Context switches are from getrusage, since this user may not count the event.");
+    } else if (model->target.user_only && metric_is_shown(metric) && metric_lacks_kernel(metric)) {
+        metric->note = model_text(model, "user mode only");
+        model_note(model, NOTE_USER_ONLY);
+    }
+}
+
+/* A model with the selection's metrics, for a run, an interval or the result. */
+static struct merge *model_begin(struct model *model, const struct counting *counting)
+{
+    const struct stat_selection *const selection = counting->selection;
+    model_init(model, MODEL_EMPTY);
+    counts_init(model);
+    model->target.user_only = selection->model.target.user_only;
+    model->expected_ranks = counting->job.size;
+    for (uint32_t i = 0; i < selection->count; i++) {
+        const uint32_t metric = model_add_metric(model, selection_metric(selection, i));
+        mode_note(model, &model->metrics[metric], selection->choices[i].uses_rusage);
+    }
+    return merge_begin(model);
+}
+
+static void model_end(struct model *model, struct merge *merge, const struct counting *counting)
+{
+    struct utsname system = {0};
+    uname(&system);
+    merge_end_thread(merge);
+    merge_end_process(merge, &(struct process){.run = model_name(model, counting->job.run),
+                                               .host = model_name(model, system.nodename),
+                                               .rank = counting->job.rank,
+                                               .pid = -1});
+    merge_finish(merge);
+}
+
+/* From the readings, over `seconds`. */
+static void measures_fill(struct counting *counting, struct model *model, double seconds)
+{
+    memset(counting->measures, 0, model->metric_count * sizeof *counting->measures);
+    counting->measures[TIME_ELAPSED] = measure_of(seconds, seconds);
+    for (uint32_t i = 0; i < counting->selection->count; i++) {
+        const struct reading *const reading = &counting->readings[i];
+        if (*model->metrics[TIMES + i].why_missing)
+            continue;
+        counting->measures[TIMES + i] = counts_measure(reading->value, reading->share, seconds);
+        model->metrics[TIMES + i].divides_by_zero = isnan(reading->value) && reading->share > 0;
+    }
+}
+
+static bool end_await(const struct count_plan *plan, struct launch *launch, long long deadline)
+{
+    return plan->command ? launch_wait_unreaped(launch, deadline) : launch_watch((pid_t)plan->pid, deadline);
+}
+
+/* Adds each interval to `run`. Returns how many there were, or 0 after a failure. */
+static long long intervals_count(struct counting *counting, struct counted_sets *counters,
+                                 struct launch *launch, long long start, struct model *run,
+                                 struct merge *total)
+{
+    const struct count_plan *const plan = counting->plan;
+    long long step = plan->interval_ms * 1000000, last = start, count = 0;
+    for (bool is_over = false; !is_over; count++) {
+        /* Deadlines keep to the grid, and those that were missed are passed over. */
+        is_over = end_await(plan, launch, last + step - (last - start) % step);
+        const long long now = launch_clock();
+        if (!counters_read(counters, counting->readings, true)) {
+            if (plan->command)
+                launch_wait_unreaped(launch, LAUNCH_FOREVER);
+            return 0;
+        }
+        struct model interval;
+        struct merge *const merge = model_begin(&interval, counting);
+        measures_fill(counting, &interval, (double)(now - last) / 1e9);
+        merge_add(merge, 0, 1, counting->measures, interval.metric_count);
+        model_end(&interval, merge, counting);
+        plan->visit(&interval, (double)(now - start) / 1e9, count == 0, plan->context);
+        model_free(&interval);
+        counts_add_interval(run, total, counting->measures);
+        last = now;
+    }
+    return count;
+}
+
+static struct measure time_measure(struct timeval time, long long intervals)
+{
+    struct measure measure = measure_of((double)time.tv_sec + (double)time.tv_usec / 1e6, 0);
+    measure.calls = intervals ? (double)intervals : 1;
+    return measure;
+}
+
+/* What is known only at the end: the times, and without intervals the counts too. */
+static void run_close(struct counting *counting, const struct launch *launch, long long elapsed,
+                      long long intervals, struct model *run, struct merge *merge)
+{
+    const struct rusage *const usage = &launch->usage;
+    for (uint32_t i = 0; i < counting->selection->count; i++)
+        if (counting->selection->choices[i].uses_rusage)
+            counting->readings[i] = (struct reading){usage->ru_nvcsw + usage->ru_nivcsw, 1};
+    if (intervals)
+        memset(counting->measures, 0, run->metric_count * sizeof *counting->measures);
+    else
+        measures_fill(counting, run, (double)elapsed / 1e9);
+    if (!counting->plan->pid) {
+        counting->measures[TIME_USER] = time_measure(usage->ru_utime, intervals);
+        counting->measures[TIME_SYSTEM] = time_measure(usage->ru_stime, intervals);
+    }
+    merge_add(merge, 0, !intervals, counting->measures, run->metric_count);
+}
+
+static void run_keep(struct counting *counting, const struct launch *launch, const struct model *run)
+{
+    struct model *const result = counting->result;
+    counting->is_interrupted = launch->interruption || WIFSIGNALED(launch->status);
+    if (counting->ending == 0 || counting->is_interrupted)
+        counting->ending = launch->status;
+    counting->was_cut_short = counting->is_interrupted && result->target.runs > 0;
+    if (counting->was_cut_short)
+        return;
+    if (result->target.runs == 0) {
+        /* Only now is it known which events can be counted, and how. */
+        model_free(result);
+        model_end(result, model_begin(result, counting), counting);
+    }
+    if (launch->status != 0 && counting->failed_runs++ == 0)
+        result->target.status = launch->status;
+    for (uint32_t i = 0; i < result->metric_count; i++)
+        result->metrics[i].divides_by_zero |= run->metrics[i].divides_by_zero;
+    result->target.has_intervals = run->target.has_intervals;
+    merge_repeat(result, run);
+}
+
+/* With the counters open, and any command held. Returns 0, or the exit status of a failure. */
+static int run_measure(struct counting *counting, struct counted_sets *counters, struct launch *launch)
+{
+    const struct count_plan *const plan = counting->plan;
+    struct model run;
+    struct merge *const merge = model_begin(&run, counting);
+    const long long start = launch_clock();
+    int status = plan->command ? launch_release(launch) : 0;
+    if (status == 0) {
+        const long long intervals =
+            plan->interval_ms ? intervals_count(counting, counters, launch, start, &run, merge) : 0;
+        if (!plan->interval_ms)
+            end_await(plan, launch, LAUNCH_FOREVER);
+        const long long elapsed = launch_clock() - start;
+        status = (plan->interval_ms ? intervals > 0 : counters_read(counters, counting->readings, false))
+                     ? 0
+                     : EXIT_FAILURE;
+        if (plan->command)
+            launch_reap(launch);
+        run_close(counting, launch, elapsed, intervals, &run, merge);
+    }
+    model_end(&run, merge, counting);
+    if (status == 0)
+        run_keep(counting, launch, &run);
+    model_free(&run);
+    return status;
+}
+
+static int run_once(struct counting *counting)
+{
+    const struct count_plan *const plan = counting->plan;
+    struct launch launch = {0};
+    if (plan->command && !launch_hold(&launch, plan->command, NULL))
+        return EXIT_FAILURE;
+    const struct subject subject = {.pid = plan->pid ? (pid_t)plan->pid : launch.pid,
+                                    .is_held = !plan->pid,
+                                    .has_rusage = !plan->pid && !plan->interval_ms,
+                                    .why_uncounted = counting->why_uncounted};
+    struct counted_sets *const counters = counters_open(counting->selection, &subject);
+    int status = EXIT_FAILURE;
+    if (counters && counters_start(counters))
+        status = run_measure(counting, counters, &launch);
+    else if (plan->command)
+        launch_cancel(&launch);
+    if (counters)
+        counters_close(counters);
+    return status;
+}
+
+static void target_describe(const struct counting *counting)
+{
+    struct model *const result = counting->result;
+    char *const *const command = counting->plan->command;
+    size_t count = 0;
+    while (command && command[count])
+        count++;
+    if (command)
+        result->target.argv = memcpy(xcalloc(count + 1, sizeof *command), command, count * sizeof *command);
+    result->target.pid = (int32_t)counting->plan->pid;
+    counts_note_ending(result, counting->failed_runs);
+    if (counting->was_cut_short)
+        model_note(result, "The last run did not finish, and is left out.");
+    model_note_figures(result);
+}
+
+int count(struct stat_selection *selection, const struct count_plan *plan, struct model *result, int *ending)
+{
+    struct counting counting = {.selection = selection,
+                                .plan = plan,
+                                .result = result,
+                                .readings = xcalloc(selection->count, sizeof(struct reading)),
+                                .measures = xcalloc(selection->model.metric_count, sizeof(struct measure)),
+                                .job = launcher_job()};
+    model_init(result, MODEL_EMPTY);
+    selection->model.target.user_only = counters_are_user_only();
+    const char *const why = plan->command && !plan->pid ? executable_why_uncounted(plan->command[0]) : NULL;
+    if (why)
+        counting.why_uncounted =
+            xasprintf("the kernel does not count %s, since %s; count a plain copy, or run "
+                      "tally as its owner, as in `sudo tally stat`",
+                      plan->command[0], why);
+    int status = 0;
+    launch_hold_signals();
+    for (long long run = 0; run < plan->runs && status == 0 && !counting.is_interrupted; run++)
+        status = run_once(&counting);
+    counting.was_cut_short |= status != 0;
+    target_describe(&counting);
+    *ending = counting.ending;
+    free(counting.readings);
+    free(counting.measures);
+    free(counting.why_uncounted);
+    return status;
+}

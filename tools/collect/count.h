@@ -1,0 +1,19 @@
+/* Runs a command, or watches a process, and counts it into a model. */
+#pragma once
+
+#include "collect/selection.h"
+
+/* Gets each interval as it ends, `time` seconds after the start. */
+typedef void interval_visitor(struct model *interval, double time, bool is_first, void *context);
+
+struct count_plan {
+    char **command; /* NULL if there is none */
+    long long pid;  /* 0 unless a running process is counted */
+    long long runs, interval_ms;
+    interval_visitor *visit;
+    void *context;
+};
+
+/* Initialises `result`, which has the runs that were finished. Returns 0, or an exit status after a message.
+ * `*ending` is the wait status to pass on. */
+int count(struct stat_selection *selection, const struct count_plan *plan, struct model *result, int *ending);

@@ -1,0 +1,382 @@
+#include "collect/counters.h"
+
+#include "common/alloc.h"
+#include "common/catalog.h"
+#include "common/causes.h"
+#include "common/message.h"
+#include "common/threads.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+
+/* An event in the sets. Only the first set has those that count the whole process or machine, so
+ * there are two orders: `thread_slot` is its place in the other sets, or -1. */
+struct channel {
+    int code, data_type, thread_slot;
+};
+
+/* Where a metric's value comes from: one channel, or its formula over a channel for each term.
+ * A ratio needs the second when there are several sets, because ratios cannot be added. */
+struct metric_channels {
+    size_t *channels;
+    int count; /* 0 if the metric is not in the sets */
+    struct tally_formula *formula;
+};
+
+struct counted_sets {
+    struct stat_selection *selection;
+    struct subject subject;
+    struct metric_channels *sources;
+    struct channel *channels;
+    size_t channel_count;
+    int thread_slots;
+    int *sets;
+    size_t set_count;
+    bool has_threads, is_multiplexed;
+};
+
+static bool library_failed(void)
+{
+    message_error("%s", tally_last_error());
+    return false;
+}
+
+bool counters_are_user_only(void)
+{
+    return PAPI_query_named_event("page-faults:k") != PAPI_OK;
+}
+
+/* Whether each thread needs a counter of its own. The kernel's accounts cover a process in one reading. */
+static bool is_of_thread(int code)
+{
+    struct tally_event_facts facts = {.size = sizeof facts};
+    return tally_event_facts(PAPI_NULL, code, &facts) == PAPI_OK && facts.scope == TALLY_SCOPE_THREAD &&
+           facts.kind != TALLY_EVENT_SYSTEM && facts.kind != TALLY_EVENT_PROGRAM;
+}
+
+static void descriptor_limit_raise(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* Sets */
+
+static int set_attach(int set, pid_t tid, bool multiplex)
+{
+    int result =
+        PAPI_set_opt(PAPI_DOMAIN, &(PAPI_option_t){.domain = {.eventset = set, .domain = PAPI_DOM_ALL}});
+    if (result == PAPI_OK)
+        result = PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}});
+    if (result == PAPI_OK && multiplex)
+        result = PAPI_set_multiplex(set);
+    return result == PAPI_OK ? PAPI_attach(set, tid) : result;
+}
+
+static void set_keep(struct counted_sets *counters, int set)
+{
+    counters->sets = array_grow(counters->sets, counters->set_count, sizeof *counters->sets);
+    counters->sets[counters->set_count++] = set;
+}
+
+static int first_set_add(struct counted_sets *counters, int code)
+{
+    int set = counters->sets[0], result = PAPI_add_event(set, code);
+    if (result != PAPI_ECNFLCT || counters->is_multiplexed)
+        return result;
+    if ((result = PAPI_multiplex_init()) != PAPI_OK || (result = PAPI_set_multiplex(set)) != PAPI_OK)
+        return result;
+    counters->is_multiplexed = true;
+    return PAPI_add_event(set, code);
+}
+
+static int source_extend(struct counted_sets *counters, struct metric_channels *source, int code,
+                         bool per_thread)
+{
+    size_t i = 0;
+    while (i < counters->channel_count && counters->channels[i].code != code)
+        i++;
+    if (i == counters->channel_count) {
+        int result = first_set_add(counters, code);
+        if (result != PAPI_OK)
+            return result;
+        counters->channels =
+            array_grow(counters->channels, counters->channel_count++, sizeof(struct channel));
+        struct tally_event_facts facts = {.size = sizeof facts};
+        tally_event_facts(counters->sets[0], code, &facts);
+        counters->channels[i] = (struct channel){code, facts.data_type, -1};
+        if (per_thread)
+            counters->channels[i].thread_slot = counters->thread_slots++;
+    }
+    source->channels[source->count++] = i;
+    return PAPI_OK;
+}
+
+static int source_open(struct counted_sets *counters, struct metric_channels *source, int code,
+                       const struct tally_event_facts *facts, int thread_terms)
+{
+    const int per_thread = counters->has_threads ? thread_terms : 0;
+    source->channels = xcalloc(facts->term_count, sizeof *source->channels);
+    int result = PAPI_OK;
+    if (per_thread > 0 && facts->formula &&
+        (per_thread < facts->term_count || facts->aggregation != TALLY_AGGREGATION_SUM)) {
+        result = tally_formula_compile(facts->formula, &source->formula);
+        for (int i = 0; result == PAPI_OK && i < facts->term_count; i++)
+            result = source_extend(counters, source, facts->terms[i], is_of_thread(facts->terms[i]));
+    } else {
+        result = source_extend(counters, source, code, per_thread);
+    }
+    if (result != PAPI_OK)
+        source->count = 0;
+    return result;
+}
+
+/* NULL, or why it cannot be counted. */
+static const char *choice_open(struct counted_sets *counters, struct choice *choice,
+                               struct metric_channels *source)
+{
+    struct tally_event_facts facts = {.size = sizeof facts};
+    if (tally_event_facts(PAPI_NULL, choice->code, &facts) != PAPI_OK)
+        return cause_of_last_failure();
+    int thread_terms = 0;
+    for (int i = 0; i < facts.term_count; i++)
+        thread_terms += is_of_thread(facts.terms[i]);
+    if (counters->subject.why_uncounted && thread_terms > 0)
+        return counters->subject.why_uncounted;
+    const int result = source_open(counters, source, choice->code, &facts, thread_terms);
+    const char *const cause = result == PAPI_OK ? NULL : cause_of_last_failure();
+    choice->uses_rusage = result == PAPI_EPERM && facts.role == TALLY_ROLE_CONTEXT_SWITCHES &&
+                          facts.generic_name && counters->subject.has_rusage && counters_are_user_only();
+    return choice->uses_rusage ? NULL : cause;
+}
+
+/* Attaching, inheriting and multiplexing each change what an event's count means. */
+static void facts_update(const struct counted_sets *counters, uint32_t choice)
+{
+    struct metric *const metric = selection_metric(counters->selection, choice);
+    struct tally_event_facts facts = {.size = sizeof facts};
+    if (tally_event_facts(counters->sets[0], counters->selection->choices[choice].code, &facts) != PAPI_OK)
+        return;
+    metric->scope = facts.scope;
+    metric->basis = facts.basis;
+    metric->modes = counters->selection->choices[choice].uses_rusage ? 0 : facts.modes;
+}
+
+static bool first_set_open(struct counted_sets *counters, pid_t tid)
+{
+    struct stat_selection *const selection = counters->selection;
+    set_keep(counters, trial_set_new());
+    if (set_attach(counters->sets[0], tid, false) != PAPI_OK)
+        return library_failed();
+    for (uint32_t i = 0; i < selection->count; i++) {
+        const char *const reason = *selection_metric(selection, i)->why_missing
+                                       ? NULL
+                                       : choice_open(counters, &selection->choices[i], &counters->sources[i]);
+        if (reason && !selection->choices[i].is_optional)
+            return !message_error("cannot count %s: %s", selection_metric(selection, i)->name, reason);
+        if (reason)
+            selection_skip(selection, i, reason);
+        else
+            selection->choices[i].is_optional =
+                false; /* a later run must not drop what an earlier one counted */
+    }
+    struct causes causes = {0};
+    for (uint32_t i = 0; i < selection->count; i++) {
+        if (*selection_metric(selection, i)->why_missing)
+            causes_add(&causes, selection_metric(selection, i)->name,
+                       selection_metric(selection, i)->why_missing);
+        else
+            facts_update(counters, i);
+    }
+    /* What getrusage gives is enough only if nothing else was wanted. */
+    const bool is_enough = counters->channel_count > 0 || causes.count == 0;
+    if (!is_enough) {
+        message_error("none of the events can be counted here");
+        causes_print(&causes, stderr, "Not counted");
+    }
+    causes_free(&causes);
+    return is_enough;
+}
+
+/* A thread that has ended since it was listed is no failure. */
+static bool thread_set_open(struct counted_sets *counters, pid_t tid)
+{
+    int set = trial_set_new(), result = set_attach(set, tid, counters->is_multiplexed);
+    for (size_t i = 0; result == PAPI_OK && i < counters->channel_count; i++)
+        if (counters->channels[i].thread_slot >= 0)
+            result = PAPI_add_event(set, counters->channels[i].code);
+    if (result == PAPI_OK) {
+        set_keep(counters, set);
+        return true;
+    }
+    /* The kernel's word comes first, since the number may already belong to a new thread. */
+    bool ok = (result == PAPI_EINVAL && errno == ESRCH) || !thread_is_alive(tid) || library_failed();
+    trial_set_free(set);
+    return ok;
+}
+
+static bool running_process_open(struct counted_sets *counters, pid_t pid)
+{
+    pid_t *tids = NULL;
+    descriptor_limit_raise();
+    /* Listed once: a thread that starts later is counted through the one that creates it. */
+    size_t count = threads_list(pid, &tids);
+    counters->has_threads = count > 1;
+    if (count == 0)
+        message_error("there is no running process %d", pid);
+    bool ok = count > 0 && first_set_open(counters, tids[0]);
+    for (size_t i = 1; ok && counters->thread_slots > 0 && i < count; i++)
+        ok = thread_set_open(counters, tids[i]);
+    free(tids);
+    return ok;
+}
+
+struct counted_sets *counters_open(struct stat_selection *selection, const struct subject *subject)
+{
+    struct counted_sets *counters = xcalloc(1, sizeof *counters);
+    counters->selection = selection;
+    counters->subject = *subject;
+    counters->sources = xcalloc(selection->count, sizeof *counters->sources);
+    if (subject->is_held ? first_set_open(counters, subject->pid)
+                         : running_process_open(counters, subject->pid))
+        return counters;
+    counters_close(counters);
+    return NULL;
+}
+
+bool counters_start(struct counted_sets *counters)
+{
+    for (size_t i = 0; counters->channel_count > 0 && i < counters->set_count; i++) {
+        int set = counters->sets[i];
+        if ((counters->subject.is_held ? tally_start_on_exec(set) : PAPI_start(set)) != PAPI_OK)
+            return library_failed();
+    }
+    return true;
+}
+
+void counters_close(struct counted_sets *counters)
+{
+    for (size_t i = 0; i < counters->set_count; i++)
+        trial_set_free(counters->sets[i]);
+    for (uint32_t i = 0; i < counters->selection->count; i++) {
+        free(counters->sources[i].channels);
+        tally_formula_free(counters->sources[i].formula);
+    }
+    free(counters->sets);
+    free(counters->channels);
+    free(counters->sources);
+    free(counters);
+}
+
+/* Reading */
+
+struct set_readings {
+    long long *counts, *lap_counts;
+    double *values, *shares;
+};
+
+/* A channel's sum over the sets. */
+struct channel_total {
+    struct reading reading;
+    double observed; /* the part of the value that was counted rather than estimated */
+    bool has_value, has_gap;
+};
+
+/* A read and then a reset would lose what happens between the two. An accum loses nothing, but
+ * gives no ratios or shares, and fails if an event lost its counter. Says which of them it did. */
+static int set_lap(int set, const struct set_readings *raw, size_t size, bool *accumulated)
+{
+    memset(raw->lap_counts, 0, size * sizeof *raw->lap_counts);
+    int result = PAPI_accum(set, raw->lap_counts);
+    *accumulated = result == PAPI_OK;
+    return result == PAPI_ECNFLCT || result == PAPI_ECLOST ? PAPI_reset(set) : result;
+}
+
+static void total_add(struct channel_total *total, struct reading part)
+{
+    struct reading *sum = &total->reading;
+    if (part.share == 0) {
+        total->has_gap = true;
+        return;
+    }
+    total->observed += fabs((double)part.value) * part.share;
+    if (!total->has_value) {
+        *sum = part;
+        total->has_value = true;
+        return;
+    }
+    sum->value += part.value;
+    if (part.share < 1 || sum->share < 1)
+        sum->share =
+            sum->value > 0 ? fmin(1, total->observed / (double)sum->value) : fmin(sum->share, part.share);
+}
+
+static struct reading total_finish(const struct channel_total *total)
+{
+    /* The zeros of idle threads say nothing of a thread that ran but had no turn. */
+    if (!total->has_value || (total->has_gap && total->reading.value == 0))
+        return (struct reading){.value = NAN};
+    return total->reading;
+}
+
+static bool set_read(const struct counted_sets *counters, size_t index, const struct set_readings *raw,
+                     struct channel_total *totals, bool lap)
+{
+    int set = counters->sets[index];
+    bool accumulated = false;
+    if (tally_read(set, raw->counts, raw->values, raw->shares) != PAPI_OK ||
+        (lap && set_lap(set, raw, counters->channel_count, &accumulated) != PAPI_OK))
+        return library_failed();
+    for (size_t i = 0; i < counters->channel_count; i++) {
+        const struct channel *channel = &counters->channels[i];
+        int slot = index == 0 ? (int)i : channel->thread_slot;
+        if (slot < 0)
+            continue;
+        struct reading part = {raw->values[slot], raw->shares[slot]};
+        /* A whole count keeps the digits that a double would lose. */
+        if (channel->data_type != PAPI_DATATYPE_FP64 && (double)raw->counts[slot] == raw->values[slot])
+            part.value = accumulated ? raw->lap_counts[slot] : raw->counts[slot];
+        total_add(&totals[i], part);
+    }
+    return true;
+}
+
+static struct reading source_read(const struct metric_channels *source, const struct channel_total *totals)
+{
+    struct reading reading = total_finish(&totals[source->channels[0]]);
+    if (!source->formula)
+        return reading;
+    double terms[source->count];
+    for (int i = 0; i < source->count; i++) {
+        struct reading term = total_finish(&totals[source->channels[i]]);
+        terms[i] = (double)term.value;
+        reading.share = fmin(reading.share, term.share);
+    }
+    return (struct reading){tally_formula_evaluate(source->formula, terms), reading.share};
+}
+
+bool counters_read(struct counted_sets *counters, struct reading *readings, bool lap)
+{
+    size_t size = counters->channel_count;
+    struct channel_total *totals = xcalloc(size, sizeof *totals);
+    struct set_readings raw = {xcalloc(size, sizeof(long long)), xcalloc(size, sizeof(long long)),
+                               xcalloc(size, sizeof(double)), xcalloc(size, sizeof(double))};
+    bool ok = true;
+    for (size_t i = 0; ok && size > 0 && i < counters->set_count; i++)
+        ok = set_read(counters, i, &raw, totals, lap);
+    for (size_t i = 0; ok && i < counters->selection->count; i++)
+        if (counters->sources[i].count)
+            readings[i] = source_read(&counters->sources[i], totals);
+    free(raw.counts);
+    free(raw.lap_counts);
+    free(raw.values);
+    free(raw.shares);
+    free(totals);
+    return ok;
+}

@@ -1,0 +1,34 @@
+/* Counts the metrics on another process, with one event set for each thread that it has now.
+ * Functions that return false or NULL have printed why. */
+#pragma once
+
+#include "collect/selection.h"
+
+#include <sys/types.h>
+
+struct counted_sets;
+
+struct reading {
+    long double value; /* NaN if it never had a counter, or divided by zero */
+    double share;      /* of the time that it was counted */
+};
+
+struct subject {
+    pid_t pid;
+    bool is_held;              /* a command before its exec, where counting begins */
+    bool has_rusage;           /* wait4 will report on all that is counted */
+    const char *why_uncounted; /* NULL, or why the kernel will not count its threads */
+};
+
+/* Skips the optional metrics that cannot be counted, and multiplexes if the rest do not fit.
+ * The metrics get the facts of these sets. */
+struct counted_sets *counters_open(struct stat_selection *selection, const struct subject *subject);
+bool counters_start(struct counted_sets *counters);
+
+/* Fills a reading for each metric in the sets, since the start or the last lap. With `lap`,
+ * counting starts again from zero. */
+bool counters_read(struct counted_sets *counters, struct reading *readings, bool lap);
+void counters_close(struct counted_sets *counters);
+
+/* Whether the kernel lets this user count user mode alone. */
+bool counters_are_user_only(void);

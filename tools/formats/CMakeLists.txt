@@ -1,0 +1,7 @@
+tally_tool_layer(formats tool_model PkgConfig::PROFILE_LIBRARIES)
+add_custom_command(OUTPUT pprof.pb-c.c pprof.pb-c.h
+  COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --c_out=${CMAKE_CURRENT_BINARY_DIR} pprof.proto
+  DEPENDS pprof.proto
+  VERBATIM)
+target_sources(tool_formats PRIVATE pprof.pb-c.c)
+target_include_directories(tool_formats SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,0 +1,1 @@
+tally_tool_layer(model tool_common)

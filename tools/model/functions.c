@@ -1,0 +1,143 @@
+#include "model/functions.h"
+
+#include "common/alloc.h"
+#include "model/merge.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static bool is_mpi(const char *function)
+{
+    function += *function == 'P' || *function == 'p';
+    return strncmp(function, "MPI_", 4) == 0 ||
+           (strncmp(function, "mpi_", 4) == 0 && function[strlen(function) - 1] == '_');
+}
+
+/* The first of a rank's processes stands for them all, so that a rank is one however its files are named. */
+static uint32_t *ranks_find(const struct model *model)
+{
+    struct first_process {
+        int32_t rank;
+        uint32_t process;
+    };
+    struct hashset ranks = HASHSET_OF(struct first_process, process);
+    uint32_t *const firsts = xcalloc(model->process_count, sizeof *firsts);
+    for (uint32_t i = 0; i < model->process_count; i++) {
+        const uint32_t number = hashset_add(&ranks, &(struct first_process){model->processes[i].rank, i});
+        firsts[i] = ((const struct first_process *)ranks.items)[number].process;
+    }
+    hashset_free(&ranks);
+    return firsts;
+}
+
+struct ranked_sample {
+    uint32_t rank;
+    size_t sample;
+};
+
+static int by_rank(const void *a, const void *b)
+{
+    const struct ranked_sample *x = a, *y = b;
+    return x->rank != y->rank ? (x->rank < y->rank ? -1 : 1)
+                              : (x->sample > y->sample) - (x->sample < y->sample);
+}
+
+struct function_folder {
+    struct model *functions;
+    const struct call_tree *calls;
+    struct merge *merge;
+    struct measure *measures;
+    bool *in_mpi;      /* for each call */
+    uint32_t *of_site; /* each site's context, or 0 until it has one */
+    bool outside_mpi;
+};
+
+static void sample_fold(struct function_folder *folder, size_t sample)
+{
+    const struct call_tree *const calls = folder->calls;
+    const uint32_t call = calls->of_sample[sample], site = call_at(calls, call)->site,
+                   count = calls->model->metric_count;
+    for (uint32_t i = 0; i < count; i++)
+        folder->measures[i] = measure_of(values_of(calls->model, sample)[i], 0);
+    merge_add(folder->merge, CONTEXT_WHOLE, 1, folder->measures, count);
+    merge_add(folder->merge, folder->in_mpi[call] ? CONTEXT_IN_MPI : CONTEXT_OUTSIDE_MPI, 1, folder->measures,
+              count);
+    if (folder->outside_mpi && folder->in_mpi[call])
+        return;
+    if (!folder->of_site[site]) {
+        char *const name = site_text(calls, site);
+        folder->of_site[site] = model_named_context(folder->functions, NONE, name);
+        free(name);
+    }
+    if (!merge_add(folder->merge, folder->of_site[site], 1, folder->measures, count))
+        model_note(folder->functions, "There are too many functions to show them all.");
+}
+
+static void functions_init(struct model *functions, const struct model *model)
+{
+    model_init(functions, MODEL_PROFILE);
+    for (uint32_t i = 0; i < model->metric_count; i++) {
+        struct metric metric = model->metrics[i];
+        metric.is_apportioned = true;
+        model_add_metric(functions, &metric);
+    }
+    for (uint32_t i = 0; i < model->notes.count; i++)
+        model_note(functions, "%s", note_at(model, i));
+    functions->main_metric = model->main_metric;
+    functions->is_partial = model->is_partial;
+    functions->missing_ranks = model->missing_ranks;
+    static const char *const names[] = {NAME_WHOLE, "[in MPI]", "[outside MPI]"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        model_named_context(functions, NONE, names[i]);
+}
+
+void functions_fold(struct model *functions, const struct call_tree *calls, bool outside_mpi)
+{
+    const struct model *const model = calls->model;
+    functions_init(functions, model);
+    struct function_folder folder = {
+        .functions = functions,
+        .calls = calls,
+        .merge = merge_begin(functions),
+        .measures = xcalloc(model->metric_count, sizeof(struct measure)),
+        .in_mpi = xcalloc(calls->nodes.count, sizeof(bool)),
+        .of_site = xcalloc(calls->sites.count, sizeof(uint32_t)),
+        .outside_mpi = outside_mpi,
+    };
+    for (uint32_t call = 1; call < calls->nodes.count; call++)
+        folder.in_mpi[call] = folder.in_mpi[call_at(calls, call)->parent] ||
+                              is_mpi(text_of(model, site_at(calls, call_at(calls, call)->site)->function));
+
+    uint32_t *const firsts = ranks_find(model);
+    struct ranked_sample *const order = xcalloc(model->sample_count, sizeof *order);
+    for (size_t i = 0; i < model->sample_count; i++)
+        order[i] = (struct ranked_sample){firsts[model->samples[i].track.process], i};
+    qsort(order, model->sample_count, sizeof *order, by_rank);
+    size_t next = 0;
+    for (uint32_t rank = 0; rank < model->process_count; rank++) {
+        if (firsts[rank] != rank)
+            continue;
+        struct process process = model->processes[rank];
+        /* A launcher that was recorded along with its ranks is no part of their balance. */
+        const bool is_wanted = process.rank >= 0 || !outside_mpi;
+        for (; next < model->sample_count && order[next].rank == rank; next++)
+            if (is_wanted)
+                sample_fold(&folder, order[next].sample);
+        if (!is_wanted)
+            continue;
+        process = (struct process){
+            .host = model_name(functions, text_of(model, process.host)), .rank = process.rank, .pid = -1};
+        merge_end_thread(folder.merge);
+        merge_end_process(folder.merge, &process);
+    }
+    merge_finish(folder.merge);
+    /* In a profile, no sample means no cost. */
+    for (uint32_t context = 0; context < functions->summary_count; context++)
+        for (uint32_t i = 0; i < functions->summaries[context].figure_count; i++)
+            spread_pad(&functions->summaries[context].figures[i].ranks, functions->rank_count);
+    free(order);
+    free(firsts);
+    free(folder.measures);
+    free(folder.in_mpi);
+    free(folder.of_site);
+}

@@ -1,0 +1,14 @@
+/* A profile's samples, folded into figures for each function. These have spreads over ranks, and
+ * can be compared, as those of regions can. */
+#pragma once
+
+#include "model/calls.h"
+
+/* The first contexts. After them comes each function with a cost of its own. */
+enum { CONTEXT_WHOLE, CONTEXT_IN_MPI, CONTEXT_OUTSIDE_MPI, CONTEXT_FIRST_FUNCTION };
+
+#define NAME_WHOLE "[whole profile]"
+
+/* Initialises `functions`. With `outside_mpi`, it is for the balance of ranks: a function has only the cost
+ * that it had outside MPI's calls, and processes with no rank are left out. */
+void functions_fold(struct model *functions, const struct call_tree *calls, bool outside_mpi);

@@ -1,0 +1,29 @@
+/* Folds measures into a model's figures, thread by thread as they arrive. Its memory follows the contexts
+ * and the metrics, and not the calls or threads.
+ *
+ * Each metric adds up as far as its scope allows. A count of a whole process that two of its threads both saw
+ * is one count, so the larger stands, and likewise for the processes of one run on a host. */
+#pragma once
+
+#include "model/model.h"
+
+struct merge;
+
+/* For each process, give each thread's measures and merge_end_thread, and then merge_end_process. The
+ * processes of a rank must come together. */
+struct merge *merge_begin(struct model *model);
+
+/* `measures` is indexed by metric. False if the model would be too large. */
+bool merge_add(struct merge *merge, uint32_t context, double calls, const struct measure *measures,
+               uint32_t count);
+/* A call that never ended, and so has no measures. */
+void merge_add_open(struct merge *merge, uint32_t context);
+void merge_end_thread(struct merge *merge);
+void merge_end_process(struct merge *merge, const struct process *process);
+
+/* Completes the figures, and frees `merge`. */
+void merge_finish(struct merge *merge);
+
+/* Takes `run`, a finished model with the same metrics and contexts, as one more repeat of `model`. The
+ * totals of `model` become means over its runs. */
+void merge_repeat(struct model *model, const struct model *run);

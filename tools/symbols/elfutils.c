@@ -1,0 +1,58 @@
+#include "symbols/elfutils.h"
+
+#include "common/message.h"
+
+#include <dlfcn.h>
+#include <dwarf.h>
+#include <string.h>
+
+struct elfutils elfutils;
+
+const char *elfutils_open(void)
+{
+    static bool is_open;
+    if (is_open)
+        return NULL;
+    void *library = dlopen("libdw.so.1", RTLD_NOW);
+    bool found = library != NULL;
+#define X(name) found = found && (elfutils.name = (__typeof__(name) *)dlsym(library, #name));
+    ELFUTILS_FUNCTIONS(X)
+#undef X
+    is_open = found;
+    return found ? NULL : dlerror();
+}
+
+const char *die_string(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return elfutils.dwarf_formstring(elfutils.dwarf_attr_integrate(die, name, &attribute));
+}
+
+bool is_mangled(const char *name)
+{
+    return name && strncmp(name, "_Z", 2) == 0;
+}
+
+const char *die_linkage_name(Dwarf_Die *die)
+{
+    const char *name = die_string(die, DW_AT_linkage_name);
+    return name ? name : die_string(die, DW_AT_MIPS_linkage_name);
+}
+
+char *demangle(const char *symbol)
+{
+    typedef char *demangler(const char *symbol, char *buffer, size_t *size, int *status);
+    static demangler *function;
+    static bool tried;
+    if (!is_mangled(symbol))
+        return NULL;
+    if (!tried) {
+        void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
+        function = library ? (demangler *)dlsym(library, "__cxa_demangle") : NULL;
+        if (!function)
+            message_note("C++ names stay mangled without libstdc++: %s", dlerror());
+    }
+    tried = true;
+    int status;
+    return function ? function(symbol, NULL, NULL, &status) : NULL;
+}

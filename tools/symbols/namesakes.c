@@ -1,0 +1,118 @@
+#include "symbols/namesakes.h"
+
+#include "common/alloc.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct function {
+    name_t binary, name;
+    struct declaration declaration;
+    name_t shown;
+};
+
+/* Copies of a binary in several places must agree on the names. */
+static struct function function_of(const struct model *model, const struct location *location,
+                                   const struct frame *frame)
+{
+    const struct mapping *mapping = mapping_at(model, location->mapping);
+    return (struct function){mapping->build_id ? mapping->build_id : mapping->path, frame->function,
+                             frame->declaration, frame->function};
+}
+
+static int by_binary_then_name(const void *a, const void *b)
+{
+    const struct function *x = *(struct function *const *)a, *y = *(struct function *const *)b;
+    if (x->binary != y->binary)
+        return x->binary < y->binary ? -1 : 1;
+    return (x->name > y->name) - (x->name < y->name);
+}
+
+/* The fewest last parts of `path` that `other` does not end in. */
+static const char *ending_unlike(const char *path, const char *other)
+{
+    const char *ending = path + strlen(path);
+    for (const char *theirs = other + strlen(other);
+         ending > path && theirs > other && ending[-1] == theirs[-1]; theirs--)
+        ending--;
+    ending -= ending > path;
+    while (ending > path && ending[-1] != '/')
+        ending--;
+    return ending;
+}
+
+static void function_rename(struct model *model, struct function *function, struct function *const *namesakes,
+                            size_t count)
+{
+    const char *path = text_of(model, function->declaration.file), *shown = basename(path);
+    bool shares_file = false;
+    for (size_t i = 0; i < count; i++) {
+        if (namesakes[i]->declaration.file == function->declaration.file) {
+            shares_file |= namesakes[i] != function;
+        } else {
+            const char *ending = ending_unlike(path, text_of(model, namesakes[i]->declaration.file));
+            shown = ending < shown ? ending : shown;
+        }
+    }
+    const char *name = text_of(model, function->name);
+    char *text = shares_file ? xasprintf("%s [%s:%u]", name, shown, function->declaration.line)
+                             : xasprintf("%s [%s]", name, shown);
+    function->shown = model_name(model, text);
+    free(text);
+}
+
+static void functions_rename(struct model *model, const struct hashset *functions)
+{
+    struct function **order = xcalloc(functions->count, sizeof(void *));
+    for (uint32_t i = 0; i < functions->count; i++)
+        order[i] = (struct function *)functions->items + i;
+    qsort(order, functions->count, sizeof(void *), by_binary_then_name);
+    for (size_t first = 0, end = 0; first < functions->count; first = end) {
+        while (end < functions->count && by_binary_then_name(&order[first], &order[end]) == 0)
+            end++;
+        for (size_t i = first; end - first > 1 && i < end; i++)
+            if (order[i]->declaration.file)
+                function_rename(model, order[i], order + first, end - first);
+    }
+    free(order);
+}
+
+/* Binaries may share a frame, so a renamed one is a copy. Inlining nests only so deep. */
+static uint32_t frames_rename(struct model *model, const struct hashset *functions,
+                              const struct location *location, uint32_t innermost)
+{
+    if (innermost == NONE)
+        return NONE;
+    struct frame frame = *frame_at(model, innermost);
+    const struct function function = function_of(model, location, &frame);
+    frame.function = ((const struct function *)functions->items)[hashset_find(functions, &function)].shown;
+    frame.outer = frames_rename(model, functions, location, frame.outer);
+    return hashset_add(&model->frames, &frame);
+}
+
+/* Names that came with a profile are final. */
+static bool is_from_binary(const struct location *location)
+{
+    return location->given == NONE && location->mapping != NONE;
+}
+
+void namesakes_rename(struct model *model)
+{
+    struct hashset functions = HASHSET_OF(struct function, shown);
+    for (uint32_t i = 0; i < model->locations.count; i++) {
+        const struct location *location = location_at(model, i);
+        if (!is_from_binary(location))
+            continue;
+        for (uint32_t frame = location->frame; frame != NONE; frame = frame_at(model, frame)->outer) {
+            const struct function function = function_of(model, location, frame_at(model, frame));
+            hashset_add(&functions, &function);
+        }
+    }
+    functions_rename(model, &functions);
+    for (uint32_t i = 0; i < model->locations.count; i++) {
+        struct location *location = location_at(model, i);
+        if (is_from_binary(location))
+            location->frame = frames_rename(model, &functions, location, location->frame);
+    }
+    hashset_free(&functions);
+}

@@ -1,1 +1,0 @@
-target_sources(tally PRIVATE examine.c findings.c)

@@ -1,8 +1,0 @@
-/* Different functions of one binary that have the same name, such as static ones. */
-#pragma once
-
-#include "profile.h"
-
-/* Renames them by where they are defined, as "helper [a.c]". Every view and output goes by names,
- * so each then keeps them apart. */
-void namesakes_rename(struct profile *profile);

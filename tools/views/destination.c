@@ -1,0 +1,65 @@
+#include "views/destination.h"
+
+#include "common/message.h"
+#include "formats/load.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_measurement(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
+        return false;
+    struct model model;
+    bool is_mixed;
+    char *const error = load(&model, (char *const *)&path, 1, &is_mixed);
+    const bool is_original =
+        !error && (model.kind == MODEL_REGIONS || (model.kind == MODEL_PROFILE && model.processes->pid >= 0));
+    free(error);
+    model_free(&model);
+    return is_original;
+}
+
+static bool is_same_file(const char *one, const char *other)
+{
+    struct stat a, b;
+    return stat(one, &a) == 0 && stat(other, &b) == 0 && S_ISREG(a.st_mode) && a.st_dev == b.st_dev &&
+           a.st_ino == b.st_ino;
+}
+
+bool destination_is_safe(const char *path, char *const *inputs, size_t count)
+{
+    for (size_t i = 0; path && i < count; i++)
+        if (is_same_file(path, inputs[i]))
+            return !usage_error("that would write over %s, which it reads; give a new file's name", path);
+    return !path || !is_measurement(path) ||
+           !usage_error("that would write over the recorded profile or regions in %s; give a new file's name",
+                        path);
+}
+
+/* The word after --html is the page's name, unless it is plainly something to read. */
+static bool names_page(const char *word)
+{
+    struct stat file;
+    const char *const dot = word ? strrchr(word, '.') : NULL;
+    if (!word || (*word == '-' && word[1]) || (stat(word, &file) == 0 && S_ISDIR(file.st_mode)))
+        return false;
+    return !dot || (strcasecmp(dot, ".json") != 0 && !strcasestr(word, ".json.gz"));
+}
+
+bool destination_apply(struct destination *destination, int option, char **argv)
+{
+    if (option == OPTION_FORM + FORM_HTML && !optarg && names_page(argv[optind]) &&
+        strncmp(basename(argv[optind]), "rank_", 5) != 0)
+        optarg = argv[optind++];
+    if (option == 'o' || (option == OPTION_FORM + FORM_HTML && optarg))
+        destination->path = optarg;
+    if (option == 'o')
+        return true;
+    if (destination->form != FORM_TEXT && destination->form != (enum form)(option - OPTION_FORM))
+        return !usage_error("choose one of the forms, such as --csv or --json");
+    destination->form = option - OPTION_FORM;
+    return true;
+}

@@ -1,0 +1,34 @@
+/* The words and numbers that the views share. */
+#pragma once
+
+#include "common/number.h"
+#include "model/derived.h"
+
+#include <jansson.h>
+
+/* Past this many percent above the mean, the slowest is worth a look. */
+enum { IMBALANCE_WARNING = 20 };
+
+/* A value for people, under a heading that label_metric gave. */
+struct number label_value(const struct model *model, uint32_t metric, long double value);
+/* A context's total, after "~" if it was scaled up. */
+struct number label_total(const struct model *model, uint32_t context, uint32_t metric);
+
+/* "rank", or "process" if any has no rank. */
+const char *label_process_kind(const struct model *model, bool plural);
+
+/* Each is to be freed. */
+
+/* "PAPI_TOT_INS", "POWER (mW, mean)" */
+char *label_metric(const struct model *model, uint32_t metric);
+/* "CPU use (%)" */
+char *label_derived(const struct derived *derived);
+/* "rank 3 on node17", "rank 3 thread 1", "process 8112" */
+char *label_track(const struct model *model, struct track track);
+/* "3 threads" */
+char *label_count(long long count, const char *one, const char *several);
+
+/* The members that the JSON of regions and of profiles start with. */
+json_t *model_json(const struct model *model, const struct derived_list *derived);
+/* Null if the spread is empty. */
+json_t *spread_json(const struct model *model, const struct spread *spread);

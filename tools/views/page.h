@@ -1,0 +1,16 @@
+/* One web page that needs nothing else, made from the files in page/. */
+#pragma once
+
+#include "model/calls.h"
+
+#include <stdio.h>
+
+struct page {
+    const char *title;
+    const char *const *notes;
+    size_t note_count;
+    const char *body;              /* HTML */
+    const struct call_tree *calls; /* for a flame graph, or NULL */
+};
+
+void page_write(const struct page *page, FILE *out);
