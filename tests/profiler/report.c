@@ -30,7 +30,7 @@ static void profile_make(const char *file, int rank, const struct stack *stacks,
         uint32_t context = NONE;
         for (const char *name; (name = strsep(&rest, " "));)
             context = model_named_context(&profile, context, *name == '!' ? HOSTILE : name);
-        model_add_sample(&profile, (struct sample){context, track},
+        model_add_sample(&profile, (struct sample){context, track, 0},
                          (double[]){stacks[i].time, stacks[i].misses});
         free(frames);
     }
@@ -87,6 +87,72 @@ static void a_split_keeps_the_parts_apart_in_each_view(void **state)
     assert_contains(expect(0, "tally report --csv --split rank --bottom-up p")->out,
                     HEADING "0,rank 1,,,,300,0,0,0\n1,leaf,,,,300,300,0,0\n2,main,,,,300,300,0,0\n"
                             "1,main,,,,300,0,0,0\n0,rank 0,");
+}
+
+/* One thread sets up for a second, and then solves for three with a second thread, which is idle half the
+ * time. */
+static void timed_profile_make(void)
+{
+    static const int64_t began = 1700000000000000000, second = 1000000000;
+    struct model profile;
+    model_init(&profile, MODEL_PROFILE);
+    assert_true(model_use_metrics(&profile, (struct metric[]){metric_plain("cpu", "nanoseconds")}, 1, 0));
+    const uint32_t process = model_add_process(
+        &profile, &(struct process){0, model_name(&profile, "near"), model_name(&profile, "made"), 3, 100});
+    const uint32_t top = model_named_context(&profile, NONE, "main");
+    model_note_start(&profile, began);
+    model_name_thread(&profile, (struct track){process, 101}, "worker");
+    for (int64_t i = 0; i < 4; i++) {
+        const uint32_t slice = model_slice(&profile, began + i * second, began + (i + 1) * second);
+        const uint32_t context = model_named_context(&profile, top, i ? "solve" : "set_up");
+        model_add_sample(&profile, (struct sample){context, {process, 100}, slice}, (double[]){1e9});
+        if (i > 0)
+            model_add_sample(&profile, (struct sample){context, {process, 101}, slice}, (double[]){5e8});
+    }
+    FILE *out = fopen("timed.pb.gz", "w");
+    assert_true(out && pprof_write(&profile, true, fileno(out)) && fclose(out) == 0);
+    model_free(&profile);
+}
+
+static void a_phase_has_its_share_of_each_slice(void **state)
+{
+    (void)state;
+    timed_profile_make();
+    assert_string_equal(expect(0, "tally report --folded --to 1 timed.pb.gz")->out,
+                        "main;set_up 1000000000\n");
+    const struct outcome *outcome = expect(0, "tally report --folded --from 0.75 --to 2s timed.pb.gz");
+    assert_string_equal(outcome->out, "main;solve 1500000000\nmain;set_up 250000000\n");
+    assert_contains(outcome->err, "steps of 1.00 s");
+    assert_contains(expect(0, "tally report --split thread --from 3 timed.pb.gz")->out,
+                    "thread 101 (worker)");
+    assert_contains(expect(2, "tally report --from 4 timed.pb.gz")->err, "lasted only 4.00 s");
+    assert_contains(expect(2, "tally report --from 2 --to 1 timed.pb.gz")->err, "must be later");
+    usual_profile_make();
+    assert_contains(expect(2, "tally report --from 1 p")->err, "have no times");
+    assert_contains(expect(2, "tally report --trace t.json p")->err, "have no times");
+}
+
+static void a_trace_has_a_track_for_each_thread(void **state)
+{
+    (void)state;
+    timed_profile_make();
+    json_t *events =
+        json_object_get(parse(expect(0, "tally report --trace - --to 3 timed.pb.gz")->out), "traceEvents");
+    char seen[1024] = "";
+    for (size_t i = 0; i < json_array_size(events); i++) {
+        json_t *event = json_array_get(events, i), *time = json_object_get(event, "ts");
+        const char *name =
+            json_string_value(json_object_get(time ? event : json_object_get(event, "args"), "name"));
+        char *end = seen + strlen(seen);
+        if (time)
+            snprintf(end, seen + sizeof seen - end, "%s@%g ", name ? name : "end",
+                     json_number_value(time) / 1e6);
+        else if (name)
+            snprintf(end, seen + sizeof seen - end, "[%s] ", name);
+    }
+    assert_string_equal(seen,
+                        "[rank 3: made 100 on near] [thread 100] main@0 set_up@0 end@1 solve@1 end@3 end@3 "
+                        "[worker 101] main@1 solve@1 end@1.5 end@1.5 main@2 solve@2 end@2.5 end@2.5 ");
 }
 
 static void a_merged_profile_reports_the_same(void **state)
@@ -288,6 +354,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_view_has_exact_values),
         cmocka_unit_test(a_split_keeps_the_parts_apart_in_each_view),
+        cmocka_unit_test(a_phase_has_its_share_of_each_slice),
+        cmocka_unit_test(a_trace_has_a_track_for_each_thread),
         cmocka_unit_test(a_merged_profile_reports_the_same),
         cmocka_unit_test(outputs_do_not_spoil_the_recording),
         cmocka_unit_test(the_slowest_rank_is_the_one_that_others_wait_for),

@@ -94,7 +94,8 @@ static void remainder_add(const struct remainder *remainder, struct model *profi
     if (any)
         model_add_sample(profile,
                          (struct sample){model_named_context(profile, NONE, NAME_UNSAMPLED),
-                                         {profile->process_count - 1, -1}},
+                                         {profile->process_count - 1, -1},
+                                         0},
                          values);
     if (remainder->problem)
         model_note(profile, "%s", remainder->problem);

@@ -97,7 +97,7 @@ static bool node_read(struct journal_reader *reader, const uint8_t *bytes, size_
         any |= values[i] != 0;
     }
     if (any)
-        model_add_sample(model, (struct sample){known->number, {model->process_count, known->thread}},
+        model_add_sample(model, (struct sample){known->number, {model->process_count, known->thread}, 0},
                          values);
     return true;
 }

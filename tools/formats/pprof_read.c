@@ -225,6 +225,8 @@ static void sample_read(struct pprof_reader *reader, const Pprof__Sample *sample
 {
     struct model *model = reader->model;
     int32_t thread = -1;
+    long long start = -1, end = -1;
+    name_t thread_name = 0;
     for (size_t i = 0; i < sample->n_labels; i++) {
         const char *key = string_at(reader, sample->labels[i]->key_name);
         const name_t value = reader->names[sample->labels[i]->value_name];
@@ -238,6 +240,10 @@ static void sample_read(struct pprof_reader *reader, const Pprof__Sample *sample
             process.host = value;
         else if (strcmp(key, "command") == 0)
             process.command = value;
+        else if (strcmp(key, "thread_name") == 0)
+            thread_name = value;
+        else if (strcmp(key, "start_ns") == 0 || strcmp(key, "end_ns") == 0)
+            *(*key == 's' ? &start : &end) = number_in(text_of(model, value), INT64_MAX);
     }
     uint32_t context = sample->n_locations ? NONE : model_named_context(model, NONE, NAME_INCOMPLETE);
     for (size_t i = sample->n_locations; i--;)
@@ -246,7 +252,13 @@ static void sample_read(struct pprof_reader *reader, const Pprof__Sample *sample
     double values[PROFILE_EVENTS_MAX];
     for (size_t i = 0; i < sample->n_values; i++)
         values[i] = (double)sample->values[i];
-    model_add_sample(model, (struct sample){context, {process_add(reader, &process), thread}}, values);
+    const struct track track = {process_add(reader, &process), thread};
+    if (thread_name)
+        model_name_thread(model, track, text_of(model, thread_name));
+    model_add_sample(
+        model,
+        (struct sample){context, track, start >= 0 && end > start ? model_slice(model, start, end) : 0},
+        values);
 }
 
 static void troubles_read(struct pprof_reader *reader)

@@ -210,7 +210,7 @@ static void code_write(struct pprof_writer *writer)
 }
 
 struct sample_labels {
-    Pprof__Label items[5], *pointers[5];
+    Pprof__Label items[8], *pointers[8];
     size_t count;
 };
 
@@ -225,8 +225,12 @@ static void label_add(struct pprof_writer *writer, struct sample_labels *labels,
 }
 
 /* Numbers go as text, since pprof drops a numeric label that is zero. */
-static void labels_fill(struct pprof_writer *writer, struct sample_labels *labels, struct track track)
+static void labels_fill(struct pprof_writer *writer, struct sample_labels *labels,
+                        const struct sample *sample)
 {
+    const struct track track = sample->track;
+    const struct slice *slice = slice_at(writer->model, sample->slice);
+    const char *thread_name = model_thread_name(writer->model, track);
     const struct process *process = &writer->model->processes[track.process];
     labels->count = 0;
     label_add(writer, labels, "host", string_of(writer, process->host));
@@ -236,6 +240,12 @@ static void labels_fill(struct pprof_writer *writer, struct sample_labels *label
         label_add(writer, labels, "thread", string_printed(writer, "%d", track.thread));
     if (process->rank >= 0)
         label_add(writer, labels, "rank", string_printed(writer, "%d", process->rank));
+    if (*thread_name)
+        label_add(writer, labels, "thread_name", string_printed(writer, "%s", thread_name));
+    if (sample->slice) {
+        label_add(writer, labels, "start_ns", string_printed(writer, "%lld", (long long)slice->start));
+        label_add(writer, labels, "end_ns", string_printed(writer, "%lld", (long long)slice->end));
+    }
 }
 
 static void sample_write(struct pprof_writer *writer, uint32_t path, const double *values,
@@ -269,8 +279,9 @@ static void samples_write(struct pprof_writer *writer)
     struct sample_labels labels;
     for (size_t i = 0; i < model->sample_count; i++) {
         const struct sample *sample = &model->samples[i];
-        if (i == 0 || memcmp(&sample->track, &sample[-1].track, sizeof sample->track) != 0)
-            labels_fill(writer, &labels, sample->track);
+        if (i == 0 || sample->slice != sample[-1].slice ||
+            memcmp(&sample->track, &sample[-1].track, sizeof sample->track) != 0)
+            labels_fill(writer, &labels, sample);
         sample_write(writer, sample->context, values_of(model, i), &labels);
     }
 }

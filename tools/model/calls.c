@@ -72,6 +72,9 @@ static char *part_name(const struct model *model, struct track track, enum split
         return xasprintf("%s %d on %s", command, process->pid, host);
     if (track.thread <= 0)
         return xasprintf("%s %d on %s, other threads", command, process->pid, host);
+    const char *name = model_thread_name(model, track);
+    if (*name && strcmp(name, command) != 0)
+        return xasprintf("%s %d on %s, thread %d (%s)", command, process->pid, host, track.thread, name);
     return xasprintf("%s %d on %s, thread %d", command, process->pid, host, track.thread);
 }
 
@@ -92,7 +95,7 @@ static void regions_sample(struct model *model)
         }
     }
     for (uint32_t context = 0; context < model->summary_count; context++)
-        model_add_sample(model, (struct sample){context, {0, -1}}, values + (size_t)context * width);
+        model_add_sample(model, (struct sample){context, {0, -1}, 0}, values + (size_t)context * width);
     free(values);
 }
 

@@ -19,17 +19,21 @@ void model_init(struct model *model, enum model_kind kind)
         .contexts = HASHSET_OF_WHOLE(struct context),
         .notes = HASHSET_OF_WHOLE(name_t),
         .hosts = HASHSET_OF_WHOLE(name_t),
+        .slices = HASHSET_OF_WHOLE(struct slice),
+        .thread_names = HASHSET_OF(struct thread_name, name),
         .elapsed = NONE,
     };
     model_name(model, "");
+    model_slice(model, 0, 0);
 }
 
 void model_free(struct model *model)
 {
     for (name_t name = 0; name < model->strings.count; name++)
         free((char *)text_of(model, name));
-    struct hashset *const sets[] = {&model->strings,  &model->mappings, &model->locations, &model->frames,
-                                    &model->contexts, &model->notes,    &model->hosts};
+    struct hashset *const sets[] = {&model->strings, &model->mappings, &model->locations,
+                                    &model->frames,  &model->contexts, &model->notes,
+                                    &model->hosts,   &model->slices,   &model->thread_names};
     for (size_t i = 0; i < COUNT_OF(sets); i++)
         hashset_free(sets[i]);
     for (uint32_t i = 0; i < model->metric_count; i++) {
@@ -240,6 +244,24 @@ uint32_t model_add_process(struct model *model, const struct process *process)
     if (process->host)
         hashset_add(&model->hosts, &process->host);
     return model->process_count++;
+}
+
+uint32_t model_slice(struct model *model, int64_t start, int64_t end)
+{
+    return hashset_add(&model->slices, &(struct slice){start, end});
+}
+
+void model_name_thread(struct model *model, struct track track, const char *name)
+{
+    const uint32_t number = hashset_add(&model->thread_names, &(struct thread_name){track, 0});
+    ((struct thread_name *)model->thread_names.items)[number].name = model_name(model, name);
+}
+
+const char *model_thread_name(const struct model *model, struct track track)
+{
+    const uint32_t number = hashset_find(&model->thread_names, &(struct thread_name){track, 0});
+    return text_of(model,
+                   number == NONE ? 0 : ((const struct thread_name *)model->thread_names.items)[number].name);
 }
 
 void model_add_sample(struct model *model, struct sample sample, const double *values)

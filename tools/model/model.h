@@ -23,6 +23,8 @@ enum { METRICS_MAX = 1024, CONTEXTS_MAX = 500000, NOTES_MAX = 100 };
 
 /* The metric that counts a profile's samples. */
 #define NAME_SAMPLES "samples"
+/* The metric that is each thread's elapsed time. */
+#define NAME_WALL "wall"
 
 enum model_kind { MODEL_EMPTY, MODEL_COUNTS, MODEL_REGIONS, MODEL_PROFILE };
 
@@ -71,10 +73,21 @@ struct process {
 
 #define PROCESS_UNKNOWN ((struct process){.rank = -1, .pid = -1})
 
+/* A stretch of the run, in nanoseconds since 1970. Slice 0 stands for no particular time. */
+struct slice {
+    int64_t start, end;
+};
+
+struct thread_name {
+    struct track track;
+    name_t name;
+};
+
 /* In a profile, a track's thread is its id, or 0 for several short-lived ones. */
 struct sample {
     uint32_t context;
     struct track track;
+    uint32_t slice;
 };
 
 /* What `tally stat` ran or watched. */
@@ -107,6 +120,7 @@ struct model {
     const char *cpu; /* or NULL */
     struct target_command target;
 
+    struct hashset slices, thread_names;
     struct sample *samples;
     double *values; /* metric_count for each sample */
     size_t sample_count;
@@ -151,6 +165,12 @@ uint32_t model_find_context(const struct model *model, uint32_t parent, const ch
 
 uint32_t model_add_process(struct model *model, const struct process *process);
 
+uint32_t model_slice(struct model *model, int64_t start, int64_t end);
+
+/* The last name given stands. A thread with none has the empty name. */
+void model_name_thread(struct model *model, struct track track, const char *name);
+const char *model_thread_name(const struct model *model, struct track track);
+
 void model_add_sample(struct model *model, struct sample sample, const double *values);
 void model_note_start(struct model *model, int64_t started);
 /* The sum of a metric over the samples. */
@@ -166,6 +186,7 @@ MODEL_GETTER(struct mapping, mapping_at, mappings)
 MODEL_GETTER(struct location, location_at, locations)
 MODEL_GETTER(const struct frame, frame_at, frames)
 MODEL_GETTER(const struct context, context_at, contexts)
+MODEL_GETTER(const struct slice, slice_at, slices)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline const char *text_of(const struct model *model, name_t name)

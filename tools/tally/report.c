@@ -8,16 +8,19 @@
 #include "formats/files.h"
 #include "formats/load.h"
 #include "formats/pprof.h"
+#include "formats/trace.h"
+#include "model/phase.h"
 #include "symbols/symbols.h"
 #include "views/show.h"
 
 #include <getopt.h>
 #include <limits.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { DEPTH_MAX = 1000, CALLERS_DEPTH = 6 };
+enum { DEPTH_MAX = 1000, CALLERS_DEPTH = 6, SECONDS_MAX = 1000000000 };
 
 static const char usage[] =
     "Usage: tally report [OPTION]... [DIR | FILE]...\n\n"
@@ -42,14 +45,18 @@ static const char usage[] =
     "For profiles:\n"
     "      --lines         tell source lines apart\n"
     "      --split WHAT    keep each host, rank, command, process or thread apart\n"
-    "      --pprof FILE    write one merged pprof file, with symbols\n";
+    "      --from SECONDS  leave out what came earlier, counted from the start of the run\n"
+    "      --to SECONDS    leave out what came later\n"
+    "      --pprof FILE    write one merged pprof file, with symbols\n"
+    "      --trace FILE    write trace events for Perfetto, with a track for each thread\n";
 
 struct report_options {
     struct report report;
     struct destination destination;
     bool by_line;
     enum split split;
-    const char *event, *pprof;
+    const char *event, *pprof, *trace;
+    double from, to;
     const char *needs_calls, *needs_profile; /* the last option that does */
 };
 
@@ -60,7 +67,10 @@ enum {
     OPTION_DEPTH,
     OPTION_LINES,
     OPTION_SPLIT,
-    OPTION_PPROF
+    OPTION_PPROF,
+    OPTION_TRACE,
+    OPTION_FROM,
+    OPTION_TO
 };
 
 static const struct option known[] = {
@@ -76,6 +86,9 @@ static const struct option known[] = {
     {"lines", no_argument, NULL, OPTION_LINES},
     {"split", required_argument, NULL, OPTION_SPLIT},
     {"pprof", required_argument, NULL, OPTION_PPROF},
+    {"trace", required_argument, NULL, OPTION_TRACE},
+    {"from", required_argument, NULL, OPTION_FROM},
+    {"to", required_argument, NULL, OPTION_TO},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -106,6 +119,12 @@ static bool option_apply(struct report_options *options, int option)
         return (options->event = optarg);
     case OPTION_PPROF:
         return (options->pprof = optarg);
+    case OPTION_TRACE:
+        return (options->trace = optarg);
+    case OPTION_FROM:
+        return usage_parse_amount("--from", optarg, "s", SECONDS_MAX, &options->from);
+    case OPTION_TO:
+        return usage_parse_amount("--to", optarg, "s", SECONDS_MAX, &options->to);
     case OPTION_LINES:
         return options->by_line = true;
     case OPTION_SPLIT:
@@ -137,7 +156,7 @@ static int options_parse(struct report_options *options, int argc, char **argv)
     }
     if (options->report.view == VIEW_FOLDED && options->destination.form != FORM_TEXT)
         return usage_error("--folded is a form of its own, and cannot go with --csv, --json or --html");
-    return -1;
+    return options->from < options->to ? -1 : usage_error("--to must be later than --from");
 }
 
 static const char *default_choose(const struct report_options *options)
@@ -169,7 +188,8 @@ static bool outputs_are_safe(const struct report_options *options, char *const *
                 "later reports of %s would add %s to the profiles that it merges; write it to another folder",
                 paths[i], options->pprof);
     return destination_is_safe(options->destination.path, paths, count) &&
-           destination_is_safe(options->pprof, paths, count);
+           destination_is_safe(options->pprof, paths, count) &&
+           destination_is_safe(options->trace, paths, count);
 }
 
 /* Applies the options that depend on what was loaded. False after a message. */
@@ -177,7 +197,8 @@ static bool options_fit(struct report_options *options, struct model *model)
 {
     struct report *const report = &options->report;
     if (options->needs_profile && model->kind != MODEL_PROFILE)
-        return !usage_error("--%s is for profiles, and %s holds %s, which keep no code and no single threads",
+        return !usage_error("--%s is for profiles, and %s holds %s, which keep no code, no single threads "
+                            "and no times of day",
                             options->needs_profile, report->source, kind_name(model->kind));
     if (options->needs_calls && model->kind == MODEL_COUNTS)
         return !usage_error("--%s is for profiles and regions, and %s holds counts, which have no call paths",
@@ -215,11 +236,38 @@ static bool pprof_save(struct model *model, const char *path)
            output_commit_if(&output, pprof_write(model, false, fileno(output.file)));
 }
 
+static bool trace_save(const struct report_options *options, struct model *model)
+{
+    struct output output;
+    if (!output_open(&output, options->trace, stdout))
+        return false;
+    /* A timeline shows waiting too, unless an event is named. */
+    if (!options->event && model_find_metric(model, NAME_WALL) != NONE)
+        model->main_metric = model_find_metric(model, NAME_WALL);
+    struct call_tree calls;
+    calls_build(&calls, model, options->by_line, SPLIT_NONE);
+    trace_write(&calls, options->report.depth, output.file);
+    calls_free(&calls);
+    return output_commit(&output);
+}
+
+static bool phase_fits(const struct report_options *options, struct model *model)
+{
+    const bool is_part = options->from > 0 || options->to < INFINITY;
+    char *const fault = is_part || (options->trace && phase_whole(model).end == 0)
+                            ? phase_select(model, options->from, options->to)
+                            : NULL;
+    if (fault)
+        usage_error("%s cannot be shown by time: %s", options->report.source, fault);
+    free(fault);
+    return !fault;
+}
+
 static int model_show(struct report_options *options, struct model *model)
 {
-    const bool only_saves = options->pprof && options->report.view == VIEW_OWN &&
+    const bool only_saves = (options->pprof || options->trace) && options->report.view == VIEW_OWN &&
                             options->destination.form == FORM_TEXT && !options->destination.path;
-    if (!options_fit(options, model))
+    if (!options_fit(options, model) || !phase_fits(options, model))
         return EXIT_USAGE;
     if (model->kind == MODEL_PROFILE)
         profile_symbolize(model);
@@ -228,13 +276,14 @@ static int model_show(struct report_options *options, struct model *model)
         notes_tell(model);
     const bool ok = (only_saves || report_show(&options->report, options->by_line, options->split,
                                                &options->destination)) &&
-                    (!options->pprof || pprof_save(model, options->pprof));
+                    (!options->pprof || pprof_save(model, options->pprof)) &&
+                    (!options->trace || trace_save(options, model));
     return ok && !model->is_partial ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int report_main(int argc, char **argv)
 {
-    struct report_options options = {.report.least_percent = -1};
+    struct report_options options = {.report.least_percent = -1, .to = INFINITY};
     int status = options_parse(&options, argc, argv);
     if (status >= 0)
         return status;
