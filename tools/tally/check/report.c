@@ -1,4 +1,5 @@
 #include "check/check.h"
+#include "check/loops.h"
 
 #include "common/alloc.h"
 #include "common/causes.h"
@@ -153,6 +154,9 @@ void checkup_print(const struct checkup *checkup)
     if (checkup->answer_count > 0)
         printf("Known answers: %zu right of %zu tried; %zu could not be tried here.\n", right, tried,
                checkup->answer_count - tried);
+#ifndef HAVE_LOOPS
+    puts("No hardware event was compared with a known answer: those loops exist only for x86-64 and arm64.");
+#endif
     printf("Events: %zu available of %zu; %zu overflowed.\n", available, checkup->probe_count, overflowed);
     if (failures > 0)
         printf("%zu %s failed.\n", failures, failures == 1 ? "check" : "checks");
