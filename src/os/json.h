@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-enum { JSON_DEPTH_MAX = 32, JSON_FIELDS_MAX = 128 };
+enum { JSON_FIELDS_MAX = 128 };
 
 /* An object's members, as text. An array is "[" and an object "{"; a null is left out. */
 struct json_record {

@@ -133,8 +133,8 @@ static void each_fault_is_named_with_its_line(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
-        {"[{'EventName': 'LOST.ONE', 'EventCode': '1'},\n]", "a.json:2: a value should be here"},
-        {"", "a.json:1: the text ends too soon"},
+        {"[{'EventName': 'LOST.ONE', 'EventCode': '1'},\n]", "a.json:2: expected a string or a number"},
+        {"", "a.json:1: the file is cut short"},
         {"{'Event': [{'EventName': 'LOST.ONE', 'EventCode': '1'}]}", "a.json:1: it has no array of events"},
         {"{'EventName': 'LOST.ONE', 'EventCode': '1'}", "a.json:1: it has no array of events"},
         {"[\n\n{'EventName': 'LOST.ONE',\n'EventCode': 'x1'}]",

@@ -71,7 +71,7 @@ static void bad_text_visits_nothing(void **state)
         check_code(scan(texts[i]), PAPI_EINVAL, texts[i], __FILE__, __LINE__);
         assert_string_equal(seen, "");
     }
-    assert_refused(scan("[\n{\"a\":1}\n{}]"), PAPI_EINVAL, "f:3: a ',' or ']'");
+    assert_refused(scan("[\n{\"a\":1}\n{}]"), PAPI_EINVAL, "f:3: expected ',' or ']'");
     assert_refused(json_read_records("[]\0[", 4, "f", "", record_note, NULL), PAPI_EINVAL, "more follows");
     static char deep[100000];
     memset(deep, '[', sizeof deep - 1);

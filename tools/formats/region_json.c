@@ -51,7 +51,7 @@ static bool whole_read(struct region_reader *reader, const char *what, long long
 
 static void text_read(struct region_reader *reader, char **text)
 {
-    if (scanner_peek(reader->scanner) != '"' && scanner_peek(reader->scanner) != EOF)
+    if (scanner_peek(reader->scanner) != '"' && scanner_peek(reader->scanner) != JSON_END)
         scanner_fail(reader->scanner, "expected text in double quotes");
     if (scanner_scalar(reader->scanner)) {
         free(*text);
@@ -80,7 +80,7 @@ static uint32_t metric_define(struct region_reader *reader, struct metric *metri
                      metric_mismatch(metric, &model->metrics[index]));
     else if (metric->basis == TALLY_BASIS_ESTIMATED)
         model->metrics[index].basis = metric->basis;
-    return reader->scanner->error ? NONE : index;
+    return reader->scanner->failed ? NONE : index;
 }
 
 /* The next value, which lasts as long as the model. */
@@ -298,9 +298,9 @@ static bool measures_complete(struct region_reader *reader)
 static void region_add(struct region_reader *reader)
 {
     struct region_call *const call = &reader->call;
-    if (!reader->scanner->error && !call->name)
+    if (!reader->scanner->failed && !call->name)
         scanner_fail(reader->scanner, "a region has no \"name\"");
-    if (!reader->scanner->error && call->name &&
+    if (!reader->scanner->failed && call->name &&
         (call->open || call->calls == 0 || measures_complete(reader))) {
         if (!call->open)
             name_restore(reader);
@@ -393,7 +393,7 @@ static void thread_read(struct region_reader *reader)
     if (!have_regions)
         scanner_fail(scanner, "a thread has no \"regions\"");
     revisit(reader, regions, regions_read);
-    const char *const fault = scanner->error ? NULL : lineage_finish(&reader->lineage);
+    const char *const fault = scanner->failed ? NULL : lineage_finish(&reader->lineage);
     if (fault)
         scanner_fail(scanner, "%s", fault);
     lineage_free(&reader->lineage);
@@ -418,7 +418,7 @@ static void document_read(struct region_reader *reader)
     bool have_threads = false, have_definitions = false, have_version = false;
     const char *other_format = "this is no report on regions: it has no \"threads\"";
     long double mhz;
-    if (scanner_peek(scanner) == EOF)
+    if (scanner_peek(scanner) == JSON_END)
         scanner_fail(scanner, "the file is empty");
     for (scanner_enter(scanner, '{', "a report"); scanner_member(scanner);) {
         have_version |= key_is(reader, "papi_version") || key_is(reader, "tally");
@@ -452,7 +452,7 @@ static void document_read(struct region_reader *reader)
             scanner_skip(scanner);
         }
     }
-    if (scanner_peek(scanner) != EOF)
+    if (scanner_peek(scanner) != JSON_END)
         scanner_fail(scanner, "there is more after the report; keep each report in a file of its own");
     revisit(reader, definitions, definitions_read);
     if (!have_threads)
@@ -478,8 +478,6 @@ char *region_json_read(struct model *model, struct merge *merge, gzFile file, st
     };
     document_read(&reader);
     merge_end_process(merge, &reader.process);
-    char *const error = reader.scanner->error ? xstrdup(reader.scanner->error) : NULL;
-    scanner_free(reader.scanner);
     free(reader.measures);
-    return error;
+    return scanner_finish(reader.scanner);
 }
