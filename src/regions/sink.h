@@ -1,9 +1,10 @@
 /* Text for a descriptor, written without stdio or the heap, so that a signal handler may do it. */
 #pragma once
 
+#include "os/write.h"
+
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 struct sink {
     int fd;
@@ -21,10 +22,6 @@ void sink_real(struct sink *sink, double value);
 void sink_escaped(struct sink *sink, const char *text);
 /* Returns `error`. */
 int sink_flush(struct sink *sink);
-
-/* Writes it all, at `offset` unless that is negative. Returns 0 or errno. A closed pipe or
- * the limit on file size is an error here, and not a signal that ends the program. */
-int write_fully(int fd, const void *bytes, size_t length, off_t offset);
 
 /* One line on stderr, after "Tally: ". Format only strings and integers. */
 __attribute__((cold, format(printf, 1, 2))) void say(const char *format, ...);
