@@ -91,16 +91,17 @@ typedef void *vptr_t;
 #define PAPI_VERB_ECONT 1 /* errors are printed too */
 #define PAPI_VERB_ESTOP 2 /* the same: the library never ends the program */
 
-/* Pass PAPI_VER_CURRENT, and expect it back. May be repeated. */
+/* Starts the library. Pass PAPI_VER_CURRENT, and expect it back. It may be repeated. */
 int PAPI_library_init(int version);
-/* The PAPI_*_INITED bits. */
+/* Returns PAPI_NOT_INITED, or the PAPI_*_INITED bits that apply. */
 int PAPI_is_initialized(void);
 /* Destroys every set of every thread. */
 void PAPI_shutdown(void);
-/* A constant phrase for a result code, or NULL for any other number. */
+/* Returns a constant phrase for a result code, or NULL for any other number. */
 char *PAPI_strerror(int code);
 /* Prints this thread's last failure on stderr, after `prefix` if there is one. */
 void PAPI_perror(const char *prefix);
+/* Chooses whether a failure is printed as well as returned. Any level but PAPI_QUIET prints it. */
 int PAPI_set_debug(int level);
 #define PAPI_descr_error(code) PAPI_strerror(code)
 
@@ -196,17 +197,19 @@ typedef struct event_info {
     char quals_descrs[PAPI_MAX_COMP_QUALS][PAPI_HUGE_STR_LEN];
 } PAPI_event_info_t;
 
+/* Finds the code of a preset, a native event or a user's event. */
 int PAPI_event_name_to_code(const char *name, int *code);
-/* Writes at most PAPI_MAX_STR_LEN bytes. */
+/* Stores an event's name, in at most PAPI_MAX_STR_LEN bytes. */
 int PAPI_event_code_to_name(int code, char *name);
+/* Describes an event, with its formula if it is derived. */
 int PAPI_get_event_info(int code, PAPI_event_info_t *info);
-/* PAPI_OK only if the event can be added to an empty set and started. */
+/* These return PAPI_OK only if the event can be added to an empty set and started. */
 int PAPI_query_event(int code);
 int PAPI_query_named_event(const char *name);
-/* Moves *code on; PAPI_ENOEVNT at the end. */
+/* These move `*code` to the event that `modifier` chooses, and return PAPI_ENOEVNT at the end. */
 int PAPI_enum_event(int *code, int modifier);
 int PAPI_enum_cmp_event(int *code, int modifier, int component);
-/* The index of the event's component. */
+/* Returns the index of the event's component. */
 int PAPI_get_event_component(int code);
 #define PAPI_COMPONENT_INDEX(code) PAPI_get_event_component(code)
 
@@ -224,50 +227,60 @@ int PAPI_get_event_component(int code);
 #define PAPI_ATTACHED     0x80
 #define PAPI_CPU_ATTACHED 0x100
 
-/* *set must hold PAPI_NULL. */
+/* Makes an empty set. `*set` must hold PAPI_NULL. */
 int PAPI_create_eventset(int *set);
 /* Empties a stopped set and puts its options back. */
 int PAPI_cleanup_eventset(int set);
-/* The set must be empty. Stores PAPI_NULL. */
+/* Releases a set, which must be empty, and stores PAPI_NULL. */
 int PAPI_destroy_eventset(int *set);
+/* These add an event to a stopped set, if it can be counted beside the others. */
 int PAPI_add_event(int set, int code);
 int PAPI_add_named_event(int set, const char *name);
+/* These take an event out of a stopped set. */
 int PAPI_remove_event(int set, int code);
 int PAPI_remove_named_event(int set, const char *name);
-/* A positive result is how many succeeded before one failed. */
+/* These add or remove several events. A positive result is how many succeeded before one failed. */
 int PAPI_add_events(int set, int *codes, int number);
 int PAPI_remove_events(int set, int *codes, int number);
-/* *number is the room in `codes` on the way in, and how many were stored on the way out. Room 0 asks for the
- * size of the set. */
+/* Stores the set's events. `*number` is the room in `codes` on the way in, and how many were stored on
+ * the way out. Room 0 asks for the size of the set. */
 int PAPI_list_events(int set, int *codes, int *number);
+/* Returns how many events the set has. */
 int PAPI_num_events(int set);
+/* Stores PAPI_RUNNING or PAPI_STOPPED, with any other bits that apply, such as PAPI_MULTIPLEXING. */
 int PAPI_state(int set, int *state);
 /* Limits the set to one component's events. */
 int PAPI_assign_eventset_component(int set, int component);
+/* Returns the index of the set's component. */
 int PAPI_get_eventset_component(int set);
 
 /* Counts the calling thread, or what the set is attached to, from zero. */
 int PAPI_start(int set);
-/* `values` has one entry per event, in the order of adding. Stop accepts NULL. */
+/* These store the counts, with one entry for each event in the order of adding. A stop also ends
+ * counting, and accepts NULL. A read is safe in a signal handler. */
 int PAPI_stop(int set, long long *values);
 int PAPI_read(int set, long long *values);
-/* Also gives PAPI_get_real_cyc(). */
+/* Reads the counts, and also stores PAPI_get_real_cyc(). */
 int PAPI_read_ts(int set, long long *values, long long *cycles);
 /* Adds the counts to `values`, and resets them. */
 int PAPI_accum(int set, long long *values);
+/* Takes the counts back to zero. */
 int PAPI_reset(int set);
+/* Sets the counts, or the setting behind an event such as a power limit. */
 int PAPI_write(int set, long long *values);
 
+/* These make a stopped set count another thread, or go back to the thread that starts it. */
 int PAPI_attach(int set, unsigned long tid);
 int PAPI_detach(int set);
 
 #define PAPI_MULTIPLEX_DEFAULT  0x0
 #define PAPI_MULTIPLEX_FORCE_SW 0x1
 
+/* Older programs call this before they multiplex. It is not needed. */
 int PAPI_multiplex_init(void);
 /* Lets the set's events take turns on the counters. Values become estimates. */
 int PAPI_set_multiplex(int set);
-/* 1 or 0. */
+/* Returns 1 if the set is multiplexed, and otherwise 0. */
 int PAPI_get_multiplex(int set);
 
 /* Sampling */
@@ -301,7 +314,7 @@ typedef struct _papi_sprofil {
 int PAPI_overflow(int set, int code, int threshold, int flags, PAPI_overflow_handler_t handler);
 /* Turns a handler's vector into positions in the set. */
 int PAPI_get_overflow_event_index(int set, long long overflow_vector, int *positions, int *number);
-/* Keep histograms of the addresses at which the event overflows. */
+/* These keep histograms of the addresses at which the event overflows. */
 int PAPI_profil(void *buckets, unsigned size, vptr_t offset, unsigned scale, int set, int code, int threshold,
                 int flags);
 int PAPI_sprofil(PAPI_sprofil_t *regions, int number, int set, int code, int threshold, int flags);
@@ -337,23 +350,29 @@ typedef struct _papi_all_thr_spec {
 int PAPI_thread_init(unsigned long (*id)(void));
 int PAPI_register_thread(void);
 int PAPI_unregister_thread(void);
+/* Returns the number that names the calling thread. */
 unsigned long PAPI_thread_id(void);
+/* Stores the numbers of at most `*number` known threads, and then how many there are. */
 int PAPI_list_threads(unsigned long *ids, int *number);
+/* These keep a pointer for each thread, under the tag PAPI_USR1_TLS or PAPI_USR2_TLS. */
 int PAPI_get_thr_specific(int tag, void **data);
 int PAPI_set_thr_specific(int tag, void *data);
+/* These give the program two mutexes, PAPI_USR1_LOCK and PAPI_USR2_LOCK. */
 int PAPI_lock(int lock);
 int PAPI_unlock(int lock);
 
-/* Timers: "real" is monotonic wall time, and "virt" the calling thread's CPU time. */
+/* Timers */
 
+/* These return the monotonic wall time. Its cycles are at the CPU's nominal rate. */
 long long PAPI_get_real_cyc(void);
 long long PAPI_get_real_nsec(void);
 long long PAPI_get_real_usec(void);
+/* These return the calling thread's CPU time. */
 long long PAPI_get_virt_cyc(void);
 long long PAPI_get_virt_nsec(void);
 long long PAPI_get_virt_usec(void);
 
-/* Components: the sources of events */
+/* Components: these are the sources of events. */
 
 typedef struct _papi_component_option {
     char name[PAPI_MAX_STR_LEN];
@@ -396,13 +415,16 @@ typedef struct _papi_component_option {
     unsigned int reserved_bits : 19;
 } PAPI_component_info_t;
 
+/* Returns how many components there are. They are numbered from 0, which is perf_event. */
 int PAPI_num_components(void);
+/* Starts a component and returns its record, or NULL if there is no such number. */
 const PAPI_component_info_t *PAPI_get_component_info(int component);
+/* Returns the number of the component with this name. */
 int PAPI_get_component_index(const char *name);
-/* Only before PAPI_library_init. */
+/* These turn a component off. They must come before PAPI_library_init. */
 int PAPI_disable_component(int component);
 int PAPI_disable_component_by_name(const char *name);
-/* How many events can be counted at once. */
+/* These return how many events can be counted at once, by a component or by the CPU. */
 int PAPI_num_cmp_hwctrs(int component);
 int PAPI_num_hwctrs(void);
 
@@ -506,6 +528,7 @@ typedef struct _papi_hw_info {
     int reserved[8];
 } PAPI_hw_info_t;
 
+/* Describes the CPUs and their caches. */
 const PAPI_hw_info_t *PAPI_get_hardware_info(void);
 
 typedef enum {
@@ -601,6 +624,7 @@ typedef enum {
 
 /* Each call gives the next kind of device among `kinds`, and fails after the last. */
 int PAPI_enum_dev_type(int kinds, void **handle);
+/* These store an attribute of a kind of device, or of one device of that kind. */
 int PAPI_get_dev_type_attr(void *handle, PAPI_dev_type_attr_e attribute, void *value);
 int PAPI_get_dev_attr(void *handle, int device, PAPI_dev_attr_e attribute, void *value);
 
@@ -657,8 +681,10 @@ typedef struct _dmem_t {
 #define PAPIF_DMEM_PTE        12
 #define PAPIF_DMEM_MAXVAL     12
 
+/* These give the names and the addresses of the program, and of its shared libraries. */
 const PAPI_exe_info_t *PAPI_get_executable_info(void);
 const PAPI_shlib_info_t *PAPI_get_shared_lib_info(void);
+/* Stores how much memory the process uses. */
 int PAPI_get_dmem_info(PAPI_dmem_info_t *memory);
 
 /* Options */
@@ -802,35 +828,46 @@ typedef union {
     PAPI_user_defined_events_file_t events_file;
 } PAPI_option_t;
 
-/* An option that is one number, such as PAPI_MAX_CPUS, is returned rather than stored. */
+/* These read an option. One that is a single number, such as PAPI_MAX_CPUS, is returned rather than
+ * stored. */
 int PAPI_get_opt(int option, PAPI_option_t *value);
 int PAPI_get_cmp_opt(int option, PAPI_option_t *value, int component);
+/* Sets an option, such as PAPI_DOMAIN or PAPI_INHERIT. A set's options may change whenever it is stopped. */
 int PAPI_set_opt(int option, PAPI_option_t *value);
-/* Defaults for sets that get their first event afterwards. */
+/* These change the defaults for sets that get their first event afterwards. */
 int PAPI_set_domain(int domain);
 int PAPI_set_cmp_domain(int domain, int component);
 int PAPI_set_granularity(int granularity);
 int PAPI_set_cmp_granularity(int granularity, int component);
 
-/* Regions: no set-up; $PAPI_EVENTS chooses the events, and a report is written at exit. */
+/* Regions: these need no set-up. $PAPI_EVENTS chooses the events. */
 
+/* Opens a region on this thread. The first call starts the library and the counters. */
 int PAPI_hl_region_begin(const char *region);
+/* Records the counts so far in the innermost open region of that name. */
 int PAPI_hl_read(const char *region);
+/* Closes the innermost open region, which must have that name. */
 int PAPI_hl_region_end(const char *region);
+/* Gives this thread's counters back. The next region takes them again. */
 int PAPI_hl_stop(void);
 
 /* Rates: the first call starts counting, and each later one covers the time since the last. */
 
+/* These give the events per cycle: instructions, or an event of your choice. */
 int PAPI_ipc(float *real_time, float *cpu_time, long long *instructions, float *ipc);
 int PAPI_epc(int code, float *real_time, float *cpu_time, long long *reference_cycles, long long *cycles,
              long long *events, float *epc);
+/* These give the millions of floating-point operations or instructions in each second of CPU time. */
 int PAPI_flops_rate(int code, float *real_time, float *cpu_time, long long *operations, float *mflops);
 int PAPI_flips_rate(int code, float *real_time, float *cpu_time, long long *instructions, float *mflips);
+/* Gives the counters of the rate calls back. */
 int PAPI_rate_stop(void);
 
-/* The calls that PAPI 6 removed. Each thread has one list of counters, and needs no set-up. */
+/* The calls that PAPI 6 removed: each thread has one list of counters, and needs no set-up. */
 
+/* Returns how many events can be counted at once. */
 int PAPI_num_counters(void);
+/* Starts counting these events on the calling thread. */
 int PAPI_start_counters(int *codes, int number);
 /* Read stores the counts and accum adds them; both then reset. `number` is the room in `values`. */
 int PAPI_read_counters(long long *values, int number);

@@ -94,6 +94,7 @@ class OneModel(unittest.TestCase):
             counts_write(f"{job}.json", {"E": (5, facts("package"))}, host="h")
         self.assertEqual(self.reported("1", "2")["regions"][0]["events"]["E"]["value"], 10)
         self.assertEqual(self.reported("1.json", "2.json")["events"][0]["value"], 10)
+        self.assertEqual(self.reported("1.json", "2.json")["seconds"]["elapsed"]["value"], 2)
 
     def test_the_counts_of_ranks_are_merged_by_scope(self):
         for rank, host in enumerate("aab"):

@@ -253,14 +253,18 @@ static void rank_fold(struct merge *merge, uint32_t context, uint32_t metric)
     if (metric == model->elapsed && context < CONTEXTS_WITH_RANK_TIMES)
         rank_time_keep(summary, merge->rank, value);
     part->at[WHOLE].calls += part->at[RANK].calls;
-    if (metric == model->elapsed || !is_shared_within(model, metric, RANK)) {
+    /* The time of a region adds up over ranks, while commands that ran together took as long as the slowest.
+     */
+    const bool is_elapsed = metric == model->elapsed;
+    if (is_elapsed ? model->kind != MODEL_COUNTS : !is_shared_within(model, metric, RANK)) {
         part->at[WHOLE].value += value;
         return;
     }
     const struct process *const process = &model->processes[merge->rank];
     const uint32_t next = merge->host_counts.count;
-    const uint32_t number = hashset_add(
-        &merge->host_counts, &(struct host_count){context, metric, process->run, process->host, 0});
+    const uint32_t number =
+        hashset_add(&merge->host_counts,
+                    &(struct host_count){context, metric, process->run, is_elapsed ? 0 : process->host, 0});
     struct host_count *const host = (struct host_count *)merge->host_counts.items + number;
     if (number == next || value > host->most) {
         part->at[WHOLE].value += value - host->most;
@@ -305,13 +309,9 @@ static void summary_finish(struct merge *merge, uint32_t context)
         struct figure *const figure = &summary->figures[i];
         if (figure->all.calls == 0 || !metric_is_sum(&model->metrics[i]))
             continue;
-        /* Commands that were counted side by side took as long as the slowest, and none stands in for
-         * another. */
-        if (model->kind == MODEL_COUNTS) {
-            if (i == model->elapsed)
-                parts[i].at[WHOLE].value = figure->ranks.most;
+        /* One file of counts does not stand in for another. */
+        if (model->kind == MODEL_COUNTS)
             continue;
-        }
         figure->all.is_scaled |= figure->all.calls != summary->calls;
         if (model->metrics[i].scope == TALLY_SCOPE_THREAD)
             parts[i].at[WHOLE].value = measure_scaled(&figure->all, summary->calls, time);
