@@ -90,6 +90,22 @@ static void groups_skip_what_is_lacking(void **state)
     assert_contains(expect(0, "tally stat -g ipc true")->err, "IPC is instructions per cycle");
 }
 
+static void groups_count_on_every_cpu(void **state)
+{
+    (void)state;
+    static const char *const machines[] = {"intel", "amd", "hybrid", "arm64"}, *const groups[] = {
+                                                                                   "branch", "cache", "flops",
+                                                                                   "ipc", "tlb"};
+    for (size_t i = 0; i < COUNT_OF(machines) * COUNT_OF(groups); i++) {
+        const size_t machine = i / COUNT_OF(groups);
+        const char *group = groups[i % COUNT_OF(groups)];
+        next_run_simulates(machines[machine]);
+        /* Alder Lake's small cores and Neoverse N1 cannot count floating-point operations. */
+        assert_lacks(expect(machine >= 2 && strcmp(group, "flops") == 0, "tally stat -g %s true", group)->err,
+                     "unknown event");
+    }
+}
+
 static void energy_is_in_joules_and_watts(void **state)
 {
     (void)state;
@@ -189,6 +205,7 @@ int main(void)
         cmocka_unit_test(multiplexes_only_what_does_not_fit),
         cmocka_unit_test(a_total_makes_up_for_intervals_with_no_turn),
         cmocka_unit_test(groups_skip_what_is_lacking),
+        cmocka_unit_test(groups_count_on_every_cpu),
         cmocka_unit_test(energy_is_in_joules_and_watts),
         cmocka_unit_test(memory_has_a_bandwidth),
         cmocka_unit_test(topdown_gives_percentages),

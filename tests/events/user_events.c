@@ -376,33 +376,6 @@ static void limits_hold(void **state)
     assert_counts("M16000", 16000 * FAULTS);
 }
 
-static void groups_load_everywhere(void **state)
-{
-    (void)state;
-    struct file_names files;
-    assert_int_equal(file_list(&files, GROUPS_FOLDER), 0);
-    assert_int_equal(files.count, 5);
-    for (enum sim_machine machine = SIM_NO_PMU; machine <= SIM_ARM64; machine++) {
-        for (int i = 0; i < files.count; i++) {
-            char text[4096];
-            machine_start(machine);
-            assert_true(file_read(text, sizeof text, GROUPS_FOLDER "/%s", files.names[i]) > 0);
-            assert_memory_equal(text, "# ", 2);
-            assert_defines(text);
-            int code = PAPI_UE_MASK, usable = 0;
-            do
-                usable += PAPI_query_event(code) == PAPI_OK;
-            while (PAPI_enum_event(&code, PAPI_ENUM_EVENTS) == PAPI_OK);
-            /* Alder Lake's small cores and Neoverse N1 cannot count floating-point operations. */
-            const bool lacks =
-                machine == SIM_NO_PMU || (machine >= SIM_HYBRID && strstr(files.names[i], "flops"));
-            if ((usable == 0) != lacks)
-                fail_msg("%s has %d usable metrics on machine %d", files.names[i], usable, machine);
-        }
-    }
-    file_names_free(&files);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -422,7 +395,6 @@ int main(void)
         machine_test(cycles_are_refused),
         machine_test(a_running_set_keeps_its_definition),
         machine_test(limits_hold),
-        machine_test(groups_load_everywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
