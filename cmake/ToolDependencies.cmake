@@ -2,7 +2,9 @@
 #
 #   PkgConfig::JANSSON             JSON
 #   PkgConfig::PROFILE_LIBRARIES   protobuf-c and zlib; PROTOC_C is the compiler for .proto files
+#   LIBIBERTY                      the demangler, which comes only as a static library
 #   LIBDW_INCLUDE_DIR              the headers of libdw, which is opened at run time
+#   CAPSTONE_INCLUDE_DIR           the same for Capstone
 #   LIBUNWIND_INCLUDE_DIRS         the same for libunwind, where TALLY_SAMPLER is true
 #
 # A new dependency also goes in scripts/install-packages, scripts/debian-sysroot and packaging/.
@@ -47,6 +49,11 @@ endif()
 tally_require(PROTOC_C "protobuf-c's compiler" protobuf-c-compiler protobuf-c-compiler)
 find_path(LIBDW_INCLUDE_DIR elfutils/libdwfl.h)
 tally_require(LIBDW_INCLUDE_DIR libdw libdw-dev elfutils-devel)
+find_path(CAPSTONE_INCLUDE_DIR capstone/capstone.h)
+tally_require(CAPSTONE_INCLUDE_DIR Capstone libcapstone-dev capstone-devel)
+# Some toolchains keep it among the compiler's own libraries.
+find_library(LIBIBERTY iberty HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES})
+tally_require(LIBIBERTY libiberty libiberty-dev binutils-devel)
 
 if(missing)
   message(FATAL_ERROR "The tools need packages that were not found:\n${missing}"

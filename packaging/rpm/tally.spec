@@ -13,6 +13,8 @@ Summary:        Performance counters and profiles through the PAPI API
 License:        BSD-3-Clause
 Source0:        tally-%{version}.tar.gz
 
+BuildRequires:  binutils-devel
+BuildRequires:  capstone-devel
 BuildRequires:  cmake >= 3.18
 BuildRequires:  elfutils-devel
 BuildRequires:  gcc
@@ -28,7 +30,9 @@ BuildRequires:  libunwind-devel
 Requires:       libunwind
 %endif
 Requires:       elfutils-libs
+Recommends:     capstone
 Recommends:     libpfm
+Recommends:     libzstd
 
 %description
 Tally is an independent implementation of PAPI, with a command that counts

@@ -4,6 +4,7 @@
 
 #include "common/alloc.h"
 #include "symbols/declaration.h"
+#include "symbols/demangle.h"
 #include "symbols/elfutils.h"
 #include "symbols/scopes.h"
 
@@ -292,7 +293,7 @@ static const char *best_name(Dwarf_Die *die, const char *symbol)
 
 static void frame_name(struct model *model, struct frame *frame, const char *symbol)
 {
-    char *bare = xstrndup(symbol, strcspn(symbol, is_mangled(symbol) ? ".@" : "@"));
+    char *bare = xstrndup(symbol, is_mangled(symbol) ? symbol_stem_length(symbol) : strcspn(symbol, "@"));
     char *demangled = demangle(bare);
     frame->symbol = model_name(model, bare);
     frame->function = demangled ? model_name(model, demangled) : frame->symbol;

@@ -1,6 +1,7 @@
 #include "symbols/declaration.h"
 
 #include "common/alloc.h"
+#include "symbols/demangle.h"
 
 #include <dwarf.h>
 #include <stdlib.h>

@@ -1,10 +1,7 @@
 #include "symbols/elfutils.h"
 
-#include "common/message.h"
-
 #include <dlfcn.h>
 #include <dwarf.h>
-#include <string.h>
 
 struct elfutils elfutils;
 
@@ -28,31 +25,8 @@ const char *die_string(Dwarf_Die *die, unsigned name)
     return elfutils.dwarf_formstring(elfutils.dwarf_attr_integrate(die, name, &attribute));
 }
 
-bool is_mangled(const char *name)
-{
-    return name && strncmp(name, "_Z", 2) == 0;
-}
-
 const char *die_linkage_name(Dwarf_Die *die)
 {
     const char *name = die_string(die, DW_AT_linkage_name);
     return name ? name : die_string(die, DW_AT_MIPS_linkage_name);
-}
-
-char *demangle(const char *symbol)
-{
-    typedef char *demangler(const char *symbol, char *buffer, size_t *size, int *status);
-    static demangler *function;
-    static bool tried;
-    if (!is_mangled(symbol))
-        return NULL;
-    if (!tried) {
-        void *library = dlopen("libstdc++.so.6", RTLD_LAZY);
-        function = library ? (demangler *)dlsym(library, "__cxa_demangle") : NULL;
-        if (!function)
-            message_note("C++ names stay mangled without libstdc++: %s", dlerror());
-    }
-    tried = true;
-    int status;
-    return function ? function(symbol, NULL, NULL, &status) : NULL;
 }

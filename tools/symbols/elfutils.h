@@ -1,4 +1,4 @@
-/* libdw and the C++ demangler, opened on first need so that `tally stat` does not pay to load them. */
+/* libdw and libelf, opened on first need so that `tally stat` does not pay to load them. */
 #pragma once
 
 #include <elfutils/libdwfl.h>
@@ -27,7 +27,3 @@ const char *elfutils_open(void);
 /* An entry's attribute, or that of its declaration; NULL if there is none. */
 const char *die_string(Dwarf_Die *die, unsigned name);
 const char *die_linkage_name(Dwarf_Die *die);
-
-bool is_mangled(const char *name);
-/* The C++ name for `symbol`, to free, or NULL if it is not one. */
-char *demangle(const char *symbol);

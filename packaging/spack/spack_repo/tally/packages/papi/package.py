@@ -41,6 +41,8 @@ class Papi(CMakePackage):
     depends_on("libpfm4")
 
     depends_on("pkgconfig", type="build", when="+tools")
+    depends_on("capstone@4:", when="+tools")
+    depends_on("libiberty+pic", when="+tools")
     depends_on("elfutils", when="+tools")
     depends_on("jansson", when="+tools")
     depends_on("libunwind", when="+tools target=x86_64:")
