@@ -17,7 +17,11 @@ export default [
     files: ["**/*.css"],
     language: "css/css",
     plugins: { css },
-    rules: { ...css.configs.recommended.rules, "css/no-invalid-properties": ["error", { allowUnknownVariables: true }] },
+    rules: {
+      ...css.configs.recommended.rules,
+      "css/no-important": "off", // nothing else outranks a style that a script has set
+      "css/no-invalid-properties": ["error", { allowUnknownVariables: true }],
+    },
   },
   {
     files: ["**/*.html"],

@@ -170,7 +170,7 @@ static int write_recipe(const struct plan *plan, int index, struct preset_recipe
             } else {
                 return fail(PAPI_ENOEVNT,
                             "%s is unavailable: " CAUSE "only the kernel's generic event is known for %s, "
-                                                        "and the other cores count it differently",
+                            "and the other cores count it differently",
                             preset_meaning(index)->name, part->core.pmu);
             }
         }

@@ -1,7 +1,6 @@
 /* Definition files, counted on a simulated Skylake-SP. */
 #include "helpers.h"
 #include "os/cycles.h"
-#include "os/file.h"
 
 #include <errno.h>
 #include <math.h>

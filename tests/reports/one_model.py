@@ -19,7 +19,11 @@ from pathlib import Path
 
 TALLY = os.path.abspath(sys.argv.pop(1))
 SAMPLES = Path(__file__).resolve().parent / "released"
-INPUTS = {"counts": f"{SAMPLES}/counts-user.json", "regions": f"{SAMPLES}/regions-ranks", "profile": f"{SAMPLES}/profile"}
+INPUTS = {
+    "counts": f"{SAMPLES}/counts-user.json",
+    "regions": f"{SAMPLES}/regions-ranks",
+    "profile": f"{SAMPLES}/profile",
+}
 
 
 def facts(scope="thread", aggregation="sum", role="none", **more):
@@ -108,17 +112,26 @@ class OneModel(unittest.TestCase):
     def test_a_ratio_is_worked_out_from_its_terms(self):
         events = {"R": facts(aggregation="ratio", formula="{x} / {y}"),
                   "term:x": facts(term="x"), "term:y": facts(term="y")}
-        regions_write("o/rank_0.json", events, [[{"R": 9, "term:x": 9, "term:y": 1}, {"R": 1, "term:x": 1, "term:y": 1}],
-                                                [{"R": 1, "term:x": 98, "term:y": 98}]])
+        regions_write(
+            "o/rank_0.json",
+            events,
+            [
+                [{"R": 9, "term:x": 9, "term:y": 1}, {"R": 1, "term:x": 1, "term:y": 1}],
+                [{"R": 1, "term:x": 98, "term:y": 98}],
+            ],
+        )
         shown = self.reported("o")["regions"][0]["events"]
         self.assertEqual(list(shown), ["R"])
         self.assertEqual((shown["R"]["value"], shown["R"]["threads"]["max"]), (1.08, 5))
 
     def test_derived_metrics_follow_roles_and_modes(self):
         for modes, expected in ((["user", "kernel"], {"IPC": 1.5, "clock": 2}), (["user"], {"IPC": 1.5})):
-            events = {"i": (3e9, facts(role="instructions", modes=modes)), "c": (2e9, facts(role="cycles", modes=modes)),
-                      "t": (1e9, facts(role="clock", modes=["user", "kernel"])),
-                      "PAPI_TOT_CYC": (7, facts(role="cycles", modes=["kernel"]))}
+            events = {
+                "i": (3e9, facts(role="instructions", modes=modes)),
+                "c": (2e9, facts(role="cycles", modes=modes)),
+                "t": (1e9, facts(role="clock", modes=["user", "kernel"])),
+                "PAPI_TOT_CYC": (7, facts(role="cycles", modes=["kernel"])),
+            }
             counts_write("c.json", events)
             regions_write("o/rank_0.json", {name: it for name, (_, it) in events.items()},
                           [[{name: value for name, (value, _) in events.items()}]])
@@ -139,7 +152,11 @@ class OneModel(unittest.TestCase):
         Path("p/cut.pb.gz").write_bytes(b"")
         regions_write("o/rank_0.json", {}, [[{}]], notes=["Mind the gap."])
         counts_write("c.json", {}, notes=["Mind the gap."])
-        for path, note, status in (("p", "cut.pb.gz is left out", 1), ("o", "Mind the gap.", 0), ("c.json", "Mind the gap.", 0)):
+        for path, note, status in (
+            ("p", "cut.pb.gz is left out", 1),
+            ("o", "Mind the gap.", 0),
+            ("c.json", "Mind the gap.", 0),
+        ):
             for form in ([], ["--json"], ["--html", "-"]):
                 self.assertIn(note, self.tally("report", *form, path, status=status).stdout)
                 self.assertIn(note, self.tally("diff", *form, path, path).stdout)
@@ -168,8 +185,12 @@ class OneModel(unittest.TestCase):
         self.assertEqual([it["name"] for it in self.reported("--depth", "1", INPUTS["regions"])["regions"]],
                          ["output", "solve"])
         self.assertEqual(self.reported("--flat", INPUTS["regions"])["functions"][0]["events"]["time"]["self"], step)
-        for option, kind, reason in (("--lines", "regions", "keep no code"), ("--split=rank", "counts", "is for profiles"),
-                                     ("--top-down", "counts", "no call paths"), ("--min=5", "counts", "no call paths")):
+        for option, kind, reason in (
+            ("--lines", "regions", "keep no code"),
+            ("--split=rank", "counts", "is for profiles"),
+            ("--top-down", "counts", "no call paths"),
+            ("--min=5", "counts", "no call paths"),
+        ):
             self.assertIn(reason, self.tally("report", option, INPUTS[kind], status=2).stderr)
         self.assertIn("cannot be shared out",
                       self.tally("report", "--flat", "-e", "my_ipc", INPUTS["regions"], status=2).stderr)
@@ -179,15 +200,23 @@ class OneModel(unittest.TestCase):
         counts_write("b.json", {"n": (110, facts())}, exit_status=0)
         counts_write("crashed.json", {"n": (1, facts())}, signal=11)
         self.tally("diff", "--fail-above=10", "a.json", "b.json")
-        self.assertIn("run,n,,,,100,110,10,fail", self.tally("diff", "--csv", "--fail-above=9", "a.json", "b.json", status=1).stdout)
-        self.assertIn("ended differently", self.tally("diff", "--fail-above=9", "a.json", "crashed.json", status=2).stderr)
+        self.assertIn(
+            "run,n,,,,100,110,10,fail",
+            self.tally("diff", "--csv", "--fail-above=9", "a.json", "b.json", status=1).stdout,
+        )
+        self.assertIn(
+            "ended differently", self.tally("diff", "--fail-above=9", "a.json", "crashed.json", status=2).stderr
+        )
         self.assertIn("two of one kind", self.tally("diff", "a.json", INPUTS["profile"], status=2).stderr)
 
         os.mkdir("twice")
         for name in "ab":
             shutil.copy(SAMPLES / "profile-merged.pb.gz", f"twice/{name}.pb.gz")
-        changes = json.loads(self.tally("diff", "--json", "-e", "task-clock", "--fail-above=99", "twice/a.pb.gz", "twice",
-                                        status=1).stdout)["functions"]
+        changes = json.loads(
+            self.tally(
+                "diff", "--json", "-e", "task-clock", "--fail-above=99", "twice/a.pb.gz", "twice", status=1
+            ).stdout
+        )["functions"]
         self.assertEqual([(it["path"], it["change_percent"], it["status"]) for it in changes[:2]],
                          [("[whole profile]", 100, "fail"), ("spin", 100, "ok")])
 
@@ -203,8 +232,11 @@ class OneModel(unittest.TestCase):
     def test_a_file_is_known_by_what_it_holds(self):
         for path in (INPUTS["counts"], INPUTS["regions"] + "/rank_000000.json"):
             expected, text = self.reported(path), Path(path).read_text()
-            forms = {"zipped": gzip.compress(text.encode()), "windows": b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
-                     "sorted": json.dumps(json.loads(text), sort_keys=True).encode()}
+            forms = {
+                "zipped": gzip.compress(text.encode()),
+                "windows": b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+                "sorted": json.dumps(json.loads(text), sort_keys=True).encode(),
+            }
             for name, data in forms.items():
                 Path(name).write_bytes(data)
                 self.assertEqual(self.reported(name), expected, name)
