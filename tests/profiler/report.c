@@ -243,7 +243,7 @@ static void other_events_are_not_merged(void **state)
     assert_contains(expect(1, "tally report p")->err, "it has other events");
 }
 
-static void a_rebuilt_binary_is_named_and_not_read(void **state)
+static void a_profile_outlasts_its_binaries(void **state)
 {
     (void)state;
     require_sampling();
@@ -257,11 +257,10 @@ static void a_rebuilt_binary_is_named_and_not_read(void **state)
         assert_contains(expect(0, "tally report --folded p")->out, "plugin_run;work_a");
         const struct outcome *outcome =
             expect(0, "cp \"$PROGRAMS/%s.so\" it.so; tally report --folded p", plugins[i][1]);
-        assert_contains(outcome->err, "it.so has been rebuilt");
-        assert_contains(outcome->out, ";it.so+0x");
-        assert_lacks(outcome->out, "plugin_run");
+        assert_contains(outcome->out, "plugin_run;work_a");
+        assert_string_equal(outcome->err, "");
     }
-    assert_contains(expect(0, "rm it.so; tally report p")->err, "it.so is gone");
+    assert_contains(expect(0, "rm it.so; tally report --folded p")->out, "plugin_run;work_a");
 }
 
 static void functions_of_one_name_are_kept_apart(void **state)
@@ -361,7 +360,7 @@ int main(void)
         cmocka_unit_test(the_slowest_rank_is_the_one_that_others_wait_for),
         cmocka_unit_test(no_cut_or_flipped_file_is_misread),
         cmocka_unit_test(other_events_are_not_merged),
-        cmocka_unit_test(a_rebuilt_binary_is_named_and_not_read),
+        cmocka_unit_test(a_profile_outlasts_its_binaries),
         cmocka_unit_test(functions_of_one_name_are_kept_apart),
         cmocka_unit_test(profiles_and_regions_are_not_mistaken_for_each_other),
         cmocka_unit_test(an_event_with_no_counts_keeps_its_heading),

@@ -68,7 +68,7 @@ static void model_check(struct model *model)
     /* It takes several ranks to compare. */
     for (uint32_t i = 1; is_profile && i < model->process_count; i++)
         model->processes[i].rank = (int32_t)i;
-    profile_symbolize(model);
+    symbols_resolve(model, DETAIL_LINES);
     for (enum view view = is_profile; view <= (model->kind == MODEL_COUNTS ? VIEW_OWN : VIEW_FOLDED); view++)
         for (enum form form = FORM_TEXT; form <= (view == VIEW_FOLDED ? FORM_TEXT : FORM_HTML); form++)
             report_write(&(struct report){model, .source = "", view, form == FORM_TEXT, 4}, is_profile,

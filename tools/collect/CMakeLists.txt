@@ -1,4 +1,4 @@
-tally_tool_layer(collect tool_formats)
+tally_tool_layer(collect tool_formats tool_symbols)
 target_compile_definitions(tool_collect PRIVATE SAMPLER_FROM_TOOL="${TALLY_BIN_TO_LIB}/libtally-sampler.so")
 add_subdirectory(sampler)
 if(TALLY_SAMPLER)

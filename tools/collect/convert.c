@@ -8,6 +8,7 @@
 #include "formats/load.h"
 #include "formats/pprof.h"
 #include "model/notes.h"
+#include "symbols/symbols.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -111,6 +112,7 @@ static bool profile_save(struct converter *converter, struct model *profile)
     for (uint32_t i = 0; i < profile->notes.count; i++)
         model_note(&converter->troubles, "%s", note_at(profile, i));
     converter->troubles.throttled += profile->throttled;
+    profile_symbolize(profile);
 
     struct output output;
     char *path = profile_path_choose(converter, profile);

@@ -81,11 +81,14 @@ static bool file_valid(struct pprof_reader *reader)
     for (size_t i = 0; valid && i < file->n_mappings; i++)
         valid = id_add(reader, MAPPINGS, file->mappings[i]->id, i) &&
                 is_string(reader, file->mappings[i]->file_name) &&
-                is_string(reader, file->mappings[i]->build_name);
+                is_string(reader, file->mappings[i]->build_name) &&
+                is_string(reader, file->mappings[i]->problem_name);
     for (size_t i = 0; valid && i < file->n_functions; i++) {
         const Pprof__Function *function = file->functions[i];
         valid = id_add(reader, FUNCTIONS, function->id, i) && is_string(reader, function->name) &&
-                is_string(reader, function->symbol_name) && is_string(reader, function->file_name);
+                is_string(reader, function->symbol_name) && is_string(reader, function->file_name) &&
+                is_string(reader, function->declaration_name) &&
+                is_string(reader, function->file_version_name);
     }
     for (size_t i = 0; valid && i < file->n_locations; i++)
         valid = id_add(reader, LOCATIONS, file->locations[i]->id, i) &&
@@ -186,6 +189,8 @@ static void mappings_read(struct pprof_reader *reader)
         mappings[i].start = given->start;
         mappings[i].size = given->end - given->start;
         reader->mappings[i] = hashset_add(&reader->model->mappings, &mappings[i]);
+        if (given->problem_name)
+            mapping_at(reader->model, reader->mappings[i])->problem = reader->names[given->problem_name];
     }
     free(mappings);
 }
@@ -201,6 +206,9 @@ static uint32_t location_read(struct pprof_reader *reader, const Pprof__Location
                             &(struct frame){.function = reader->names[function->name],
                                             .symbol = reader->names[function->symbol_name],
                                             .file = reader->names[function->file_name],
+                                            .file_version = reader->names[function->file_version_name],
+                                            .declaration = {reader->names[function->declaration_name],
+                                                            (uint32_t)function->declaration_line},
                                             .line = (uint32_t)line->number,
                                             .outer = frame});
     }

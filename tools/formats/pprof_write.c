@@ -142,6 +142,7 @@ static void mapping_write(struct pprof_writer *writer, uint32_t number, bool has
     message.offset = mapping->offset;
     message.file_name = string_of(writer, mapping->path);
     message.build_name = string_of(writer, mapping->build_id);
+    message.problem_name = string_of(writer, mapping->problem);
     message.has_functions = message.has_files = message.has_lines = message.has_inlines = has_symbols;
     WRITE_ONE(writer, mappings, &message);
     if (mapping->file_size)
@@ -159,6 +160,9 @@ static uint64_t function_write(struct pprof_writer *writer, struct hashset *writ
         message.name = string_of(writer, frame->function);
         message.symbol_name = string_of(writer, frame->symbol);
         message.file_name = string_of(writer, frame->file);
+        message.file_version_name = string_of(writer, frame->file_version);
+        message.declaration_name = string_of(writer, frame->declaration.file);
+        message.declaration_line = frame->declaration.line;
         WRITE_ONE(writer, functions, &message);
     }
     return number + 1;

@@ -34,6 +34,7 @@ struct mapping {
     int64_t file_size, file_time; /* identify a file that has no build id */
     uint64_t offset;
     uint64_t start, size; /* where it was first seen in memory */
+    name_t problem;       /* why names or lines are missing, as the rest of a sentence about the file */
 };
 
 /* An address, or something that has only a name, such as a region. */
@@ -53,9 +54,10 @@ struct declaration {
 /* A function and a place in its source, or a region. */
 struct frame {
     name_t function, symbol, file;
+    name_t file_version; /* by which a later change to the file is noticed */
+    struct declaration declaration;
     uint32_t line;
     uint32_t outer; /* what it is inlined into, or NONE */
-    struct declaration declaration;
 };
 
 /* A parent comes before its children. */

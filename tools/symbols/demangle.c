@@ -10,27 +10,6 @@
 enum { DMGL_PARAMS = 1 << 0, DMGL_ANSI = 1 << 1, DMGL_AUTO = 1 << 8, DMGL_DLANG = 1 << 16 };
 char *cplus_demangle(const char *symbol, int options);
 
-/* libiberty calls these. Its own would bring along an xcalloc that clashes with ours. */
-void *xmalloc(size_t size);
-void *xrealloc(void *block, size_t size);
-void xmalloc_failed(size_t size);
-
-void xmalloc_failed(size_t size)
-{
-    (void)size;
-    must_have(NULL);
-}
-
-void *xmalloc(size_t size)
-{
-    return xrealloc(NULL, size);
-}
-
-void *xrealloc(void *block, size_t size)
-{
-    return xreallocarray(block, size ? size : 1, 1);
-}
-
 bool is_mangled(const char *symbol)
 {
     return symbol && symbol[0] == '_' &&
@@ -71,11 +50,20 @@ static char *fortran_demangle(const char *symbol)
     return xasprintf("%.*s::%s", (int)(mark - symbol - 2), symbol + 2, mark + 5);
 }
 
-char *demangle(const char *symbol)
+/* To free, or NULL if the symbol is the name in the source already. */
+static char *demangle(const char *symbol)
 {
     if (is_mangled(symbol))
         return cplus_demangle(symbol, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
     if (strncmp(symbol, "_D", 2) == 0 && isdigit((unsigned char)symbol[2]))
         return cplus_demangle(symbol, DMGL_DLANG);
     return fortran_demangle(symbol);
+}
+
+void frame_name(struct model *model, struct frame *frame, const char *symbol)
+{
+    char *const name = demangle(symbol);
+    frame->symbol = model_name(model, symbol);
+    frame->function = name ? model_name(model, name) : frame->symbol;
+    free(name);
 }

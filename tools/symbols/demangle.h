@@ -1,8 +1,7 @@
 /* From the names that linkers use to those that programmers write. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "model/model.h"
 
 /* Whether it is spelt in the scheme of C++, or in either of Rust's. NULL is not. */
 bool is_mangled(const char *symbol);
@@ -12,5 +11,5 @@ bool is_mangled(const char *symbol);
  * that the programmer sees as separate, and stay. */
 size_t symbol_stem_length(const char *symbol);
 
-/* The name in the source, to free, or NULL if the symbol is that already. */
-char *demangle(const char *symbol);
+/* Gives a frame its symbol, and the name that the source has for it. */
+void frame_name(struct model *model, struct frame *frame, const char *symbol);

@@ -1,7 +1,10 @@
 #include "symbols/elfutils.h"
 
+#include "common/alloc.h"
+
 #include <dlfcn.h>
 #include <dwarf.h>
+#include <string.h>
 
 struct elfutils elfutils;
 
@@ -16,6 +19,8 @@ const char *elfutils_open(void)
     ELFUTILS_FUNCTIONS(X)
 #undef X
     is_open = found;
+    if (found)
+        elfutils.elf_version(EV_CURRENT);
     return found ? NULL : dlerror();
 }
 
@@ -29,4 +34,34 @@ const char *die_linkage_name(Dwarf_Die *die)
 {
     const char *name = die_string(die, DW_AT_linkage_name);
     return name ? name : die_string(die, DW_AT_MIPS_linkage_name);
+}
+
+/* Takes out "." and "..", by which each unit may spell the way to a header differently. */
+static void path_tidy(char *path)
+{
+    char *const start = path + (*path == '/'), *end = start;
+    for (char *rest = start, *part; (part = strsep(&rest, "/"));) {
+        const size_t length = strlen(part);
+        if (strcmp(part, "..") == 0) {
+            while (end > start && *--end != '/')
+                continue;
+        } else if (length && strcmp(part, ".") != 0) {
+            if (end > start)
+                *end++ = '/';
+            end = (char *)memmove(end, part, length) + length;
+        }
+    }
+    *end = '\0';
+}
+
+char *unit_path(Dwarf_Die *unit, const char *file)
+{
+    /* libdw has already put the folder before some names. */
+    const char *const folder = die_string(unit, DW_AT_comp_dir);
+    const size_t length = folder ? strlen(folder) : 0;
+    const bool is_whole =
+        *file == '/' || !length || (strncmp(file, folder, length) == 0 && file[length] == '/');
+    char *const path = is_whole ? xstrdup(file) : xasprintf("%s/%s", folder, file);
+    path_tidy(path);
+    return path;
 }

@@ -1,18 +1,23 @@
 /* libdw and libelf, opened on first need so that `tally stat` does not pay to load them. */
 #pragma once
 
+#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <stdbool.h>
 
 /* clang-format off */
 #define ELFUTILS_FUNCTIONS(X)                                                                                \
-    X(dwfl_begin) X(dwfl_end) X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_standard_find_debuginfo)          \
-    X(dwfl_module_getelf) X(dwfl_module_build_id) X(dwfl_module_getsymtab) X(dwfl_module_getsym_info)        \
-    X(dwfl_module_nextcu) X(dwarf_ranges) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_haspc)      \
+    X(elf_version) X(elf_begin) X(elf_end) X(elf_kind) X(elf_rawfile) X(elf_getphdrnum) X(elf_nextscn)       \
+    X(elf_getscn) X(elf_ndxscn) X(elf_getshdrstrndx) X(elf_strptr) X(elf_getdata) X(gelf_getehdr)            \
+    X(gelf_getphdr) X(gelf_getshdr) X(gelf_getrela) X(gelf_getsym) X(dwelf_elf_gnu_build_id)                 \
+    X(dwelf_elf_gnu_debuglink) X(dwelf_dwarf_gnu_debugaltlink)                                               \
+    X(dwfl_begin) X(dwfl_end) X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_module_getsymtab)                 \
+    X(dwfl_module_getsym_info)                                                                               \
+    X(dwarf_begin) X(dwarf_end) X(dwarf_errmsg) X(dwarf_setalt) X(dwarf_get_units) X(dwarf_cu_info)          \
+    X(dwarf_ranges) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_haspc)                            \
     X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_getsrc_die)         \
     X(dwarf_linesrc) X(dwarf_lineno) X(dwarf_getsrcfiles) X(dwarf_filesrc)                                   \
-    X(dwarf_formref_die) X(dwarf_diecu) X(dwarf_dieoffset) X(dwarf_srclang) X(dwarf_cu_die)                  \
-    X(elf_getphdrnum) X(gelf_getphdr) X(elf_rawfile)
+    X(dwarf_formref_die) X(dwarf_diecu) X(dwarf_dieoffset) X(dwarf_srclang) X(dwarf_cu_die)
 /* clang-format on */
 
 extern struct elfutils {
@@ -27,3 +32,7 @@ const char *elfutils_open(void);
 /* An entry's attribute, or that of its declaration; NULL if there is none. */
 const char *die_string(Dwarf_Die *die, unsigned name);
 const char *die_linkage_name(Dwarf_Die *die);
+
+/* The path of a file in a unit's line table, from the root if the unit says where it was compiled. Free it.
+ */
+char *unit_path(Dwarf_Die *unit, const char *file);

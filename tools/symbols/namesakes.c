@@ -5,24 +5,42 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct function {
+struct namesake {
     name_t binary, name;
     struct declaration declaration;
     name_t shown;
 };
 
+/* A profile that was merged earlier has been through here, so its names may end in their files already. */
+static name_t name_before_renaming(struct model *model, const struct frame *frame)
+{
+    const char *const name = text_of(model, frame->function), *const path =
+                                                                  text_of(model, frame->declaration.file);
+    const char *const bracket = *path ? strrchr(name, '[') : NULL;
+    if (!bracket || bracket == name || bracket[-1] != ' ')
+        return frame->function;
+    const size_t length = strcspn(bracket + 1, ":]"), whole = strlen(path);
+    if (length == 0 || length > whole || strncmp(bracket + 1, path + whole - length, length) != 0)
+        return frame->function;
+    char *const text = xstrndup(name, bracket - 1 - name);
+    const name_t bare = model_name(model, text);
+    free(text);
+    return bare;
+}
+
 /* Copies of a binary in several places must agree on the names. */
-static struct function function_of(const struct model *model, const struct location *location,
+static struct namesake function_of(struct model *model, const struct location *location,
                                    const struct frame *frame)
 {
     const struct mapping *mapping = mapping_at(model, location->mapping);
-    return (struct function){mapping->build_id ? mapping->build_id : mapping->path, frame->function,
-                             frame->declaration, frame->function};
+    const name_t name = name_before_renaming(model, frame);
+    return (struct namesake){mapping->build_id ? mapping->build_id : mapping->path, name, frame->declaration,
+                             name};
 }
 
 static int by_binary_then_name(const void *a, const void *b)
 {
-    const struct function *x = *(struct function *const *)a, *y = *(struct function *const *)b;
+    const struct namesake *x = *(struct namesake *const *)a, *y = *(struct namesake *const *)b;
     if (x->binary != y->binary)
         return x->binary < y->binary ? -1 : 1;
     return (x->name > y->name) - (x->name < y->name);
@@ -41,7 +59,7 @@ static const char *ending_unlike(const char *path, const char *other)
     return ending;
 }
 
-static void function_rename(struct model *model, struct function *function, struct function *const *namesakes,
+static void function_rename(struct model *model, struct namesake *function, struct namesake *const *namesakes,
                             size_t count)
 {
     const char *path = text_of(model, function->declaration.file), *shown = basename(path);
@@ -63,9 +81,9 @@ static void function_rename(struct model *model, struct function *function, stru
 
 static void functions_rename(struct model *model, const struct hashset *functions)
 {
-    struct function **order = xcalloc(functions->count, sizeof(void *));
+    struct namesake **order = xcalloc(functions->count, sizeof(void *));
     for (uint32_t i = 0; i < functions->count; i++)
-        order[i] = (struct function *)functions->items + i;
+        order[i] = (struct namesake *)functions->items + i;
     qsort(order, functions->count, sizeof(void *), by_binary_then_name);
     for (size_t first = 0, end = 0; first < functions->count; first = end) {
         while (end < functions->count && by_binary_then_name(&order[first], &order[end]) == 0)
@@ -84,34 +102,28 @@ static uint32_t frames_rename(struct model *model, const struct hashset *functio
     if (innermost == NONE)
         return NONE;
     struct frame frame = *frame_at(model, innermost);
-    const struct function function = function_of(model, location, &frame);
-    frame.function = ((const struct function *)functions->items)[hashset_find(functions, &function)].shown;
+    const struct namesake function = function_of(model, location, &frame);
+    frame.function = ((const struct namesake *)functions->items)[hashset_find(functions, &function)].shown;
     frame.outer = frames_rename(model, functions, location, frame.outer);
     return hashset_add(&model->frames, &frame);
 }
 
-/* Names that came with a profile are final. */
-static bool is_from_binary(const struct location *location)
-{
-    return location->given == NONE && location->mapping != NONE;
-}
-
 void namesakes_rename(struct model *model)
 {
-    struct hashset functions = HASHSET_OF(struct function, shown);
+    struct hashset functions = HASHSET_OF(struct namesake, shown);
     for (uint32_t i = 0; i < model->locations.count; i++) {
         const struct location *location = location_at(model, i);
-        if (!is_from_binary(location))
+        if (location->mapping == NONE)
             continue;
         for (uint32_t frame = location->frame; frame != NONE; frame = frame_at(model, frame)->outer) {
-            const struct function function = function_of(model, location, frame_at(model, frame));
+            const struct namesake function = function_of(model, location, frame_at(model, frame));
             hashset_add(&functions, &function);
         }
     }
     functions_rename(model, &functions);
     for (uint32_t i = 0; i < model->locations.count; i++) {
         struct location *location = location_at(model, i);
-        if (is_from_binary(location))
+        if (location->mapping != NONE)
             location->frame = frames_rename(model, &functions, location, location->frame);
     }
     hashset_free(&functions);

@@ -26,6 +26,7 @@ static const char usage[] =
     "      --region NAME         compare only this region, by name or path; may be repeated\n"
     "      --function NAME       the same, for a profile's function\n"
     "      --min-time SECONDS    let pass what took less than this in both runs\n"
+    "      --symbols DIR         find a profile's binaries there, by build id\n"
     "      --csv                 print CSV, with exact values\n"
     "      --json                print JSON\n"
     "      --html [FILE]         write a page that stands alone\n"
@@ -47,6 +48,8 @@ static bool option_apply(struct diff_options *options, int option, char **argv)
         return usage_parse_amount("--min-time", optarg, "s", DBL_MAX, &options->least_seconds);
     case 'e':
         return event_list_split(&options->metrics, optarg) || !usage_error("-e has an empty name");
+    case 's':
+        return symbols_add_folder(optarg);
     case 'r':
         event_list_add(&options->contexts, optarg);
         return true;
@@ -65,6 +68,7 @@ static int options_parse(struct diff_options *options, int argc, char **argv)
         {"region", required_argument, NULL, 'r'},
         {"function", required_argument, NULL, 'r'},
         {"min-time", required_argument, NULL, 't'},
+        {"symbols", required_argument, NULL, 's'},
         DESTINATION_OPTIONS,
         {"help", no_argument, NULL, 'h'},
         {0},
@@ -120,7 +124,7 @@ static bool side_load(struct model *model, char *const *path)
     } else if (model->kind == MODEL_PROFILE) {
         struct model profile = *model;
         struct call_tree calls;
-        profile_symbolize(&profile);
+        symbols_resolve(&profile, DETAIL_FUNCTIONS);
         calls_build(&calls, &profile, false, SPLIT_NONE);
         functions_fold(model, &calls, false);
         calls_free(&calls);

@@ -12,6 +12,7 @@
 #include "model/phase.h"
 #include "symbols/symbols.h"
 #include "views/show.h"
+#include "views/source.h"
 
 #include <getopt.h>
 #include <limits.h>
@@ -44,6 +45,10 @@ static const char usage[] =
     "      --depth N       show at most N levels (default 6 with --bottom-up)\n\n"
     "For profiles:\n"
     "      --lines         tell source lines apart\n"
+    "      --source NAME   the source of a function, with each line's share\n"
+    "      --asm NAME      its instructions, beside their lines\n"
+    "      --source-path DIR  look for sources there, or with FROM=TO where a folder has moved\n"
+    "      --symbols DIR   find binaries and debugging files there, by build id\n"
     "      --split WHAT    keep each host, rank, command, process or thread apart\n"
     "      --from SECONDS  leave out what came earlier, counted from the start of the run\n"
     "      --to SECONDS    leave out what came later\n"
@@ -53,6 +58,7 @@ static const char usage[] =
 struct report_options {
     struct report report;
     struct destination destination;
+    struct source_request source;
     bool by_line;
     enum split split;
     const char *event, *pprof, *trace;
@@ -66,6 +72,10 @@ enum {
     OPTION_MIN,
     OPTION_DEPTH,
     OPTION_LINES,
+    OPTION_SOURCE,
+    OPTION_ASM,
+    OPTION_SOURCE_PATH,
+    OPTION_SYMBOLS,
     OPTION_SPLIT,
     OPTION_PPROF,
     OPTION_TRACE,
@@ -84,6 +94,10 @@ static const struct option known[] = {
     {"min", required_argument, NULL, OPTION_MIN},
     {"depth", required_argument, NULL, OPTION_DEPTH},
     {"lines", no_argument, NULL, OPTION_LINES},
+    {"source", required_argument, NULL, OPTION_SOURCE},
+    {"asm", required_argument, NULL, OPTION_ASM},
+    {"source-path", required_argument, NULL, OPTION_SOURCE_PATH},
+    {"symbols", required_argument, NULL, OPTION_SYMBOLS},
     {"split", required_argument, NULL, OPTION_SPLIT},
     {"pprof", required_argument, NULL, OPTION_PPROF},
     {"trace", required_argument, NULL, OPTION_TRACE},
@@ -127,6 +141,17 @@ static bool option_apply(struct report_options *options, int option)
         return usage_parse_amount("--to", optarg, "s", SECONDS_MAX, &options->to);
     case OPTION_LINES:
         return options->by_line = true;
+    case OPTION_SOURCE:
+    case OPTION_ASM:
+        if (options->source.function || !*optarg)
+            return !usage_error("give one function's name, to one of --source and --asm");
+        options->source.wants_instructions = option == OPTION_ASM;
+        return (options->source.function = optarg);
+    case OPTION_SOURCE_PATH:
+        return source_paths_add(&options->source.paths, optarg) ||
+               !usage_error("--source-path can be given only %d times", SOURCE_RULES_MAX);
+    case OPTION_SYMBOLS:
+        return symbols_add_folder(optarg);
     case OPTION_SPLIT:
         return split_parse(optarg, &options->split);
     case OPTION_MIN:
@@ -156,6 +181,10 @@ static int options_parse(struct report_options *options, int argc, char **argv)
     }
     if (options->report.view == VIEW_FOLDED && options->destination.form != FORM_TEXT)
         return usage_error("--folded is a form of its own, and cannot go with --csv, --json or --html");
+    if (options->source.function &&
+        (options->report.view != VIEW_OWN || options->split || options->report.depth))
+        return usage_error(
+            "--source and --asm show one function, and cannot go with another view, --split or --depth");
     return options->from < options->to ? -1 : usage_error("--to must be later than --from");
 }
 
@@ -219,7 +248,7 @@ static bool options_fit(struct report_options *options, struct model *model)
     if (model->kind == MODEL_PROFILE && report->view == VIEW_OWN)
         report->view = VIEW_FLAT;
     if (report->least_percent < 0)
-        report->least_percent = report->view != VIEW_OWN &&
+        report->least_percent = report->view != VIEW_OWN && !options->source.function &&
                                         destination_is_for_people(&options->destination) &&
                                         report->view != VIEW_FOLDED
                                     ? 0.5
@@ -266,18 +295,23 @@ static bool phase_fits(const struct report_options *options, struct model *model
 static int model_show(struct report_options *options, struct model *model)
 {
     const bool only_saves = (options->pprof || options->trace) && options->report.view == VIEW_OWN &&
-                            options->destination.form == FORM_TEXT && !options->destination.path;
+                            options->destination.form == FORM_TEXT && !options->destination.path &&
+                            !options->source.function;
     if (!options_fit(options, model) || !phase_fits(options, model))
         return EXIT_USAGE;
     if (model->kind == MODEL_PROFILE)
-        profile_symbolize(model);
+        symbols_resolve(model, options->by_line                      ? DETAIL_LINES
+                               : options->report.view == VIEW_FOLDED ? DETAIL_PATHS
+                                                                     : DETAIL_FUNCTIONS);
     options->report.model = model;
     if (only_saves)
         notes_tell(model);
-    const bool ok = (only_saves || report_show(&options->report, options->by_line, options->split,
-                                               &options->destination)) &&
-                    (!options->pprof || pprof_save(model, options->pprof)) &&
-                    (!options->trace || trace_save(options, model));
+    const bool ok =
+        (options->source.function ? source_show(&options->report, &options->source, &options->destination)
+                                  : only_saves || report_show(&options->report, options->by_line,
+                                                              options->split, &options->destination)) &&
+        (!options->pprof || pprof_save(model, options->pprof)) &&
+        (!options->trace || trace_save(options, model));
     return ok && !model->is_partial ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

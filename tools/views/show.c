@@ -78,9 +78,7 @@ void notes_tell(const struct model *model)
         message_note("%s", note_at(model, i));
 }
 
-/* Whether the notes in a report go just where messages do, as on a terminal. Otherwise they are told as
- * messages too. */
-static bool notes_are_seen(const struct output *output, enum form form)
+bool notes_are_seen(const struct output *output, enum form form)
 {
     struct stat report, messages;
     return (form == FORM_TEXT || form == FORM_JSON) && fstat(fileno(output->file), &report) == 0 &&

@@ -1,6 +1,7 @@
 /* Picks the view for what a model holds and the form that was asked for. */
 #pragma once
 
+#include "common/output.h"
 #include "model/comparison.h"
 #include "views/destination.h"
 #include "views/report.h"
@@ -18,3 +19,6 @@ bool comparison_show(const struct comparison *comparison, const char *title,
 
 /* Prints a model's notes on stderr. */
 void notes_tell(const struct model *model);
+/* Whether the notes in a report go just where messages do, as on a terminal. Otherwise they are told as
+ * messages too. */
+bool notes_are_seen(const struct output *output, enum form form);
