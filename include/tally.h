@@ -109,7 +109,9 @@ enum tally_role {
 enum tally_basis {
     TALLY_BASIS_COUNTED,
     TALLY_BASIS_ESTIMATED, /* the set multiplexes it, so it is scaled up from any part of the time */
-    TALLY_BASIS_MODELLED   /* a model or a simulation works it out */
+    TALLY_BASIS_MODELLED,  /* a model or a simulation works it out */
+    /* It is measured while the program runs under instrumentation, and takes in what that costs. */
+    TALLY_BASIS_INSTRUMENTED
 };
 
 /* What raises an event. */

@@ -64,7 +64,7 @@ const char *tally_role_name(enum tally_role role)
 
 const char *tally_basis_name(enum tally_basis basis)
 {
-    static const char words[][12] = {"counted", "estimated", "modelled"};
+    static const char words[][16] = {"counted", "estimated", "modelled", "instrumented"};
     return WORD_AT(words, basis);
 }
 

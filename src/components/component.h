@@ -159,4 +159,7 @@ struct component {
     /* The perf_event descriptors that interrupt for a channel added with a period;
      * returns how many. Optional: without it, overflow works by timer. */
     int (*interrupts)(counters_t *counters, int channel, struct interrupt *sources, int room);
+    /* In place of `interrupts`: sends `signal` to the caller, as a tick of the timer, whenever a channel has
+     * counted another period since its total in `origins`. Signal 0 ends that. Optional. */
+    void (*signal_overflows)(counters_t *counters, int signal, const uint64_t *origins);
 };

@@ -18,6 +18,7 @@
     X(nvml) \
     X(sde) \
     X(sysdetect) \
+    X(instrument) \
     /* A new component goes on the line above. */
 /* clang-format on */
 

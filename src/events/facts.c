@@ -1,5 +1,6 @@
 #include "events/facts.h"
 
+#include "components/instrument/instrument.h"
 #include "events/native.h"
 #include "os/failure.h"
 #include "os/lock.h"
@@ -16,6 +17,9 @@ static struct tally_event_facts term_facts(const struct native *native, const st
     };
     if (native->component->facts)
         native->component->facts(native, target, &facts);
+    if (native->component != &instrument_component && facts.kind != TALLY_EVENT_PROGRAM &&
+        instrument_is_active())
+        facts.basis = TALLY_BASIS_INSTRUMENTED;
     return facts;
 }
 

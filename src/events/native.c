@@ -1,5 +1,6 @@
 #include "events/native.h"
 
+#include "components/instrument/instrument.h"
 #include "components/perf_event/names.h"
 #include "components/registry.h"
 #include "os/failure.h"
@@ -104,7 +105,9 @@ static int entry_offer(struct native_entry *entry, int index, const char *name, 
     meaning->native.name = name;
     meaning->native.code = meaning->definition.code = code;
     meaning->definition.name = entry->name;
-    const int result = component->resolve ? component->resolve(&meaning->native) : NAME_UNKNOWN;
+    int result = component->resolve ? component->resolve(&meaning->native) : NAME_UNKNOWN;
+    if (result == PAPI_OK && index == CPU_COMPONENT)
+        result = instrument_take_over(&meaning->native);
     if (result == PAPI_OK)
         entry->meaning = meaning;
     else

@@ -1,6 +1,7 @@
 /* Turns the rules for a preset, one per type of core, into a recipe or into words. */
 #include "events/preset.h"
 
+#include "components/instrument/instrument.h"
 #include "events/preset_machine.h"
 #include "os/failure.h"
 
@@ -111,9 +112,18 @@ static void write_origin(const struct plan *plan, char origin[PAPI_HUGE_STR_LEN]
         write_caveats(plan, &plan->parts[i], origin);
 }
 
+static int instrumented_describe(int index, char native[PAPI_MAX_STR_LEN], char origin[PAPI_HUGE_STR_LEN])
+{
+    const int result = instrument_preset(index, native, origin);
+    return result == PAPI_OK ? result
+                             : fail_within(result, "%s is unavailable: ", preset_meaning(index)->name);
+}
+
 int preset_describe(const char *model, int index, char formula[PAPI_HUGE_STR_LEN],
                     char origin[PAPI_HUGE_STR_LEN])
 {
+    if (!model && instrument_is_active())
+        return instrumented_describe(index, formula, origin);
     struct plan *plan;
     const int result = plan_create(model, index, &plan);
     if (result != PAPI_OK)
@@ -181,6 +191,11 @@ static int write_recipe(const struct plan *plan, int index, struct preset_recipe
 
 int preset_resolve(int index, struct preset_recipe *recipe)
 {
+    if (instrument_is_active()) {
+        recipe->term_count = 1;
+        recipe->postfix[0] = '\0';
+        return instrumented_describe(index, recipe->terms[0], recipe->note);
+    }
     struct plan *plan;
     int result = plan_create(NULL, index, &plan);
     if (result != PAPI_OK)

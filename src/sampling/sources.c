@@ -185,6 +185,15 @@ static int timer_prepare(const struct eventset *set)
     return PAPI_OK;
 }
 
+static void parts_signal_overflows(const struct eventset *set, int signal)
+{
+    uint64_t origins[set->width];
+    row_load(set, ROW_START, origins);
+    for (const struct part *part = set->parts; part < set->parts + set->part_count; part++)
+        if (part->component->signal_overflows)
+            part->component->signal_overflows(part->counters, signal, origins + part->first_channel);
+}
+
 static int sources_arm(struct eventset *set)
 {
     struct sampling *const sampling = set->sampling;
@@ -216,11 +225,14 @@ static int sources_arm(struct eventset *set)
         /* When the program lets this one in, the handler sees what else it has let in. */
         signals_send();
     }
+    if (status == PAPI_OK)
+        parts_signal_overflows(set, signals_published());
     return status;
 }
 
 static void sources_disarm(const struct eventset *set)
 {
+    parts_signal_overflows(set, 0);
     if (set->thread == thread_current())
         delivery_settle(set);
     set->sampling->armed = false;

@@ -1,4 +1,5 @@
 /* Changes a set's events and options. */
+#include "components/instrument/instrument.h"
 #include "os/failure.h"
 #include "sets/parts.h"
 #include "sets/values.h"
@@ -22,9 +23,16 @@ int eventset_position(const struct eventset *set, int code)
                          : fail(PAPI_EINVAL, "event 0x%x is not in set %d", (unsigned)code, set->handle);
 }
 
+/* Programs take the CPU's events to be the first component's, and set their options there. */
+static const struct component *stood_in_for(const struct component *component)
+{
+    return component == &instrument_component ? component_at(0) : component;
+}
+
 struct target target_complete(struct target target, const struct component *component)
 {
-    const struct target usual = component_default_target(component ? component_index(component) : 0);
+    const struct target usual =
+        component_default_target(component ? component_index(stood_in_for(component)) : 0);
     if (!target.domain)
         target.domain = usual.domain;
     if (!target.granularity) {
@@ -47,7 +55,7 @@ static int member_check(const struct eventset *set, const struct definition *def
         return fail(PAPI_ECOUNT, "a set holds at most %d events", SET_EVENTS_MAX);
     for (int i = 0; i < definition->term_count; i++) {
         const struct component *const component = definition->terms[i]->component;
-        if (set->bound && component != set->bound)
+        if (set->bound && component != set->bound && stood_in_for(component) != set->bound)
             return fail(
                 PAPI_EINVAL,
                 "%.128s needs the %s component, but PAPI_assign_eventset_component bound the set to %s",

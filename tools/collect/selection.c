@@ -100,10 +100,15 @@ bool selection_add_group(struct stat_selection *selection, const char *name)
     return ok;
 }
 
-void selection_add_defaults(struct stat_selection *selection)
+void selection_add_defaults(struct stat_selection *selection, bool is_instrumented)
 {
     static const char *const names[] = {"task-clock", "context-switches", "cpu-migrations", "page-faults",
                                         "cycles",     "instructions",     "branches",       "branch-misses"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
+    /* Those that are exact, and cost little. */
+    static const char *const instrumented[] = {"instructions", "branches", "PAPI_LD_INS", "PAPI_SR_INS",
+                                               "PAPI_FP_OPS"};
+    for (size_t i = 0; is_instrumented && i < COUNT_OF(instrumented); i++)
+        event_add(selection, instrumented[i], NULL, true, NULL);
+    for (size_t i = 0; !is_instrumented && i < COUNT_OF(names); i++)
         event_add(selection, names[i], NULL, true, NULL);
 }

@@ -22,7 +22,7 @@ void selection_free(struct stat_selection *selection);
 /* These return false after a message. `text` is an event's name, or NAME=FORMULA. */
 bool selection_add_named(struct stat_selection *selection, const char *text);
 bool selection_add_group(struct stat_selection *selection, const char *name);
-void selection_add_defaults(struct stat_selection *selection);
+void selection_add_defaults(struct stat_selection *selection, bool is_instrumented);
 
 void selection_skip(struct stat_selection *selection, uint32_t choice, const char *reason);
 

@@ -141,6 +141,10 @@ static double nanosecond_divisor(const struct metric *metric)
 
 static void derived_add(struct derived_list *list, const struct model *model, struct derived derived)
 {
+    /* A rate under instrumentation would be Valgrind's. */
+    for (size_t i = 0; i < DERIVED_TERMS_MAX; i++)
+        if (model->metrics[derived.terms[i]].basis == TALLY_BASIS_INSTRUMENTED)
+            return;
     for (size_t i = 0; i < DERIVED_TERMS_MAX; i++)
         derived.divisors[i] = nanosecond_divisor(&model->metrics[derived.terms[i]]);
     list->items = array_grow(list->items, list->count, sizeof derived);

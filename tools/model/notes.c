@@ -43,6 +43,9 @@ static void metric_note(struct model *model, uint32_t index)
                    model->rank_count);
     if (metric->basis == TALLY_BASIS_MODELLED)
         model_note(model, "%.200s comes from a model, and not from a counter.", metric->name);
+    if (metric->basis == TALLY_BASIS_INSTRUMENTED)
+        model_note(model, "%.200s was measured under instrumentation, so it is not the program's own.",
+                   metric->name);
     if (metric->basis == TALLY_BASIS_ESTIMATED && model->kind != MODEL_COUNTS)
         model_note(model, "Events took turns on the counters, so their counts are estimates.");
     if (has_several && metric_is_sum(metric) && metric_is_of_host(metric))

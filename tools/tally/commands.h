@@ -8,6 +8,7 @@ int list_main(int argc, char **argv);
 int doctor_main(int argc, char **argv);
 int check_main(int argc, char **argv);
 int record_main(int argc, char **argv);
+int instrument_main(int argc, char **argv);
 int report_main(int argc, char **argv);
 int diff_main(int argc, char **argv);
 

@@ -68,7 +68,7 @@ _tally() {
         _tally_value "$tally" "$word" "$subcommand" "$current"
         return
       fi
-    elif [[ $subcommand == stat || $subcommand == record ]]; then
+    elif [[ $subcommand == stat || $subcommand == record || $subcommand == instrument ]]; then
       if [[ $word == -- ]] && ((i + 1 == last)); then
         _tally_offer "$current" < <(compgen -c -- "$current" | sort -u)
       else
@@ -80,7 +80,7 @@ _tally() {
 
   case $subcommand:$current in
     *:-*) _tally_offer "$current" < <(grep -oE -e '--[a-z][a-z-]*' <<<"$options") ;;
-    stat:* | record:*) _tally_offer "$current" < <(compgen -c -- "$current" | sort -u) ;;
+    stat:* | record:* | instrument:*) _tally_offer "$current" < <(compgen -c -- "$current" | sort -u) ;;
     list:* | check:*) _tally_offer_in_list "$current" < <(_tally_events "$tally") ;;
     report:* | diff:*) _tally_offer_files "$current" ;;
   esac

@@ -18,6 +18,7 @@ static const struct subcommand {
 } subcommands[] = {
     {"stat", stat_main, "count events while a command runs"},
     {"record", record_main, "sample a command's call paths"},
+    {"instrument", instrument_main, "run a PAPI program on a machine with no hardware counters"},
     {"report", report_main, "show a profile, a program's regions, or saved counts"},
     {"diff", diff_main, "compare two runs"},
     {"list", list_main, "show what can be counted here"},
@@ -32,7 +33,7 @@ static void help_print(FILE *out)
           "Commands:\n",
           out);
     for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-        fprintf(out, "  %-8s %s\n", subcommands[i].name, subcommands[i].summary);
+        fprintf(out, "  %-11s %s\n", subcommands[i].name, subcommands[i].summary);
     fputs("\nOptions:\n"
           "  -h, --help     show this help; 'tally COMMAND --help' shows a command's\n"
           "      --version  show the version\n",

@@ -3,6 +3,7 @@
 
 #include "collect/count.h"
 #include "collect/groups.h"
+#include "collect/instrumentation.h"
 #include "common/catalog.h"
 #include "common/launch.h"
 #include "common/message.h"
@@ -20,6 +21,9 @@ enum { RUNS_MAX = 1000000, INTERVAL_MAX_MS = 86400000, EVENTS_MAX = 1000, KEEP_G
 struct stat_options {
     struct event_list events, groups;
     struct count_plan plan;
+    bool is_instrumented;
+    const char *caches;
+    struct instrumentation instrumentation;
     struct destination destination;
     struct output output; /* open from the start only if it is written in place */
 };
@@ -37,6 +41,8 @@ static void help_print(void)
            "  -r, --runs N        run N times, and show the mean and the standard deviation\n"
            "  -I, --interval MS   report every MS milliseconds\n"
            "  -p, --pid PID       count a running process, until it or COMMAND ends, or Ctrl-C\n"
+           "      --instrument    count under Valgrind, with no hardware counters; see 'tally instrument'\n"
+           "      --caches LIST   with --instrument, the caches to model\n"
            "  -o, --output FILE   write the report to FILE, or to stdout for -\n"
            "      --json          report as JSON\n"
            "      --csv           report as CSV\n"
@@ -75,6 +81,11 @@ static bool option_apply(struct stat_options *options, int option)
         if (options->plan.pid)
             return !usage_error("-p takes one process");
         return usage_parse_integer("-p", optarg, 1, INT_MAX, &options->plan.pid);
+    case OPTION_INSTRUMENT:
+        return options->is_instrumented = true;
+    case OPTION_CACHES:
+        options->caches = optarg;
+        return true;
     default:
         return destination_apply(&options->destination, option, NULL);
     }
@@ -83,11 +94,15 @@ static bool option_apply(struct stat_options *options, int option)
 /* KEEP_GOING, or the exit status. */
 static int options_parse(struct stat_options *options, int argc, char **argv)
 {
-    static const struct option words[] = {
-        {"events", required_argument, NULL, 'e'}, {"group", required_argument, NULL, 'g'},
-        {"runs", required_argument, NULL, 'r'},   {"interval", required_argument, NULL, 'I'},
-        {"pid", required_argument, NULL, 'p'},    DATA_OPTIONS,
-        {"help", no_argument, NULL, 'h'},         {0}};
+    static const struct option words[] = {{"events", required_argument, NULL, 'e'},
+                                          {"group", required_argument, NULL, 'g'},
+                                          {"runs", required_argument, NULL, 'r'},
+                                          {"interval", required_argument, NULL, 'I'},
+                                          {"pid", required_argument, NULL, 'p'},
+                                          DATA_OPTIONS,
+                                          INSTRUMENT_OPTIONS,
+                                          {"help", no_argument, NULL, 'h'},
+                                          {0}};
     for (int option; (option = getopt_long(argc, argv, "+:e:g:r:I:p:o:h", words, NULL)) != -1;) {
         if (option == '?' || option == ':')
             return usage_bad_option(option, argv);
@@ -103,6 +118,10 @@ static int options_parse(struct stat_options *options, int argc, char **argv)
         return usage_error("give a command to run, or -p PID");
     if (options->plan.runs > 1 && (options->plan.interval_ms || !options->plan.command))
         return usage_error("-r needs a command, and cannot go with -I");
+    if (options->is_instrumented && options->plan.pid)
+        return usage_error("--instrument must start the command itself, and cannot go with -p");
+    if (options->caches && !options->is_instrumented)
+        return usage_error("--caches needs --instrument");
     for (size_t i = 0; i < options->groups.count; i++) {
         if (metric_group_find(options->groups.names[i]))
             continue;
@@ -123,7 +142,7 @@ static bool events_select(struct stat_selection *selection, const struct stat_op
         if (!selection_add_group(selection, options->groups.names[i]))
             return false;
     if (selection->count == 0)
-        selection_add_defaults(selection);
+        selection_add_defaults(selection, options->is_instrumented);
     return true;
 }
 
@@ -131,6 +150,7 @@ static void interval_print(struct model *interval, double time, bool is_first, v
 {
     const struct stat_options *options = context;
     FILE *out = options->output.file;
+    instrumentation_mark(&options->instrumentation, interval);
     if (options->destination.form == FORM_JSON)
         stat_json_write(interval, time, out);
     else if (options->destination.form == FORM_CSV)
@@ -173,16 +193,25 @@ static int stat_run(struct stat_options *options, int *ending)
 {
     struct stat_selection selection;
     int status = EXIT_FAILURE;
+    if (options->is_instrumented) {
+        const int refusal =
+            instrumentation_open(&options->instrumentation, options->plan.command, options->caches);
+        if (refusal)
+            return refusal;
+        options->plan.command = options->instrumentation.command;
+    }
     catalog_open();
     selection_init(&selection);
     if (events_select(&selection, options) && output_prepare(options)) {
         struct model result;
         status = count(&selection, &options->plan, &result, ending);
+        instrumentation_mark(&options->instrumentation, &result);
         if (result.target.runs > 0 && !result_print(options, &result) && status == 0 && *ending == 0)
             status = EXIT_FAILURE;
         model_free(&result);
     }
     selection_free(&selection);
+    instrumentation_close(&options->instrumentation, *ending);
     return status;
 }
 

@@ -1,0 +1,465 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#include "paths.h"
+
+#include "simulation.h"
+
+#include <pub_tool_xarray.h>
+
+enum { NODES_MAX = 1 << 22, DEPTH_MAX = 1000 };
+
+/* The start of each item in a chained_table. */
+struct chained_item {
+    struct chained_item *next;
+    UWord key[3];
+};
+
+struct chained_table {
+    struct chained_item **buckets;
+    UWord mask, count;
+};
+
+/* Its key is its parent, its site and its target. */
+struct call_node {
+    struct chained_item item;
+    struct call_node *context; /* as in the file */
+    Int number, depth;
+    Int distinct; /* the different calls on its path */
+    struct paths_node saved;
+};
+
+/* Its key is a node and a block. */
+struct block_execution {
+    struct chained_item item;
+    ULong entries, deviations;
+    ULong modelled[];
+};
+
+struct call_frame {
+    struct call_node *context;
+    Addr caller_stack;              /* the frame has ended once the stack pointer is back here */
+    Addr alternate, alternate_size; /* unless it is on this other stack, where a signal's handler runs */
+    bool is_handler;
+};
+
+struct call_stack {
+    struct call_frame *frames, *top, *end;
+};
+
+struct path_position path_position;
+
+static bool has_modelled, is_truncated;
+static XArray *mappings, *instructions, *blocks, *nodes;
+static struct chained_table node_table, execution_table;
+static struct call_stack *stacks, *stack; /* by thread, and the running thread's */
+static struct block_execution *last_execution;
+
+static void *lasting_allocate(SizeT size)
+{
+    return VG_(memset)(VG_(perm_malloc)(size, sizeof(ULong)), 0, size);
+}
+
+/* ---- Tables ---- */
+
+static inline struct chained_item **bucket_of(const struct chained_table *table, UWord a, UWord b, UWord c)
+{
+    return &table->buckets[((a + c) * 0x9e3779b97f4a7c15 + b * 0xc2b2ae3d27d4eb4f) >> 32 & table->mask];
+}
+
+static inline void *table_find(const struct chained_table *table, UWord a, UWord b, UWord c)
+{
+    struct chained_item *item = *bucket_of(table, a, b, c);
+    while (item && (item->key[0] != a || item->key[1] != b || item->key[2] != c))
+        item = item->next;
+    return item;
+}
+
+static void table_link(const struct chained_table *table, struct chained_item *item)
+{
+    struct chained_item **const bucket = bucket_of(table, item->key[0], item->key[1], item->key[2]);
+    item->next = *bucket;
+    *bucket = item;
+}
+
+static void table_resize(struct chained_table *table, UWord size)
+{
+    const struct chained_table old = *table;
+    table->buckets = VG_(calloc)("tally.table", size, sizeof(void *));
+    table->mask = size - 1;
+    for (UWord i = 0; old.buckets && i <= old.mask; i++)
+        for (struct chained_item *item = old.buckets[i], *next; item; item = next) {
+            next = item->next;
+            table_link(table, item);
+        }
+    VG_(free)(old.buckets);
+}
+
+static void *table_add(struct chained_table *table, SizeT size, UWord a, UWord b, UWord c)
+{
+    struct chained_item *const item = lasting_allocate(size);
+    *item = (struct chained_item){.key = {a, b, c}};
+    if (++table->count > table->mask / 2)
+        table_resize(table, 2 * (table->mask + 1));
+    table_link(table, item);
+    return item;
+}
+
+static XArray *array_create(Word item_size)
+{
+    return VG_(newXA)(VG_(malloc), "tally.array", VG_(free), item_size);
+}
+
+void paths_start(const struct instrument_session *session)
+{
+    has_modelled = session->wanted & MODELLED_BITS;
+    mappings = array_create(sizeof(struct paths_mapping));
+    instructions = array_create(sizeof(struct paths_instruction));
+    blocks = array_create(sizeof(void *));
+    nodes = array_create(sizeof(void *));
+    table_resize(&node_table, 1024);
+    table_resize(&execution_table, 1024);
+    stacks = VG_(calloc)("tally.stacks", VG_N_THREADS, sizeof *stacks);
+}
+
+/* ---- Blocks ---- */
+
+static struct paths_place place_of(Addr address)
+{
+    const NSegment *const segment = VG_(am_find_nsegment)(address);
+    const HChar *const path = segment ? VG_(am_get_filename)(segment) : NULL;
+    if (!path)
+        return (struct paths_place){PATHS_NONE, address};
+    Word number = VG_(sizeXA)(mappings);
+    while (number-- > 0) {
+        const struct paths_mapping *const known = VG_(indexXA)(mappings, number);
+        if (known->start == segment->start && known->offset == (ULong)segment->offset &&
+            VG_(strcmp)(known->path, path) == 0)
+            break;
+    }
+    if (number < 0) {
+        static struct paths_mapping mapping;
+        mapping =
+            (struct paths_mapping){segment->start, segment->end + 1 - segment->start, segment->offset, ""};
+        VG_(strncpy)(mapping.path, path, sizeof mapping.path - 1);
+        number = VG_(addToXA)(mappings, &mapping);
+    }
+    return (struct paths_place){number, address - segment->start + segment->offset};
+}
+
+struct path_block *paths_add_block(const struct instruction *list, Int count)
+{
+    struct path_block *const block = lasting_allocate(sizeof *block);
+    const struct paths_place start = place_of(list->address);
+    block->first_instruction = VG_(sizeXA)(instructions);
+    block->instruction_count = count;
+    block->last_address = list[count - 1].address;
+    for (const struct instruction *each = list; each < list + count; each++) {
+        const struct paths_instruction saved = {
+            {start.mapping, start.offset + each->address - list->address}, each->counts, each->operations};
+        VG_(addToXA)(instructions, &saved);
+    }
+    VG_(addToXA)(blocks, &block);
+    return block;
+}
+
+static inline void block_settle(struct path_block *block)
+{
+    if (!block->execution)
+        return;
+    block->execution->entries += block->entries;
+    block->execution->deviations += block->deviations;
+    block->entries = block->deviations = 0;
+}
+
+static SizeT modelled_size(void)
+{
+    return has_modelled ? COUNTS_MODELLED * sizeof(ULong) : 0;
+}
+
+void paths_enter_block(struct path_block *block)
+{
+    const UWord context = (UWord)path_position.context;
+    if (block->context != path_position.context) {
+        block_settle(block);
+        block->context = path_position.context;
+        block->execution = table_find(&execution_table, context, (UWord)block, 0);
+        if (UNLIKELY(!block->execution))
+            block->execution = table_add(&execution_table, sizeof(struct block_execution) + modelled_size(),
+                                         context, (UWord)block, 0);
+    }
+    last_execution = block->execution;
+}
+
+void paths_charge_simulated(void)
+{
+    for (Int i = 0; has_modelled && last_execution && i < COUNTS_MODELLED; i++) {
+        last_execution->modelled[i] += simulated[COUNTS_EXACT + i];
+        simulated[COUNTS_EXACT + i] = 0;
+    }
+}
+
+/* ---- The tree ---- */
+
+static struct call_node *node_parent(const struct call_node *node)
+{
+    return (struct call_node *)node->item.key[0];
+}
+
+/* Recursion would grow the tree without end. A call that is already on the path goes back to that node,
+ * unless that would drop a call that is nowhere else on the path. So every function's total stays exact. */
+static void node_fold(struct call_node *node)
+{
+    const struct call_node *const parent = node_parent(node);
+    struct call_node *same = node_parent(node);
+    while (same && (same->item.key[1] != node->item.key[1] || same->item.key[2] != node->item.key[2]))
+        same = node_parent(same);
+    node->distinct = parent->distinct + !same;
+    if (same && same->distinct == parent->distinct)
+        node->context = same;
+}
+
+static struct call_node *node_add(struct call_node *parent, enum paths_node_kind kind, Addr site, Addr target)
+{
+    struct call_node *const node = table_add(&node_table, sizeof *node, (UWord)parent, site, target);
+    node->number = (Int)VG_(addToXA)(nodes, &node);
+    node->depth = parent ? parent->depth + 1 : 0;
+    node->context = kind == NODE_JUMP ? parent : node;
+    if (kind == NODE_CALL || kind == NODE_SIGNAL)
+        node_fold(node);
+    node->saved = (struct paths_node){parent ? parent->number : PATHS_NONE,
+                                      node->context->number,
+                                      kind,
+                                      0,
+                                      place_of(site),
+                                      place_of(target)};
+    return node;
+}
+
+static struct call_node *node_obtain(enum paths_node_kind kind, Addr site, Addr target)
+{
+    struct call_node *const parent = path_position.context;
+    struct call_node *node = table_find(&node_table, (UWord)parent, site, target);
+    if (LIKELY(node))
+        return node;
+    if (parent->saved.kind == NODE_TOO_DEEP)
+        return parent;
+    if (kind == NODE_JUMP || (parent->depth < DEPTH_MAX && VG_(sizeXA)(nodes) < NODES_MAX))
+        return node_add(parent, kind, site, target);
+    is_truncated = true;
+    node = table_find(&node_table, (UWord)parent, site, 1);
+    return node ? node : node_add(parent, NODE_TOO_DEEP, site, 1);
+}
+
+/* The node for the branch that ends `block`. */
+static inline struct call_node *branch_follow(struct path_block *block, enum paths_node_kind kind,
+                                              Addr target)
+{
+    struct call_node *node = block->last_call;
+    if (!node || node_parent(node) != path_position.context || node->item.key[2] != target)
+        node = block->last_call = node_obtain(kind, block->last_address, target);
+    node->saved.calls++;
+    return node;
+}
+
+/* ---- The stack ---- */
+
+static inline void position_update(void)
+{
+    path_position.context = stack->top->context;
+    path_position.entry_stack = stack->top->caller_stack - RETURN_ADDRESS_BYTES;
+}
+
+/* Going by the stack pointer also ends the frames that a longjmp or an exception has left. */
+static inline void frames_end(Addr pointer)
+{
+    while (stack->top->caller_stack <= pointer &&
+           pointer - stack->top->alternate >= stack->top->alternate_size)
+        stack->top--;
+    position_update();
+}
+
+static void stack_grow(void)
+{
+    const SizeT used = stack->end - stack->frames, size = used ? 2 * used : 64;
+    stack->frames = VG_(realloc)("tally.frames", stack->frames, size * sizeof *stack->frames);
+    stack->top = stack->frames + used;
+    stack->end = stack->frames + size;
+}
+
+static inline void frame_begin(struct call_frame frame)
+{
+    if (UNLIKELY(++stack->top == stack->end))
+        stack_grow();
+    *stack->top = frame;
+    position_update();
+}
+
+void paths_call(struct path_block *block, Addr pointer, Addr target)
+{
+    frames_end(pointer + RETURN_ADDRESS_BYTES);
+    frame_begin((struct call_frame){.context = branch_follow(block, NODE_CALL, target)->context,
+                                    .caller_stack = pointer + RETURN_ADDRESS_BYTES});
+}
+
+void paths_return(Addr pointer)
+{
+    frames_end(pointer);
+}
+
+void paths_jump(struct path_block *block, Addr pointer, Addr target)
+{
+    if (pointer == path_position.entry_stack)
+        branch_follow(block, NODE_JUMP, target);
+    else
+        frames_end(pointer);
+}
+
+void paths_switch_to(ThreadId thread)
+{
+    stack = &stacks[thread];
+    if (!stack->frames) {
+        struct call_node *const root = node_add(NULL, NODE_THREAD, 0, VG_(sizeXA)(nodes));
+        root->saved.calls = VG_(gettid)();
+        stack_grow();
+        *stack->top = (struct call_frame){.context = root, .caller_stack = ~(Addr)0};
+    }
+    position_update();
+}
+
+void paths_end_thread(ThreadId thread)
+{
+    VG_(free)(stacks[thread].frames);
+    stacks[thread] = (struct call_stack){0};
+}
+
+void paths_enter_handler(ThreadId thread, bool on_alternate_stack)
+{
+    paths_switch_to(thread);
+    frame_begin((struct call_frame){
+        .context = node_obtain(NODE_SIGNAL, VG_(get_IP)(thread), 0)->context,
+        .caller_stack = VG_(get_SP)(thread),
+        .alternate = VG_(thread_get_altstack_min)(thread),
+        .alternate_size = on_alternate_stack ? VG_(thread_get_altstack_size)(thread) : 0,
+        .is_handler = true,
+    });
+}
+
+void paths_leave_handler(ThreadId thread)
+{
+    for (struct call_frame *frame = stacks[thread].top; frame > stacks[thread].frames; frame--)
+        if (frame->is_handler) {
+            stacks[thread].top = frame - 1;
+            break;
+        }
+}
+
+/* ---- The file ---- */
+
+static struct {
+    Int fd, used;
+    bool has_failed;
+    UChar bytes[1 << 16];
+} output;
+
+static void output_flush(void)
+{
+    output.has_failed |= VG_(write)(output.fd, output.bytes, output.used) != output.used;
+    output.used = 0;
+}
+
+static void output_add(const void *item, SizeT size)
+{
+    if (output.used + size > sizeof output.bytes)
+        output_flush();
+    VG_(memcpy)(output.bytes + output.used, item, size);
+    output.used += (Int)size;
+}
+
+static void executions_visit(void (*visit)(struct block_execution *))
+{
+    for (Word i = 0; i < VG_(sizeXA)(blocks); i++)
+        block_settle(*(struct path_block **)VG_(indexXA)(blocks, i));
+    for (UWord i = 0; i <= execution_table.mask; i++)
+        for (struct chained_item *item = execution_table.buckets[i]; item; item = item->next)
+            visit((struct block_execution *)item);
+}
+
+static void execution_write(struct block_execution *execution)
+{
+    const struct call_node *const node = (const struct call_node *)execution->item.key[0];
+    const struct path_block *const block = (const struct path_block *)execution->item.key[1];
+    const struct paths_execution saved = {
+        node->number,       block->first_instruction, block->instruction_count, 0,
+        execution->entries, execution->deviations};
+    output_add(&saved, sizeof saved);
+    output_add(execution->modelled, modelled_size());
+}
+
+static void execution_clear(struct block_execution *execution)
+{
+    execution->entries = execution->deviations = 0;
+    VG_(memset)(execution->modelled, 0, modelled_size());
+}
+
+static struct call_node *node_at(Word number)
+{
+    return *(struct call_node **)VG_(indexXA)(nodes, number);
+}
+
+static void counts_clear(void)
+{
+    executions_visit(execution_clear);
+    for (Word i = 0; i < VG_(sizeXA)(nodes); i++)
+        if (node_at(i)->saved.kind != NODE_THREAD)
+            node_at(i)->saved.calls = 0;
+}
+
+static void contents_write(void)
+{
+    struct paths_header header = {.pid = VG_(getpid)(),
+                                  .has_modelled = has_modelled,
+                                  .is_truncated = is_truncated,
+                                  .mapping_count = VG_(sizeXA)(mappings),
+                                  .instruction_count = VG_(sizeXA)(instructions),
+                                  .node_count = VG_(sizeXA)(nodes),
+                                  .execution_count = execution_table.count};
+    VG_(strncpy)(header.command, VG_(basename)(VG_(args_the_exename)), sizeof header.command - 1);
+    output_add(&header, sizeof header);
+    for (UInt i = 0; i < header.mapping_count; i++)
+        output_add(VG_(indexXA)(mappings, i), sizeof(struct paths_mapping));
+    for (UInt i = 0; i < header.instruction_count; i++)
+        output_add(VG_(indexXA)(instructions, i), sizeof(struct paths_instruction));
+    for (UInt i = 0; i < header.node_count; i++)
+        output_add(&node_at(i)->saved, sizeof(struct paths_node));
+    executions_visit(execution_write);
+    output_flush();
+}
+
+/* The file gets its suffix once it is whole. `tally` reports any that has none. */
+void paths_write(const HChar *folder)
+{
+    static HChar partial[VKI_PATH_MAX], whole[VKI_PATH_MAX];
+    struct vg_stat status;
+    Int number = 0;
+    do {
+        VG_(snprintf)(partial, sizeof partial, "%s/" PATHS_PREFIX "%d-%d", folder, VG_(getpid)(), number++);
+        VG_(snprintf)(whole, sizeof whole, "%s" PATHS_SUFFIX, partial);
+    } while (!sr_isError(VG_(stat)(whole, &status)));
+    output.fd = VG_(fd_open)(partial, VKI_O_WRONLY | VKI_O_CREAT | VKI_O_TRUNC, 0600);
+    if (output.fd < 0) {
+        VG_(umsg)("tally: cannot create %s, so this process is missing from the profile\n", partial);
+        return;
+    }
+    output.has_failed = false;
+    contents_write();
+    VG_(close)(output.fd);
+    if (!output.has_failed)
+        VG_(rename)(partial, whole);
+    counts_clear();
+}
+
+void paths_after_fork(ThreadId thread)
+{
+    counts_clear();
+    paths_switch_to(thread);
+    stack->frames->context->saved.calls = VG_(gettid)();
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The modelled caches, TLBs and branch predictor, of which each thread has its own.
+ *
+ * Translated code only appends its accesses and branches to a trace, which is then simulated in batches.
+ * That is much quicker than a call for each, which would make the code save its registers. */
+#pragma once
+
+#include "core.h"
+
+/* An entry has an address above its tag. The tag has a kind, and for an access the size less 1. */
+enum trace_kind {
+    TRACE_NOT_TAKEN = ACCESS_KINDS + 1,
+    TRACE_TAKEN,
+    TRACE_INDIRECT, /* the next entry is the target, with no tag */
+};
+
+enum {
+    TRACE_KIND_BITS = 3,
+    TRACE_TAG_BITS = 12,
+    ACCESS_BYTES_MAX = 32, /* no line is shorter, so an entry touches two at most */
+    TRACE_BATCH = 1024,
+    TRACE_BLOCK_MAX = 16384, /* the most that one block may append */
+};
+
+extern ULong trace[TRACE_BATCH + TRACE_BLOCK_MAX];
+
+/* What the simulation has counted since someone last took it. Only the modelled counts move. */
+extern ULong simulated[COUNTS];
+
+/* The entries that these counts need. */
+struct trace_needs {
+    bool fetches, data, conditional, indirect;
+};
+
+struct trace_needs simulation_configure(const struct instrument_geometry *geometry, ULong wanted);
+
+/* Simulates the running thread's entries, up to `end`. */
+void simulation_run(const ULong *end);
+
+void simulation_end_thread(ThreadId thread);
