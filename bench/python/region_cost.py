@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 
 import tally
 
-CALLS = 2000
-BATCHES = 51
+CALLS = 200  # few, so that most batches run undisturbed
+BATCHES = 501
 
 
 def block(calls: int) -> None:

@@ -2,15 +2,14 @@
  * library's two calls do. An instance holds only its name, so threads and recursive calls may share one. */
 #include "native.h"
 
-/* inspect.CO_GENERATOR, CO_COROUTINE and CO_ASYNC_GENERATOR, which the stable ABI lacks. */
-enum { CODE_CAN_SUSPEND = 0x20 | 0x80 | 0x200 };
+enum { SAFE_PLACES = 4093 }; /* a prime, which spreads aligned addresses */
 
 struct region_object {
     PyObject base;
     PyObject *name; /* as bytes */
 };
 
-static PyObject *flags_key, *refuse_suspension, *decorate;
+static PyObject *offset_key, *refuse_suspension, *decorate;
 
 static const char *name_of(PyObject *self)
 {
@@ -56,25 +55,39 @@ static PyObject *region_stop(PyObject *self, PyObject *Py_UNUSED(arguments))
     return none_new();
 }
 
-/* False, with an exception, if the caller's block may yield or await. Most callers are plain functions, which
- * are told apart here with no call into Python. */
+/* False, with an exception, if the caller's block may yield or await. */
 static bool block_runs_through(void)
 {
+    /* Asking Python costs more than the region, so the places that it has found safe are remembered. Each
+     * holds its code, whose address could otherwise be reused. */
+    static struct safe_place {
+        PyObject *code;
+        long offset;
+    } places[SAFE_PLACES];
+
     PyFrameObject *const frame = PyEval_GetFrame();
     if (!frame)
         return true;
-    PyObject *const code = (PyObject *)PyFrame_GetCode(frame);
-    PyObject *const flags = PyObject_GetAttr(code, flags_key);
-    Py_DECREF(code);
-    if (!flags)
+    PyObject *const number = PyObject_GetAttr((PyObject *)frame, offset_key);
+    if (!number)
         return false;
-    const bool can_suspend = PyLong_AsLong(flags) & CODE_CAN_SUSPEND;
-    Py_DECREF(flags);
-    if (!can_suspend)
+    const struct safe_place here = {(PyObject *)PyFrame_GetCode(frame), PyLong_AsLong(number)};
+    Py_DECREF(number);
+    struct safe_place *const place = &places[((uintptr_t)here.code + here.offset) % SAFE_PLACES];
+    if (place->code == here.code && place->offset == here.offset) {
+        Py_DECREF(here.code);
         return true;
-    PyObject *const result = PyObject_CallFunctionObjArgs(refuse_suspension, frame, NULL);
-    Py_XDECREF(result);
-    return result != NULL;
+    }
+
+    PyObject *const is_safe = PyObject_CallFunctionObjArgs(refuse_suspension, frame, NULL);
+    PyObject *unwanted = here.code;
+    if (is_safe == Py_True) {
+        unwanted = place->code;
+        *place = here;
+    }
+    Py_XDECREF(unwanted);
+    Py_XDECREF(is_safe);
+    return is_safe != NULL;
 }
 
 static PyObject *region_enter(PyObject *self, PyObject *Py_UNUSED(none))
@@ -132,7 +145,7 @@ PyObject *region_type_create(void)
         {Py_tp_getset, attributes},
         {0}};
     static PyType_Spec spec = {"tally.region", sizeof(struct region_object), 0, Py_TPFLAGS_DEFAULT, slots};
-    if (!(flags_key = PyUnicode_InternFromString("co_flags")) ||
+    if (!(offset_key = PyUnicode_InternFromString("f_lasti")) ||
         !(refuse_suspension = attribute_import("tally._suspension", "refuse_suspension")) ||
         !(decorate = attribute_import("tally._decorator", "decorate")))
         return NULL;

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from . import _native
 from ._errors import Error
 
-PATH = os.path.join(os.path.dirname(os.path.abspath(__file__)), "bin", "tally")
+PATH = os.path.join(os.path.dirname(os.path.abspath(_native.__file__)), "bin", "tally")
 
 
 def ask(subcommand: str, *arguments: str) -> Any:

@@ -19,62 +19,74 @@ _CONTEXT_MANAGER_ENTRY = contextlib._GeneratorContextManager.__enter__.__code__
 _VERDICTS_MAX = 4096
 
 # By the code's id, since hashing code is slow. Each entry holds its code, so that the id is not reused.
-_verdicts: dict[tuple[int, int], tuple[bool, CodeType]] = {}
+_verdicts: dict[tuple[int, int], tuple[bool | None, CodeType]] = {}
 
 if sys.version_info >= (3, 11):
 
-    def _block(code: CodeType, entry: int) -> list[dis.Instruction]:
-        """The instructions from which an exception would reach the handler of the `with` that starts at `entry`."""
+    def _block(code: CodeType, offset: int) -> list[dis.Instruction]:
+        """The `with` block that starts at `offset` or holds it: all that would pass an exception to its handler."""
         bytecode = dis.Bytecode(code)
         instructions = list(bytecode)
         handlers = {
-            offset: covered.target
-            for covered in bytecode.exception_entries  # type: ignore[attr-defined]
-            for offset in range(covered.start, covered.end)
+            covered: entry.target
+            for entry in bytecode.exception_entries  # type: ignore[attr-defined]
+            for covered in range(entry.start, entry.end)
         }
-        own = handlers.get(next(it.offset for it in instructions if it.offset > entry))
-        if own is None or [it.opname for it in instructions if it.offset > own][0] != "WITH_EXCEPT_START":
-            return []
+        exits = {it.offset for it, then in zip(instructions, instructions[1:]) if then.opname == "WITH_EXCEPT_START"}
 
-        def is_inside(offset: int | None) -> bool:
-            while offset is not None and offset != own:
-                offset = handlers.get(offset)
-            return offset == own
+        def exits_around(at: int) -> list[int]:
+            handler = handlers.get(at)
+            return [] if handler is None else [handler] * (handler in exits) + exits_around(handler)
 
-        return [it for it in instructions if is_inside(it.offset)]
+        around = exits_around(next(it.offset for it in instructions if it.offset > offset))
+        return [it for it in instructions if around and around[0] in exits_around(it.offset)]
 
 else:
 
-    def _block(code: CodeType, entry: int) -> list[dis.Instruction]:
-        """The instructions between the `with` that starts at `entry` and its handler."""
+    def _block(code: CodeType, offset: int) -> list[dis.Instruction]:
+        """The `with` block that starts at `offset` or holds it: all between its set-up and its handler."""
         instructions = list(dis.get_instructions(code))
-        setup = next(it for it in instructions if it.offset >= entry and it.opname != "EXTENDED_ARG")
-        return [it for it in instructions if setup.opname == "SETUP_WITH" and entry < it.offset < setup.argval]
+        at = next(it.offset for it in instructions if it.offset >= offset and it.opname != "EXTENDED_ARG")
+        setups = [it for it in instructions if it.opname in ("SETUP_WITH", "SETUP_ASYNC_WITH")]
+        around = [it for it in setups if it.offset <= at < it.argval]
+        return [it for it in instructions if around and around[-1].offset < it.offset < around[-1].argval]
 
 
-def _block_suspends(frame: FrameType) -> bool:
+def _block_suspends(frame: FrameType) -> bool | None:
+    """None if the frame is in no `with` statement."""
     code = frame.f_code
     key = (id(code), frame.f_lasti)
     verdict = _verdicts.get(key)
     if verdict is None:
         if len(_verdicts) >= _VERDICTS_MAX:
             _verdicts.clear()
-        suspends = any(it.opname in ("YIELD_VALUE", "YIELD_FROM") for it in _block(code, frame.f_lasti))
+        block = _block(code, frame.f_lasti)
+        suspends = any(it.opname in ("YIELD_VALUE", "YIELD_FROM") for it in block) if block else None
         verdict = _verdicts[key] = (suspends, code)
     return verdict[0]
 
 
-def refuse_suspension(frame: FrameType | None) -> None:
-    """Raises Error if the `with` block that `frame` is entering may yield or await."""
-    while frame and frame.f_code.co_flags & _CAN_SUSPEND and _block_suspends(frame):
-        caller = frame.f_back
-        if not caller or caller.f_code is not _CONTEXT_MANAGER_ENTRY:
+def refuse_suspension(frame: FrameType) -> bool:
+    """Raises Error if the block that `frame` is entering may yield or await.
+
+    Returns whether that place in the code is safe whoever calls it.
+    """
+    current: FrameType | None = frame
+    while current:
+        code, caller = current.f_code, current.f_back
+        # These enter on behalf of their caller's block.
+        may_delegate = code.co_name in ("__enter__", "enter_context")
+        suspends = _block_suspends(current) if may_delegate or code.co_flags & _CAN_SUSPEND else False
+        # A @contextmanager yields to its user's block, which is the one to be measured.
+        if suspends and not (caller and caller.f_code is _CONTEXT_MANAGER_ENTRY):
             raise failure(
                 "wrong-state",
-                f"the `with` block in {frame.f_code.co_name}() yields or awaits, so it would also count whatever "
-                "this thread runs while it waits",
+                f"the `with` block in {code.co_name}() yields or awaits, so it would also count whatever this "
+                "thread runs while it waits",
                 "decorate the function with @tally.region(NAME), which leaves that out, or move the yield or await "
                 "out of the block; to count it all, call start() and stop() in place of `with`",
             )
-        # A @contextmanager yields to its user's block, which is the one to be measured.
-        frame = caller.f_back
+        if not (suspends or (suspends is None and may_delegate)):
+            break
+        current = caller
+    return current is frame

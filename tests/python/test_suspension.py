@@ -22,6 +22,9 @@ SUSPENDING = [
     "with it:\n [await asyncio.sleep(0) for _ in [1]]",
     "with it:\n" + " len('')\n" * 300 + " yield",
     "with wrapped(wrapped(it)): yield",
+    "with Timer(it): yield",
+    "with contextlib.ExitStack() as stack:\n stack.enter_context(it)\n yield",
+    "async with contextlib.AsyncExitStack() as stack:\n stack.enter_context(wrapped(it))\n await asyncio.sleep(0)",
 ]
 
 RUNNING_THROUGH = [
@@ -35,6 +38,9 @@ RUNNING_THROUGH = [
     "with it:\n" + " len('')\n" * 300 + "yield",
     "with wrapped(it): pass",
     "with wrapped(wrapped(it)): pass\nyield",
+    "with Timer(it): pass\nyield",
+    "with Connection(it): yield",
+    "with contextlib.ExitStack() as stack: stack.enter_context(it)\nyield",
     "it.start()\nyield\nit.stop()",
     "try:\n it.__enter__()\n yield\nfinally: it.__exit__(None, None, None)",
 ]
@@ -46,13 +52,34 @@ def wrapped(it):
         yield
 
 
+class Timer:
+    """It measures its user's block."""
+
+    def __init__(self, it):
+        self.it = it
+
+    def __enter__(self):
+        self.it.__enter__()
+
+    def __exit__(self, *exception):
+        self.it.__exit__(*exception)
+
+
+class Connection(contextlib.nullcontext):
+    """It measures only its own set-up."""
+
+    def __enter__(self):
+        with self.enter_result:
+            pass
+
+
 async def exhaust(generator):
     async for _ in generator:
         pass
 
 
 def run(body, it):
-    names = {"asyncio": asyncio, "contextlib": contextlib, "nothing": contextlib.nullcontext, "wrapped": wrapped}
+    names = globals() | {"nothing": contextlib.nullcontext}
     prefix = "async " if "await" in body or "async" in body else ""
     exec(f"{prefix}def function(it):\n{textwrap.indent(body, ' ')}", names)
     result = names["function"](it)
@@ -64,6 +91,8 @@ def run(body, it):
 
 class Suspension(unittest.TestCase):
     def test_a_block_that_suspends_is_refused(self):
+        # A wrapper that was safe in one block is not thereby safe in the next.
+        run("with wrapped(it), Timer(it): pass", tally.region("allowed"))
         for body in SUSPENDING:
             for it in (tally.region("refused"), tally.count("page-faults")):
                 with self.subTest(body[:80]), self.assertRaisesRegex(tally.Error, r"function\(\) yields or awaits"):
