@@ -14,6 +14,9 @@ extern "C" {
 #endif
 #ifdef __GNUC__
 #pragma GCC visibility push(default)
+/* In C++, GCC would warn that tally_event_facts names both a struct and a call, as `stat` does. */
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wshadow"
 #endif
 
 /* ---- Failures ---- */
@@ -235,6 +238,7 @@ const char *tally_cpu_model(int index);
 int tally_describe_preset(const char *model, int code, char *formula, char *origin);
 
 #ifdef __GNUC__
+#pragma GCC diagnostic pop
 #pragma GCC visibility pop
 #endif
 #ifdef __cplusplus
