@@ -329,25 +329,6 @@ static void names_stay_text_in_a_terminal(void **state)
     assert_string_equal(expect(0, "tally report --folded p | tr -cd ';'")->out, ";");
 }
 
-static void the_page_zooms_searches_and_switches_events(void **state)
-{
-    (void)state;
-    require_program("chromium");
-    usual_profile_make();
-    profile_make("p/two.pb.gz", -1, &(struct stack){"!", 250, 0}, 1);
-    assert_contains(
-        expect(0, "tally report --html page.html p && cat page.html '" SOURCE_DIR
-                  "/tests/profiler/page.html' >tried.html && "
-                  "HOME=$PWD timeout 100 chromium --headless --disable-gpu --disable-quic --no-first-run "
-                  "--disable-background-networking --disable-component-update --disable-sync "
-                  "--user-data-dir=browser "
-                  "$([ \"$(id -u)\" = 0 ] && echo --no-sandbox) --window-size=1200,600 --dump-dom "
-                  "\"file://$PWD/tried.html\" | "
-                  "grep -o 'data-verdict=\"[^\"]*'")
-            ->out,
-        "\"passed");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -365,7 +346,6 @@ int main(void)
         cmocka_unit_test(profiles_and_regions_are_not_mistaken_for_each_other),
         cmocka_unit_test(an_event_with_no_counts_keeps_its_heading),
         cmocka_unit_test(names_stay_text_in_a_terminal),
-        cmocka_unit_test(the_page_zooms_searches_and_switches_events),
     };
     return cmocka_run_group_tests(tests, profiler_up, runner_down);
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Counts, regions and profiles go through one merge, one set of derived metrics and one comparison.
 
-    one_model.py TALLY
+one_model.py TALLY
 """
 
 import csv
@@ -34,20 +34,39 @@ def regions_write(path, events, threads, notes=(), **stamp):
     """Each thread is a list of calls of the region `r`, which take a second, and each call a dict of counts."""
     types = {"sum": "delta", "level": "instant", "ratio": "ratio"}
     Path(path).parent.mkdir(exist_ok=True)
-    Path(path).write_text(json.dumps({
-        "tally": {"format": "1", **stamp},
-        "notes": notes,
-        "event_definitions": {name: {"type": types[it["aggregation"]], **it} for name, it in events.items()},
-        "threads": {str(t): {"regions": {str(i): {"name": "r", "real_time_nsec": 10**9, **call}
-                                         for i, call in enumerate(calls)}} for t, calls in enumerate(threads)}}))
+    Path(path).write_text(
+        json.dumps(
+            {
+                "tally": {"format": "1", **stamp},
+                "notes": notes,
+                "event_definitions": {name: {"type": types[it["aggregation"]], **it} for name, it in events.items()},
+                "threads": {
+                    str(t): {
+                        "regions": {
+                            str(i): {"name": "r", "real_time_nsec": 10**9, **call} for i, call in enumerate(calls)
+                        }
+                    }
+                    for t, calls in enumerate(threads)
+                },
+            }
+        )
+    )
 
 
 def counts_write(path, events, elapsed=1, **fields):
     """Each event is a value and its facts."""
-    Path(path).write_text(json.dumps({
-        "version": 1, "runs": 1, "seconds": {"elapsed": {"value": elapsed}}, "notes": [], **fields,
-        "events": [{"name": name, "value": value, "unit": "", **it} for name, (value, it) in events.items()]}))
-
+    Path(path).write_text(
+        json.dumps(
+            {
+                "version": 1,
+                "runs": 1,
+                "seconds": {"elapsed": {"value": elapsed}},
+                "notes": [],
+                **fields,
+                "events": [{"name": name, "value": value, "unit": "", **it} for name, (value, it) in events.items()],
+            }
+        )
+    )
 
 
 class OneModel(unittest.TestCase):
@@ -66,16 +85,24 @@ class OneModel(unittest.TestCase):
 
     def test_each_scope_adds_up_as_far_as_it_may(self):
         """The names say nothing, so only the facts can. The sums are worked out again here."""
-        events = {"a": facts("thread"), "b": facts("process"), "c": facts("package"), "d": facts("machine"),
-                  "e": facts("device"), "f": facts("machine", "level")}
+        events = {
+            "a": facts("thread"),
+            "b": facts("process"),
+            "c": facts("package"),
+            "d": facts("machine"),
+            "e": facts("device"),
+            "f": facts("machine", "level"),
+        }
         for seed in range(20):
             chance = random.Random(seed)
             seen = []
             for rank in range(chance.randint(1, 5)):
                 host = f"node{chance.randint(1, 3)}"
                 for pid in range(chance.randint(1, 3)):
-                    threads = [[{name: chance.randint(1, 1000) for name in events} for _ in range(chance.randint(1, 3))]
-                               for _ in range(chance.randint(1, 4))]
+                    threads = [
+                        [{name: chance.randint(1, 1000) for name in events} for _ in range(chance.randint(1, 3))]
+                        for _ in range(chance.randint(1, 4))
+                    ]
                     regions_write(f"{seed}/rank_{rank}_{pid}.json", events, threads, rank=rank, pid=pid, host=host)
                     seen += [(host, (rank, pid), calls) for calls in threads]
 
@@ -87,8 +114,11 @@ class OneModel(unittest.TestCase):
                 return sum(most.values())
 
             got = self.reported(str(seed))["regions"][0]["events"]
-            self.assertEqual([got[name]["value"] for name in "abcde"],
-                             [total("a", 0), total("b", 1), total("c", 2), total("d", 2), total("e", 2)], seed)
+            self.assertEqual(
+                [got[name]["value"] for name in "abcde"],
+                [total("a", 0), total("b", 1), total("c", 2), total("d", 2), total("e", 2)],
+                seed,
+            )
             levels = [call["f"] for _, _, calls in seen for call in calls]
             self.assertAlmostEqual(got["f"]["value"], sum(levels) / len(levels))
 
@@ -102,16 +132,26 @@ class OneModel(unittest.TestCase):
 
     def test_the_counts_of_ranks_are_merged_by_scope(self):
         for rank, host in enumerate("aab"):
-            counts_write(f"{rank}.json", {"work": (100 + rank, facts("process")), "E": (10 + rank, facts("package"))},
-                         elapsed=1 + rank, rank=rank, ranks=4, host=host, job="7")
+            counts_write(
+                f"{rank}.json",
+                {"work": (100 + rank, facts("process")), "E": (10 + rank, facts("package"))},
+                elapsed=1 + rank,
+                rank=rank,
+                ranks=4,
+                host=host,
+                job="7",
+            )
         merged = self.reported("0.json", "1.json", "2.json")
         self.assertEqual([event["value"] for event in merged["events"]], [303, 11 + 12])
         self.assertEqual(merged["seconds"]["elapsed"]["value"], 3)
         self.assertIn("the first missing is rank 3", merged["notes"][0])
 
     def test_a_ratio_is_worked_out_from_its_terms(self):
-        events = {"R": facts(aggregation="ratio", formula="{x} / {y}"),
-                  "term:x": facts(term="x"), "term:y": facts(term="y")}
+        events = {
+            "R": facts(aggregation="ratio", formula="{x} / {y}"),
+            "term:x": facts(term="x"),
+            "term:y": facts(term="y"),
+        }
         regions_write(
             "o/rank_0.json",
             events,
@@ -133,8 +173,11 @@ class OneModel(unittest.TestCase):
                 "PAPI_TOT_CYC": (7, facts(role="cycles", modes=["kernel"])),
             }
             counts_write("c.json", events)
-            regions_write("o/rank_0.json", {name: it for name, (_, it) in events.items()},
-                          [[{name: value for name, (value, _) in events.items()}]])
+            regions_write(
+                "o/rank_0.json",
+                {name: it for name, (_, it) in events.items()},
+                [[{name: value for name, (value, _) in events.items()}]],
+            )
             expected["CPU use"] = 100
             self.assertEqual(self.reported("o")["regions"][0]["derived"], expected)
             self.assertEqual({name: it["value"] for name, it in self.reported("c.json")["derived"].items()}, expected)
@@ -179,11 +222,13 @@ class OneModel(unittest.TestCase):
     def test_an_option_means_the_same_or_is_refused(self):
         regions = self.reported(INPUTS["regions"])["regions"]
         solve, step = (region["time_ns"]["value"] for region in regions[1:])
-        self.assertEqual(self.tally("report", "--folded", INPUTS["regions"]).stdout,
-                         f"solve {solve - step}\nsolve;step {step}\n")
+        self.assertEqual(
+            self.tally("report", "--folded", INPUTS["regions"]).stdout, f"solve {solve - step}\nsolve;step {step}\n"
+        )
         self.assertEqual(self.tally("report", "--folded", "--depth", "1", INPUTS["regions"]).stdout, f"solve {solve}\n")
-        self.assertEqual([it["name"] for it in self.reported("--depth", "1", INPUTS["regions"])["regions"]],
-                         ["output", "solve"])
+        self.assertEqual(
+            [it["name"] for it in self.reported("--depth", "1", INPUTS["regions"])["regions"]], ["output", "solve"]
+        )
         self.assertEqual(self.reported("--flat", INPUTS["regions"])["functions"][0]["events"]["time"]["self"], step)
         for option, kind, reason in (
             ("--lines", "regions", "keep no code"),
@@ -192,8 +237,9 @@ class OneModel(unittest.TestCase):
             ("--min=5", "counts", "no call paths"),
         ):
             self.assertIn(reason, self.tally("report", option, INPUTS[kind], status=2).stderr)
-        self.assertIn("cannot be shared out",
-                      self.tally("report", "--flat", "-e", "my_ipc", INPUTS["regions"], status=2).stderr)
+        self.assertIn(
+            "cannot be shared out", self.tally("report", "--flat", "-e", "my_ipc", INPUTS["regions"], status=2).stderr
+        )
 
     def test_diff_takes_two_of_any_one_kind(self):
         counts_write("a.json", {"n": (100, facts())}, exit_status=0)
@@ -217,8 +263,10 @@ class OneModel(unittest.TestCase):
                 "diff", "--json", "-e", "task-clock", "--fail-above=99", "twice/a.pb.gz", "twice", status=1
             ).stdout
         )["functions"]
-        self.assertEqual([(it["path"], it["change_percent"], it["status"]) for it in changes[:2]],
-                         [("[whole profile]", 100, "fail"), ("spin", 100, "ok")])
+        self.assertEqual(
+            [(it["path"], it["change_percent"], it["status"]) for it in changes[:2]],
+            [("[whole profile]", 100, "fail"), ("spin", 100, "ok")],
+        )
 
     def test_intervals_are_added_up(self):
         lines = []

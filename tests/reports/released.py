@@ -21,8 +21,9 @@ SAMPLES = Path(__file__).parent / "released"
 
 
 def report(sample, *options):
-    return subprocess.run([TALLY, "report", *options, sample], cwd=SAMPLES, capture_output=True, text=True,
-                          check=True).stdout
+    return subprocess.run(
+        [TALLY, "report", *options, sample], cwd=SAMPLES, capture_output=True, text=True, check=True
+    ).stdout
 
 
 def as_value(text):
@@ -49,8 +50,10 @@ class Released(unittest.TestCase):
             self.assertEqual(new, old, where)
 
     def assert_same_csv(self, sample, *options):
-        tables = [[{key: as_value(text) for key, text in row.items()} for row in csv.DictReader(io.StringIO(table))]
-                  for table in (report(sample, "--csv", *options), (SAMPLES / f"{sample}.expected.csv").read_text())]
+        tables = [
+            [{key: as_value(text) for key, text in row.items()} for row in csv.DictReader(io.StringIO(table))]
+            for table in (report(sample, "--csv", *options), (SAMPLES / f"{sample}.expected.csv").read_text())
+        ]
         self.assertTrue(tables[1])
         self.assert_holds(*tables, sample)
 
@@ -63,8 +66,11 @@ class Released(unittest.TestCase):
     def test_regions(self):
         for sample in ("regions-ranks", "regions-totals"):
             self.assert_same_csv(sample)
-            self.assert_holds(json.loads(report(sample, "--json")),
-                              json.loads((SAMPLES / f"{sample}.expected.json").read_text()), sample)
+            self.assert_holds(
+                json.loads(report(sample, "--json")),
+                json.loads((SAMPLES / f"{sample}.expected.json").read_text()),
+                sample,
+            )
 
     def test_profiles(self):
         self.assert_same_csv("profile-merged.pb.gz", "--top-down")

@@ -58,7 +58,7 @@ static uint32_t calls_add_path(struct calls_builder *builder, uint32_t top, uint
     return call;
 }
 
-static char *part_name(const struct model *model, struct track track, enum split split)
+char *track_name(const struct model *model, struct track track, enum split split)
 {
     const struct process *process = &model->processes[track.process];
     const char *host = text_of(model, process->host), *command = text_of(model, process->command);
@@ -114,7 +114,7 @@ static void calls_add_samples(struct call_tree *calls, bool by_line, enum split 
         const struct sample *sample = &model->samples[i];
         if (split != SPLIT_NONE &&
             (i == 0 || memcmp(&sample->track, &sample[-1].track, sizeof sample->track) != 0)) {
-            char *text = part_name(model, sample->track, split);
+            char *text = track_name(model, sample->track, split);
             top = call_add(calls, 0, (struct site){.function = model_name(model, text)}, false);
             free(text);
         }

@@ -40,6 +40,9 @@ static inline bool calls_have(const struct call_tree *calls, uint32_t metric)
     return metric_is_sum(&calls->model->metrics[metric]) && metric_is_shown(&calls->model->metrics[metric]);
 }
 
+/* The part that a track belongs to, such as "rank 3". Free it. */
+char *track_name(const struct model *model, struct track track, enum split split);
+
 /* "function", or "function file.c:12". Free it. */
 char *site_text(const struct call_tree *calls, uint32_t site);
 

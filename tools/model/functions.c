@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool is_mpi(const char *function)
+bool function_is_mpi(const char *function)
 {
     function += *function == 'P' || *function == 'p';
     return strncmp(function, "MPI_", 4) == 0 ||
@@ -105,8 +105,9 @@ void functions_fold(struct model *functions, const struct call_tree *calls, bool
         .outside_mpi = outside_mpi,
     };
     for (uint32_t call = 1; call < calls->nodes.count; call++)
-        folder.in_mpi[call] = folder.in_mpi[call_at(calls, call)->parent] ||
-                              is_mpi(text_of(model, site_at(calls, call_at(calls, call)->site)->function));
+        folder.in_mpi[call] =
+            folder.in_mpi[call_at(calls, call)->parent] ||
+            function_is_mpi(text_of(model, site_at(calls, call_at(calls, call)->site)->function));
 
     uint32_t *const firsts = ranks_find(model);
     struct ranked_sample *const order = xcalloc(model->sample_count, sizeof *order);

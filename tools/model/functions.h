@@ -9,6 +9,8 @@ enum { CONTEXT_WHOLE, CONTEXT_IN_MPI, CONTEXT_OUTSIDE_MPI, CONTEXT_FIRST_FUNCTIO
 
 #define NAME_WHOLE "[whole profile]"
 
+bool function_is_mpi(const char *function);
+
 /* Initialises `functions`. With `outside_mpi`, it is for the balance of ranks: a function has only the cost
  * that it had outside MPI's calls, and processes with no rank are left out. */
 void functions_fold(struct model *functions, const struct call_tree *calls, bool outside_mpi);

@@ -114,33 +114,42 @@ static int verdict(const struct comparison *comparison)
     return comparison->uncounted > 0 || comparison->compared == 0 ? EXIT_TROUBLE : EXIT_SUCCESS;
 }
 
-/* A profile is compared by its functions. Free the model in any case. False after a message. */
-static bool side_load(struct model *model, char *const *path)
+struct side {
+    struct model model;
+    struct model functions; /* a profile is compared by these */
+};
+
+/* Free both models in any case. False after a message. */
+static bool side_load(struct side *side, char *const *path)
 {
     bool is_mixed;
-    char *const error = load(model, path, 1, &is_mixed);
-    if (error) {
-        message_error("%s", error);
-    } else if (model->kind == MODEL_PROFILE) {
-        struct model profile = *model;
+    char *const error = load(&side->model, path, 1, &is_mixed);
+    if (!error && side->model.kind == MODEL_PROFILE) {
         struct call_tree calls;
-        symbols_resolve(&profile, DETAIL_FUNCTIONS);
-        calls_build(&calls, &profile, false, SPLIT_NONE);
-        functions_fold(model, &calls, false);
+        symbols_resolve(&side->model, DETAIL_FUNCTIONS);
+        calls_build(&calls, &side->model, false, SPLIT_NONE);
+        functions_fold(&side->functions, &calls, false);
         calls_free(&calls);
-        model_free(&profile);
+    } else {
+        model_init(&side->functions, MODEL_EMPTY);
     }
+    if (error)
+        message_error("%s", error);
     free(error);
     return !error;
 }
 
-static int sides_compare(const struct model sides[2], char *const paths[2],
-                         const struct diff_options *options)
+static const struct model *figures_of(const struct side *side)
 {
-    if (sides[0].kind != sides[1].kind)
+    return side->model.kind == MODEL_PROFILE ? &side->functions : &side->model;
+}
+
+static int sides_compare(struct side sides[2], char *const paths[2], const struct diff_options *options)
+{
+    if (sides[0].model.kind != sides[1].model.kind)
         return usage_error("%s holds %s and %s holds %s; compare two of one kind", paths[0],
-                           kind_name(sides[0].kind), paths[1], kind_name(sides[1].kind));
-    if (sides[0].kind == MODEL_COUNTS && options->contexts.count)
+                           kind_name(sides[0].model.kind), paths[1], kind_name(sides[1].model.kind));
+    if (sides[0].model.kind == MODEL_COUNTS && options->contexts.count)
         return usage_error(
             "--region and --function are for regions and profiles, and %s holds the counts of a whole run",
             paths[0]);
@@ -155,13 +164,14 @@ static int sides_compare(const struct model sides[2], char *const paths[2],
         .least_time = options->least_seconds * 1e9,
     };
     struct comparison comparison;
-    char *const fault = comparison_make(&comparison, &sides[0], &sides[1], &rules), *const title = xasprintf(
-                                                                                        "From %s to %s",
-                                                                                        paths[0], paths[1]);
+    char *const fault = comparison_make(&comparison, figures_of(&sides[0]), figures_of(&sides[1]), &rules);
+    char *const title = xasprintf("From %s to %s", paths[0], paths[1]);
+    const struct graph graph = {.model = &sides[1].model, .before = &sides[0].model};
     int status = EXIT_TROUBLE;
     if (fault)
         message_error("%s", fault);
-    else if (comparison_show(&comparison, title, &options->destination))
+    else if (comparison_show(&comparison, title, graph.model->kind == MODEL_COUNTS ? NULL : &graph,
+                             &options->destination))
         status = verdict(&comparison);
     free(fault);
     free(title);
@@ -175,11 +185,13 @@ int diff_main(int argc, char **argv)
     int status = options_parse(&options, argc, argv);
     if (status < 0) {
         char *const *const paths = argv + optind;
-        struct model sides[2];
+        struct side sides[2];
         const bool has_before = side_load(&sides[0], paths), has_after = side_load(&sides[1], paths + 1);
         status = has_before && has_after ? sides_compare(sides, paths, &options) : EXIT_TROUBLE;
-        model_free(&sides[0]);
-        model_free(&sides[1]);
+        for (int i = 0; i < 2; i++) {
+            model_free(&sides[i].model);
+            model_free(&sides[i].functions);
+        }
     }
     event_list_free(&options.metrics);
     event_list_free(&options.contexts);

@@ -247,6 +247,7 @@ static bool options_fit(struct report_options *options, struct model *model)
                             options->event);
     if (model->kind == MODEL_PROFILE && report->view == VIEW_OWN)
         report->view = VIEW_FLAT;
+    report->is_cut = report->least_percent >= 0 || report->depth;
     if (report->least_percent < 0)
         report->least_percent = report->view != VIEW_OWN && !options->source.function &&
                                         destination_is_for_people(&options->destination) &&

@@ -1,4 +1,5 @@
 tally_tool_layer(views tool_formats tool_symbols)
-foreach(kind html css js)
-  tally_embed(tool_views page_${kind} ${CMAKE_CURRENT_SOURCE_DIR}/page/page.${kind})
-endforeach()
+file(GLOB scripts CONFIGURE_DEPENDS page/*.js)
+tally_embed(tool_views page_html ${CMAKE_CURRENT_SOURCE_DIR}/page/page.html)
+tally_embed(tool_views page_css ${CMAKE_CURRENT_SOURCE_DIR}/page/page.css)
+tally_embed(tool_views page_js ${scripts})

@@ -183,7 +183,7 @@ static void ranks_show(const struct model *model, struct document *document)
             continue;
         table_row(table);
         table_cell_owned(table, label_metric(model, i));
-        spread_cells(table, model, i, &figure_at(model, 0, i)->ranks);
+        spread_cells(table, model, i, &figure_at(model, 0, i)->ranks, figure_at(model, 0, i)->ranks.count);
     }
     document_table(document, table, INDENT);
 }

@@ -98,13 +98,13 @@ void document_notes(struct document *document, const struct model *model)
         document_note(document, note_at(model, i));
 }
 
-void document_end(struct document *document, const struct call_tree *calls)
+void document_end(struct document *document, const struct graph *graph)
 {
     if (document->is_page) {
         if (fclose(document->out) != 0)
             must_have(NULL);
         page_write(
-            &(struct page){document->title, document->notes, document->note_count, document->body, calls},
+            &(struct page){document->title, document->notes, document->note_count, document->body, graph},
             document->page);
     }
     free(document->title);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "common/table.h"
-#include "model/calls.h"
+#include "views/graph.h"
 
 struct document {
     FILE *out; /* where the body goes */
@@ -30,5 +30,5 @@ void document_table(struct document *document, struct table *table, int indent);
 void document_note(struct document *document, const char *text);
 void document_notes(struct document *document, const struct model *model);
 
-/* A page gets a flame graph of `calls`, unless that is NULL. */
-void document_end(struct document *document, const struct call_tree *calls);
+/* A page gets the graphs of `graph`, unless that is NULL. */
+void document_end(struct document *document, const struct graph *graph);

@@ -6,8 +6,8 @@
 
 #include <jansson.h>
 
-/* Past this many percent above the mean, the slowest is worth a look. */
-enum { IMBALANCE_WARNING = 20 };
+/* In percent above the mean: where the largest is named, and where it is worth a look. */
+enum { IMBALANCE_NOTICEABLE = 5, IMBALANCE_WARNING = 20 };
 
 /* A value for people, under a heading that label_metric gave. */
 struct number label_value(const struct model *model, uint32_t metric, long double value);

@@ -2,10 +2,7 @@
 
 #include "common/escape.h"
 #include "common/json.h"
-#include "model/units.h"
 
-#include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Each file's name, and then its text. */
@@ -35,36 +32,19 @@ static int script_write(const char *bytes, size_t size, void *out)
     return 0;
 }
 
-/* The shape is Graph, in page.js. */
-static json_t *graph_json(const struct call_tree *calls)
+/* Writes the rest of the page, with each script in place of its name. */
+static void scripts_write(const char *rest, FILE *out)
 {
-    const struct model *const model = calls->model;
-    json_t *const events = json_array(), *const sites = json_array(), *const numbers = json_array();
-    size_t chosen = 0;
-    for (uint32_t i = 0; i < model->metric_count; i++) {
-        const struct metric *const metric = &model->metrics[i];
-        const struct unit *const unit = unit_find(metric->unit);
-        if (i == model->main_metric && calls_have(calls, i))
-            chosen = json_array_size(events);
-        if (calls_have(calls, i))
-            json_array_append_new(events, json_pack("{so so sf}", "name", json_text(metric->name), "unit",
-                                                    json_text(unit ? unit->base : metric->unit), "perUnit",
-                                                    unit ? unit->per_base : 0));
+    static const char opening[] = "<script src=\"";
+    while (strstr(rest, opening)) {
+        rest = write_until(rest, opening, out);
+        const char *file = page_js;
+        while (strncmp(file, rest, strlen(file)) != 0 || rest[strlen(file)] != '.')
+            file = text_of_file(text_of_file(file));
+        fprintf(out, "<script>\n%s", text_of_file(file));
+        rest = strchr(rest, '>') + 1;
     }
-    for (uint32_t site = 0; site < calls->sites.count; site++)
-        json_array_append_new(sites, json_pack("[oo]", json_text_owned(site_text(calls, site)),
-                                               json_text(text_of(model, site_at(calls, site)->module))));
-    for (uint32_t number = 1; number < calls->nodes.count; number++) {
-        const struct call *const call = call_at(calls, number);
-        json_array_append_new(numbers, json_integer(call->parent));
-        json_array_append_new(numbers, json_integer(call->site));
-        json_array_append_new(numbers, json_integer(call->inlined));
-        for (uint32_t i = 0; i < model->metric_count; i++)
-            if (calls_have(calls, i))
-                json_array_append_new(numbers, json_exact(self_of(calls, number)[i]));
-    }
-    return json_pack("{sb sI so so so}", "ofRegions", model->kind == MODEL_REGIONS, "event",
-                     (json_int_t)chosen, "events", events, "sites", sites, "calls", numbers);
+    fputs(rest, out);
 }
 
 void page_write(const struct page *page, FILE *out)
@@ -84,9 +64,8 @@ void page_write(const struct page *page, FILE *out)
     rest = write_until(rest, "<!-- tables -->", out);
     fputs(page->body, out);
     rest = write_until(rest, "null", out);
-    json_t *const graph = page->calls ? graph_json(page->calls) : json_null();
+    json_t *const graph = page->graph ? graph_json(page->graph) : json_null();
     json_dump_callback(graph, script_write, out, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
     json_decref(graph);
-    rest = write_until(rest, "<script src=\"page.js\">", out);
-    fprintf(out, "<script>\n%s%s", text_of_file(page_js), rest);
+    scripts_write(rest, out);
 }

@@ -1,7 +1,7 @@
 /* One web page that needs nothing else, made from the files in page/. */
 #pragma once
 
-#include "model/calls.h"
+#include "views/graph.h"
 
 #include <stdio.h>
 
@@ -9,8 +9,8 @@ struct page {
     const char *title;
     const char *const *notes;
     size_t note_count;
-    const char *body;              /* HTML */
-    const struct call_tree *calls; /* for a flame graph, or NULL */
+    const char *body;          /* HTML */
+    const struct graph *graph; /* or NULL */
 };
 
 void page_write(const struct page *page, FILE *out);

@@ -161,18 +161,22 @@ static void balance_show(const struct balance *balance, struct document *documen
     const struct model *const functions = &balance->functions;
     const struct process *const slowest =
         &functions->processes[ranks_at(functions, CONTEXT_OUTSIDE_MPI)->most_at.process];
-    document_heading(document,
-                     xasprintf("Of %s ranks, the slowest is rank %d on %s, by %s%s.",
-                               number_integer(functions->rank_count).text, slowest->rank,
-                               text_of(functions, slowest->host),
-                               functions->metrics[functions->main_metric].name,
-                               ranks_at(functions, CONTEXT_IN_MPI)->sum != 0 ? " outside MPI" : ""));
+    const char *const event = functions->metrics[functions->main_metric].name;
+    const char *const where = ranks_at(functions, CONTEXT_IN_MPI)->sum != 0 ? " outside MPI" : "";
+    const struct number count = number_integer(functions->rank_count);
+    if (spread_imbalance(ranks_at(functions, CONTEXT_OUTSIDE_MPI)) < IMBALANCE_NOTICEABLE)
+        document_heading(document, xasprintf("The %s ranks are even, by %s%s.", count.text, event, where));
+    else
+        document_heading(document,
+                         xasprintf("Of %s ranks, the slowest is rank %d on %s, by %s%s.", count.text,
+                                   slowest->rank, text_of(functions, slowest->host), event, where));
     struct table *const table = spread_table(functions, "Part", true, false);
     for (const uint32_t *row = balance->rows; row < balance->rows + balance->count; row++) {
         table_row(table);
         table_cell(table, "%s", row_name(functions, *row));
         table_branch(table, *row >= CONTEXT_FIRST_FUNCTION, 2);
-        spread_cells(table, functions, functions->main_metric, ranks_at(functions, *row));
+        spread_cells(table, functions, functions->main_metric, ranks_at(functions, *row),
+                     functions->rank_count);
     }
     document_table(document, table, 2);
 }
@@ -183,7 +187,8 @@ void profile_document(const struct report *report, struct document *document)
     document_title(document, title_of(report));
     totals_show(report, document);
     balance_find(&balance, report->calls);
-    if (balance.count > 0)
+    /* A page works the balance out again for each event and range. */
+    if (balance.count > 0 && !document->is_page)
         balance_show(&balance, document);
     model_free(&balance.functions);
 }

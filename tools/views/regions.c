@@ -145,7 +145,8 @@ static void spreads_show(const struct shown *shown, bool by_rank, struct documen
     for (const uint32_t *context = shown->contexts; context < shown->contexts + shown->count; context++) {
         const struct figure *const figure = figure_at(model, *context, metric);
         row_begin(table, model, *context, document);
-        spread_cells(table, model, metric, by_rank ? &figure->ranks : &figure->threads);
+        const struct spread spread = by_rank ? spread_over_ranks(model, *context, metric) : figure->threads;
+        spread_cells(table, model, metric, &spread, by_rank ? figure->ranks.count : spread.count);
     }
     document_table(document, table, 0);
 }

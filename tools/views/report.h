@@ -14,5 +14,6 @@ struct report {
     const char *source;            /* the paths that the user gave */
     enum view view;
     double least_percent; /* of the total; smaller rows are left out */
+    bool is_cut;          /* the user gave one of these two */
     int depth;            /* the most levels to show */
 };

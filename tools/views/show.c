@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static void document_write(const struct report *report, bool is_page, FILE *out)
+static void document_write(const struct report *report, const struct graph *graph, bool is_page, FILE *out)
 {
     struct document document;
     document_begin(&document, out, is_page);
@@ -27,10 +27,16 @@ static void document_write(const struct report *report, bool is_page, FILE *out)
             profile_document(report, &document);
         else
             document_title(&document, regions_title(report));
-        (report->view == VIEW_OWN ? regions_document : calls_document)(report, &document);
+        /* A page has a table of calls of its own, so it gets this one only if that could not stand in for it.
+         */
+        if (report->view == VIEW_OWN)
+            regions_document(report, &document);
+        else if (!is_page || report->is_cut || report->view == VIEW_TOP_DOWN ||
+                 report->model->sample_count == 0)
+            calls_document(report, &document);
         document_notes(&document, report->model);
     }
-    document_end(&document, report->calls);
+    document_end(&document, report->model->kind == MODEL_COUNTS ? NULL : graph);
 }
 
 static void data_write(const struct report *report, enum form form, FILE *out)
@@ -54,8 +60,8 @@ static void data_write(const struct report *report, enum form form, FILE *out)
 void report_write(struct report *report, bool by_line, enum split split, enum form form, FILE *out)
 {
     struct call_tree calls;
-    const bool has_calls = report->model->kind != MODEL_COUNTS &&
-                           (report->view != VIEW_OWN || form == FORM_HTML || report->least_percent > 0);
+    const bool has_calls =
+        report->model->kind != MODEL_COUNTS && (report->view != VIEW_OWN || report->least_percent > 0);
     if (has_calls)
         calls_build(&calls, report->model, by_line, split);
     report->calls = has_calls ? &calls : NULL;
@@ -63,7 +69,9 @@ void report_write(struct report *report, bool by_line, enum split split, enum fo
     if (report->view == VIEW_FOLDED)
         calls_folded(report, out);
     else if (form == FORM_TEXT || form == FORM_HTML)
-        document_write(report, form == FORM_HTML, out);
+        document_write(report,
+                       &(struct graph){report->model, NULL, by_line, report->view == VIEW_BOTTOM_UP, split},
+                       form == FORM_HTML, out);
     else
         data_write(report, form, out);
     free(report->derived.items);
@@ -97,7 +105,7 @@ bool report_show(struct report *report, bool by_line, enum split split, const st
     return output_commit(&output);
 }
 
-bool comparison_show(const struct comparison *comparison, const char *title,
+bool comparison_show(const struct comparison *comparison, const char *title, const struct graph *graph,
                      const struct destination *destination)
 {
     struct output output;
@@ -108,7 +116,7 @@ bool comparison_show(const struct comparison *comparison, const char *title,
         document_begin(&document, output.file, destination->form == FORM_HTML);
         document_title(&document, xstrdup(title));
         comparison_document(comparison, &document);
-        document_end(&document, NULL);
+        document_end(&document, graph);
     } else {
         (destination->form == FORM_CSV ? comparison_csv : comparison_json)(comparison, output.file);
     }

@@ -4,6 +4,7 @@
 #include "common/output.h"
 #include "model/comparison.h"
 #include "views/destination.h"
+#include "views/graph.h"
 #include "views/report.h"
 
 #include <stdio.h>
@@ -14,7 +15,7 @@ void report_write(struct report *report, bool by_line, enum split split, enum fo
 /* These write to the destination, and return false after a message. Notes reach stderr too. */
 bool report_show(struct report *report, bool by_line, enum split split,
                  const struct destination *destination);
-bool comparison_show(const struct comparison *comparison, const char *title,
+bool comparison_show(const struct comparison *comparison, const char *title, const struct graph *graph,
                      const struct destination *destination);
 
 /* Prints a model's notes on stderr. */

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CHARTS = 6, CHART_BARS = 256 };
+enum { CHARTS = 6, CHART_BARS = 256, LABELLED_BARS = 16 };
 
 struct table *spread_table(const struct model *model, const char *heading, bool by_rank, bool is_of_time)
 {
@@ -20,10 +20,13 @@ struct table *spread_table(const struct model *model, const char *heading, bool 
 }
 
 void spread_cells(struct table *table, const struct model *model, uint32_t metric,
-                  const struct spread *spread)
+                  const struct spread *spread, long long present)
 {
-    table_cell(table, "%s", number_integer(spread->count).text);
-    if (spread->count == 0)
+    if (present > 0 && present < spread->count)
+        table_cell(table, "%s of %s", number_integer(present).text, number_integer(spread->count).text);
+    else
+        table_cell(table, "%s", number_integer(present).text);
+    if (present == 0)
         return;
     table_cell(table, "%s", label_value(model, metric, spread->least).text);
     table_cell(table, "%s", label_value(model, metric, spread->mean).text);
@@ -31,7 +34,20 @@ void spread_cells(struct table *table, const struct model *model, uint32_t metri
     table_cell(table, "%s%%", number_fixed(spread_imbalance(spread), 1).text);
     if (spread_imbalance(spread) > IMBALANCE_WARNING)
         table_style(table, STYLE_WARNING);
-    table_cell_owned(table, label_track(model, spread->most_at));
+    table_cell_owned(table, spread_imbalance(spread) < IMBALANCE_NOTICEABLE
+                                ? xstrdup("-")
+                                : label_track(model, spread->most_at));
+}
+
+struct spread spread_over_ranks(const struct model *model, uint32_t context, uint32_t metric)
+{
+    struct spread spread = figure_at(model, context, metric)->ranks;
+    const struct summary *const summary = &model->summaries[context];
+    /* A rank that ran the region but could not count it, or never ended it, did not have none. */
+    if (metric_is_sum(&model->metrics[metric]) &&
+        spread.count == figure_at(model, context, model->elapsed)->ranks.count && !summary->left_open)
+        spread_pad(&spread, model->rank_count);
+    return spread;
 }
 
 static double percent(double part, double whole)
@@ -49,7 +65,7 @@ static void text_put(FILE *out, char *text)
 static void chart_put(const struct model *model, uint32_t context, FILE *out)
 {
     const struct summary *const summary = &model->summaries[context];
-    const struct spread *const spread = &figure_at(model, context, model->elapsed)->ranks;
+    const struct spread padded = spread_over_ranks(model, context, model->elapsed), *const spread = &padded;
     const uint32_t each = (model->process_count + CHART_BARS - 1) / CHART_BARS;
     const uint32_t bars = (model->process_count + each - 1) / each;
     fputs("<figure><figcaption>", out);
@@ -65,20 +81,34 @@ static void chart_put(const struct model *model, uint32_t context, FILE *out)
                 slowest = i;
         const double time = summary->rank_times[slowest], height = percent(time, spread->most);
         fprintf(out, "<rect%s x=\"%u\" y=\"%.1f\" width=\"%s\" height=\"%.1f\"><title>",
-                spread->most_at.process / each == first / each ? " class=warning" : "", first / each,
-                100 - height, bars > 64 ? "1" : ".85", height);
+                spread->most_at.process / each == first / each &&
+                        spread_imbalance(spread) >= IMBALANCE_NOTICEABLE
+                    ? " class=warning"
+                    : "",
+                first / each, 100 - height, bars > 64 ? "1" : ".85", height);
         text_put(out, label_track(model, (struct track){slowest, -1}));
         fprintf(out, ": %s</title></rect>", label_value(model, model->elapsed, time).text);
     }
     const double mean = 100 - percent(spread->mean, spread->most);
-    fprintf(out, "<line x1=\"0\" x2=\"%u\" y1=\"%.1f\" y2=\"%.1f\"/></svg></figure>\n", bars, mean, mean);
+    fprintf(out, "<line x1=\"0\" x2=\"%u\" y1=\"%.1f\" y2=\"%.1f\"/></svg>", bars, mean, mean);
+    /* Few bars each get a number, and many only the two ends a name. */
+    const bool are_few = model->process_count <= LABELLED_BARS;
+    fprintf(out, "<div class=\"ends dim%s\">", are_few ? " each" : "");
+    for (uint32_t i = 0; i < model->process_count; i += are_few ? 1 : model->process_count - 1) {
+        fputs("<span>", out);
+        text_put(out, are_few && model->processes[i].rank >= 0 ? xasprintf("%d", model->processes[i].rank)
+                                                               : label_track(model, (struct track){i, -1}));
+        fputs("</span>", out);
+    }
+    fputs("</div></figure>\n", out);
 }
 
 static int by_excess(const void *one, const void *other, void *context)
 {
     const struct model *const model = context;
-    const double a = spread_excess(&figure_at(model, *(const uint32_t *)one, model->elapsed)->ranks);
-    const double b = spread_excess(&figure_at(model, *(const uint32_t *)other, model->elapsed)->ranks);
+    const struct spread first = spread_over_ranks(model, *(const uint32_t *)one, model->elapsed);
+    const struct spread second = spread_over_ranks(model, *(const uint32_t *)other, model->elapsed);
+    const double a = spread_excess(&first), b = spread_excess(&second);
     return (a < b) - (a > b);
 }
 
@@ -86,7 +116,7 @@ void spread_charts(const struct model *model, struct document *document)
 {
     uint32_t *const contexts = xcalloc(model->summary_count, sizeof *contexts), count = 0;
     for (uint32_t i = 0; document->is_page && i < model->summary_count; i++)
-        if (model->summaries[i].rank_times && figure_at(model, i, model->elapsed)->ranks.count > 1)
+        if (model->summaries[i].rank_times && spread_over_ranks(model, i, model->elapsed).count > 1)
             contexts[count++] = i;
     if (count > 0) {
         qsort_r(contexts, count, sizeof *contexts, by_excess, (void *)model);

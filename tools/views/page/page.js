@@ -1,246 +1,173 @@
-// Folds the rows of the page's trees, and draws its flame graph.
+// Ties the page together. The view is kept in the address, so that reloading, going back and copying it all work.
 "use strict";
 
-/**
- * What page.c writes. `calls` has, for each call after the root: its parent, its site, whether it is inlined, and
- * its own value of each event. `perUnit` is how many of an event make one `unit`, or 0 if it takes no prefix.
- * @typedef {{name: string, unit: string, perUnit: number}} GraphEvent
- * @typedef {{ofRegions: boolean, event: number, events: GraphEvent[], sites: [string, string][], calls: number[]}} Graph
- * @typedef {{name: string, module: string, match: boolean}} Site
- * @typedef {{parent: Call | null, site: Site, inlined: boolean, children: Call[], depth: number, self: number[],
- *            total: number, width: number, matched: boolean}} Call
- */
+const MATCHES_LISTED = 8;
 
-const ROW_HEIGHT = 20, NARROWEST = 1.5, NARROWEST_LABELLED = 24;
+/**
+ * @param {Profile} profile
+ * @returns {View}
+ */
+function viewAtFirst({ graph }) {
+  return { event: graph.event, part: -1, thread: -1, from: 0, to: -1, lines: graph.byLine, inverted: graph.inverted,
+           search: "", zoom: [], chosen: -1, sort: "" };
+}
+
+/**
+ * Anything in the address that this profile does not have is passed over.
+ * @param {Profile} profile
+ * @returns {View}
+ */
+function viewRead(profile) {
+  const fields = new URLSearchParams(location.hash.slice(1)), first = viewAtFirst(profile), { graph } = profile;
+  /** @type {(name: "event" | "part" | "thread" | "chosen", count: number) => number} */
+  const place = (name, count) => /^\d+$/.test(fields.get(name) ?? "") && Number(fields.get(name)) < count ? Number(fields.get(name)) : first[name];
+  /** @type {(name: "lines" | "inverted") => boolean} */
+  const flag = name => fields.has(name) ? fields.get(name) === "true" : first[name];
+  const from = Number(fields.get("from")), to = Number(fields.get("to")), hasRange = from >= 0 && to > from && profile.length > 0;
+  return { event: place("event", graph.events.length), part: place("part", profile.parts.length),
+           thread: place("thread", graph.tracks.length), from: hasRange ? from : 0, to: hasRange ? to : -1,
+           lines: flag("lines"), inverted: flag("inverted"), search: fields.get("search") ?? "",
+           zoom: fields.get("zoom")?.split(",").map(Number) ?? [], chosen: place("chosen", graph.sites.length),
+           sort: fields.get("sort") ?? "" };
+}
+
+/**
+ * @param {Profile} profile
+ * @param {View} view
+ */
+function addressOf(profile, view) {
+  const first = new Map(Object.entries(viewAtFirst(profile)));
+  const changed = Object.entries(view).map(([name, value]) => [name, String(value)]).filter(([name, value]) => value !== String(first.get(name)));
+  return "#" + new URLSearchParams(changed);
+}
 
 /**
  * @param {string} id
- * @returns {HTMLElement}
- */
-function element(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
-}
-
-/**
- * Gives each row that has others under it a button that hides them.
- * @param {HTMLTableElement} table
- */
-function treeFold(table) {
-  const rows = Array.from(table.rows).filter(row => row.dataset.depth !== undefined);
-  const depths = rows.map(row => Number(row.dataset.depth));
-  if (!depths.some(depth => depth > 0)) return;
-  const buttons = rows.map((row, i) => {
-    const button = document.createElement("button");
-    button.className = "fold";
-    button.disabled = !(depths[i + 1] > depths[i]);
-    button.setAttribute("aria-label", "Fold");
-    button.setAttribute("aria-expanded", "true");
-    row.querySelector(".branch")?.prepend(button);
-    return button;
-  });
-  table.addEventListener("click", ({ target }) => {
-    const clicked = buttons.find(button => button === target);
-    if (!clicked) return;
-    clicked.setAttribute("aria-expanded", String(clicked.getAttribute("aria-expanded") === "false"));
-    let shut = Infinity;
-    rows.forEach((row, i) => {
-      row.hidden = depths[i] > shut;
-      if (!row.hidden) shut = buttons[i].getAttribute("aria-expanded") === "false" ? depths[i] : Infinity;
-    });
-  });
-}
-
-/**
+ * @param {[string, number][]} options
  * @param {number} value
- * @param {GraphEvent} event
- * @returns {string}
+ * @param {boolean} isWanted
  */
-function amount(value, { unit, perUnit }) {
-  if (value === 0) return "0";
-  if (!perUnit) return value.toLocaleString("en") + (unit === "" || unit === "count" ? "" : " " + unit);
-  const scaled = value / perUnit;
-  const step = Math.max(-3, Math.min(unit === "s" ? 0 : 4, Math.floor(Math.log10(Math.abs(scaled)) / 3)));
-  const number = (scaled / 1000 ** step).toLocaleString("en", { maximumSignificantDigits: 4 });
-  return number + " " + ["n", "µ", "m", "", "k", "M", "G", "T"][step + 3] + unit;
+function menuFill(id, options, value, isWanted) {
+  const menu = /** @type {HTMLSelectElement} */ (element(id));
+  // Thousands of options are slow to make, and seldom change.
+  const signature = `${options.length} ${options[1]}`;
+  if (menu.dataset.signature !== signature) {
+    const made = document.createDocumentFragment();
+    for (const [name, number] of options) made.append(new Option(name, String(number)));
+    menu.replaceChildren(made);
+  }
+  menu.dataset.signature = signature;
+  menu.value = String(value);
+  menu.hidden = !isWanted;
 }
 
 /**
- * @param {string} text
- * @returns {number}
+ * @param {Profile} profile
+ * @param {View} view
  */
-function hash(text) {
-  let value = 0;
-  for (let i = 0; i < text.length; i++) value = (value * 31 + text.charCodeAt(i)) >>> 0;
-  return value;
+function controlsDraw({ graph, parts, partOf }, view) {
+  /** @type {(names: string[]) => [string, number][]} */
+  const numbered = names => names.map((name, i) => [name, i]);
+  const threads = numbered(graph.tracks.map(([, name]) => name)).filter(([, track]) => view.part < 0 || partOf[track] === view.part);
+  menuFill("event", numbered(graph.events.map(({ name }) => name)), view.event, true);
+  menuFill("part", [[`Every ${graph.part}`, -1], ...numbered(parts)], view.part, parts.length > 1);
+  menuFill("thread", [["Every thread", -1], ...threads], view.thread, threads.length > 1 && !graph.isDiff);
+  control("lines").checked = view.lines;
+  control("inverted").checked = view.inverted;
+  if (control("search").value !== view.search) control("search").value = view.search;
+  control("reset").disabled = view.zoom.length === 0;
 }
 
 /**
- * Programs and regions are warm, and libraries cool; what stands for no code is grey.
- * @param {Site} site
- * @param {boolean} isRegion
- * @returns {string}
+ * Says what the shares are of, and lists what matched, since a name may be part of others.
+ * @param {Flame} flame
+ * @param {View} view
+ * @param {Go} go
  */
-function colour({ name, module }, isRegion) {
-  const lightness = 72 + hash(name) % 12;
-  if (!module && !isRegion) return "hsl(240 4% 82%)";
-  return /\.so(\.|$)|^\[/.test(module) ? `hsl(${150 + hash(module) % 65} 42% ${lightness}%)`
-                                       : `hsl(${14 + hash(name) % 34} 92% ${lightness - 3}%)`;
+function searchDraw(flame, view, go) {
+  const { sums, zoomed } = flame, { graph, parts } = sums.profile, { value, costs } = flame.search(view.search);
+  const scope = [zoomed.key >= 0 && sums.nameOf(zoomed.key), view.thread >= 0 ? graph.tracks[view.thread][1] : parts[view.part],
+                 view.to >= 0 && `${view.from} s to ${view.to} s`].filter(Boolean).join(", ");
+  element("found").textContent = !view.search ? "" : graph.isDiff ? `Matches: ${costs.length}`
+                                                                  : `Matches: ${sums.share(value, zoomed.value)}${scope && ` of ${scope}`}`;
+  element("matches").replaceChildren(...costs.slice(0, MATCHES_LISTED).map(({ key, total }) =>
+    make("li", "", link(sums.nameOf(key), `match ${key}`, () => go({ chosen: key })), graph.isDiff ? "" : " " + percent(total, zoomed.value))));
+  if (costs.length > MATCHES_LISTED) element("matches").append(make("li", "", `and ${costs.length - MATCHES_LISTED} more`));
 }
 
-/**
- * @param {Graph} data
- * @param {Site[]} sites
- * @returns {Call[]} the root, and then each parent before its children
- */
-function callsRead(data, sites) {
-  /** @type {Call[]} */
-  const calls = [];
-  /** @type {(parent: Call | null, site: Site, inlined: boolean, self: number[]) => void} */
-  const add = (parent, site, inlined, self) => {
-    const call = { parent, site, inlined, self, children: [], depth: parent ? parent.depth + 1 : 0,
-                   total: 0, width: 0, matched: false };
-    parent?.children.push(call);
-    calls.push(call);
-  };
-  add(null, { name: "all", module: "", match: false }, false, data.events.map(() => 0));
-  const width = 3 + data.events.length;
-  for (let at = 0; at < data.calls.length; at += width) {
-    const [parent, site, inlined, ...self] = data.calls.slice(at, at + width);
-    add(calls[parent], sites[site], inlined === 1, self);
-  }
-  return calls;
-}
+/** @param {Graph} graph */
+function pageShow(graph) {
+  const profile = new Profile(graph);
+  const hint = graph.isDiff ? "A frame is as wide as both runs together. Red grew, and blue shrank."
+                            : "Click a frame to zoom in, and press Escape to zoom out.";
+  let view = viewRead(profile), sums = new Sums(profile, view);
 
-/** @param {Graph} data */
-function graphShow(data) {
-  const graph = element("graph");
-  const searchBox = /** @type {HTMLInputElement} */ (element("search"));
-  const eventMenu = /** @type {HTMLSelectElement} */ (element("event"));
-  const reset = /** @type {HTMLButtonElement} */ (element("reset"));
-  const hint = "Click a frame to zoom in, and press Escape to zoom out." +
-               (data.ofRegions ? "" : " Inlined calls are in italics.");
-  const sites = data.sites.map(([name, module]) => ({ name, module, match: false }));
-  const calls = callsRead(data, sites), root = calls[0];
-  /** @type {WeakMap<EventTarget, Call>} */
-  const callOfFrame = new WeakMap();
-  let event = data.event, zoomed = root;
-
-  // A parent comes before its children, so one pass backwards adds everything up.
-  function weigh() {
-    for (const call of calls) call.total = call.width = 0;
-    for (let i = calls.length - 1; i >= 0; i--) {
-      const call = calls[i];
-      call.total += call.self[event];
-      call.width += Math.max(call.self[event], 0);
-      call.children.sort((a, b) => b.width - a.width);
-      if (call.parent) {
-        call.parent.total += call.total;
-        call.parent.width += call.width;
-      }
-    }
+  /** @param {View} next */
+  function draw(next) {
+    /** @type {(of: View) => string} */
+    const summed = of => String([of.event, of.part, of.thread, of.from, of.to, of.lines]);
+    if (summed(next) !== summed(view)) sums = new Sums(profile, next);
+    view = next;
+    const focused = document.activeElement instanceof HTMLElement ? document.activeElement.dataset.mark : undefined;
+    const flame = new Flame(sums, view);
+    controlsDraw(profile, view);
+    searchDraw(flame, view, go);
+    flame.draw(go);
+    element("detail").textContent = flame.zoomed.key < 0 ? hint : flame.describe(flame.zoomed);
+    chosenDraw(sums, functionsDraw(sums, view, flame.matches, go), go);
+    if (profile.length > 0) timelineDraw(sums, view);
+    if (!graph.isDiff) tracksDraw(sums, view, go);
+    if (focused) focusRestore(focused);
   }
 
-  /** @param {number} value */
-  function share(value) {
-    return `${amount(value, data.events[event])} (${(root.total ? 100 * value / root.total : 0).toFixed(1)}%)`;
+  /** @type {Go} */
+  function go(changes, replace = false) {
+    const next = { ...view, ...changes }, address = addressOf(profile, next);
+    if (address !== addressOf(profile, view)) history[replace ? "replaceState" : "pushState"](null, "", address);
+    draw(next);
   }
 
-  /** @param {Call} call */
-  function describe(call) {
-    const where = [call.site.module, call.inlined && "inlined"].filter(Boolean).join(", ");
-    return `${share(call.total)} total, ${share(call.self[event])} self: ${call.site.name}${where && ` (${where})`}`;
-  }
-
-  function draw() {
-    const frames = document.createDocumentFragment(), pixels = graph.clientWidth;
-    let deepest = 0;
-    /** @type {(call: Call, left: number, width: number) => void} */
-    const add = (call, left, width) => {
-      const labelled = width * pixels >= NARROWEST_LABELLED;
-      const frame = document.createElement(labelled ? "button" : "div");
-      frame.className = "frame";
-      frame.classList.toggle("inlined", call.inlined);
-      frame.classList.toggle("above", call.depth < zoomed.depth);
-      frame.classList.toggle("match", call.site.match);
-      Object.assign(frame.style, { left: 100 * left + "%", width: 100 * width + "%", top: call.depth * ROW_HEIGHT + "px",
-                                   background: colour(call.site, data.ofRegions && call !== root) });
-      if (labelled) frame.textContent = call.site.name;
-      callOfFrame.set(frame, call);
-      frames.append(frame);
-      deepest = Math.max(deepest, call.depth);
-    };
-    for (let call = zoomed.parent; call; call = call.parent) add(call, 0, 1);
-    const pending = [{ call: zoomed, left: 0, width: 1 }];
-    for (let next = pending.pop(); next; next = pending.pop()) {
-      add(next.call, next.left, next.width);
-      let left = next.left;
-      for (const call of next.call.children) {
-        const width = call.width / zoomed.width;
-        if (!(width * pixels >= NARROWEST)) break;
-        pending.push({ call, left, width });
-        left += width;
-      }
-    }
-    graph.replaceChildren(frames);
-    graph.style.height = (deepest + 1) * ROW_HEIGHT + "px";
-    reset.disabled = zoomed === root;
-    element("detail").textContent = zoomed === root ? hint : describe(zoomed);
-  }
-
-  function search() {
-    const wanted = searchBox.value.toLowerCase();
-    for (const site of sites) site.match = wanted !== "" && site.name.toLowerCase().includes(wanted);
-    let found = 0;
-    for (const call of calls) {
-      call.matched = call.site.match || Boolean(call.parent?.matched);
-      if (call.matched) found += call.self[event];
-    }
-    element("found").textContent = wanted && `Matches: ${share(found)}`;
-    draw();
-  }
-
-  /** @param {Call | undefined} call */
-  function zoom(call) {
-    if (!call) return;
-    zoomed = call;
-    draw();
-  }
-
-  /** @param {number} number */
-  function choose(number) {
-    event = number;
-    weigh();
-    while (zoomed.parent && zoomed.width === 0) zoomed = zoomed.parent;
-    search();
-  }
-
-  /** @param {Event} pointing */
-  function point({ target }) {
-    const call = target && callOfFrame.get(target);
-    if (call && target instanceof HTMLElement) element("detail").textContent = target.title = describe(call);
-  }
-
-  graph.addEventListener("click", ({ target }) => zoom(callOfFrame.get(target ?? graph)));
-  graph.addEventListener("mouseover", point);
-  graph.addEventListener("focusin", point);
-  reset.addEventListener("click", () => zoom(root));
-  searchBox.addEventListener("input", search);
-  eventMenu.addEventListener("change", () => choose(eventMenu.selectedIndex));
-  addEventListener("resize", draw);
+  /** @type {(id: string, changes: () => Partial<View>) => void} */
+  const listen = (id, changes) => element(id).addEventListener("change", () => go(changes()));
+  listen("event", () => ({ event: Number(control("event").value) }));
+  listen("part", () => ({ part: Number(control("part").value), thread: -1 }));
+  listen("thread", () => ({ thread: Number(control("thread").value) }));
+  listen("lines", () => ({ lines: control("lines").checked, zoom: [], chosen: -1 }));
+  listen("inverted", () => ({ inverted: control("inverted").checked, zoom: [] }));
+  element("search").addEventListener("input", () => go({ search: control("search").value }, view.search !== ""));
+  element("reset").addEventListener("click", () => go({ zoom: [] }));
+  timelineListen(profile.length, go);
+  addEventListener("popstate", () => draw(viewRead(profile)));
+  addEventListener("resize", () => draw(view));
   addEventListener("keydown", key => {
-    if (key.target === searchBox) return;
-    if (key.key === "Escape") zoom(root);
-    if (key.key === "/") {
+    if (key.key === "Escape") go({ zoom: [] });
+    if (key.key === "/" && key.target !== element("search")) {
       key.preventDefault();
-      searchBox.focus();
+      element("search").focus();
     }
   });
-  document.querySelectorAll(".of-graph").forEach(part => part.removeAttribute("hidden"));
-  eventMenu.append(...data.events.map(({ name }, i) => new Option(name, String(i), false, i === event)));
-  choose(event);
+
+  for (const part of document.querySelectorAll(".of-graph")) part.removeAttribute("hidden");
+  element("times").hidden = profile.length === 0;
+  element("with-lines").hidden = !graph.sites.some(([, , line]) => line);
+  // Regions and comparisons are read from their tables first.
+  if (graph.ofRegions || graph.isDiff) element("graphs").before(element("tables"));
+  new ResizeObserver(() => document.documentElement.style.scrollPaddingTop = element("top").offsetHeight + 8 + "px").observe(element("top"));
+  draw(view);
+}
+
+/**
+ * If what had the focus is gone, the nearest thing in its part of the page takes it.
+ * @param {string} mark
+ */
+function focusRestore(mark) {
+  const marked = Array.from(document.querySelectorAll("button")).filter(button => button.dataset.mark);
+  const kind = mark.split(" ")[0];
+  (marked.find(button => button.dataset.mark === mark) ?? marked.find(button => button.dataset.mark?.startsWith(kind)) ??
+   marked.find(button => element("chosen").contains(button)) ?? marked[0])?.focus();
 }
 
 document.querySelectorAll("table").forEach(treeFold);
 /** @type {Graph | null} */
 const graphData = JSON.parse(element("data").textContent ?? "null");
-if (graphData && graphData.calls.length > 0) graphShow(graphData);
+if (graphData?.rows && graphData.events.length > 0) pageShow(graphData);
