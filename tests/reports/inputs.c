@@ -65,14 +65,16 @@ static void model_check(struct model *model)
     /* Paths in the input are not for opening. */
     for (uint32_t i = 0; i < model->mappings.count; i++)
         mapping_at(model, i)->path = 0;
+    for (uint32_t i = 0; i < model->frames.count; i++)
+        ((struct frame *)model->frames.items)[i].file = 0;
     /* It takes several ranks to compare. */
     for (uint32_t i = 1; is_profile && i < model->process_count; i++)
         model->processes[i].rank = (int32_t)i;
     symbols_resolve(model, DETAIL_LINES);
     for (enum view view = is_profile; view <= (model->kind == MODEL_COUNTS ? VIEW_OWN : VIEW_FOLDED); view++)
         for (enum form form = FORM_TEXT; form <= (view == VIEW_FOLDED ? FORM_TEXT : FORM_HTML); form++)
-            report_write(&(struct report){model, .source = "", view, form == FORM_TEXT, true, 4}, is_profile,
-                         is_profile && form == FORM_CSV ? SPLIT_THREAD : SPLIT_NONE, form, out);
+            report_write(&(struct report){model, .source = "", view, form == FORM_TEXT, true, 4, NULL},
+                         is_profile, is_profile && form == FORM_CSV ? SPLIT_THREAD : SPLIT_NONE, form, out);
     if (is_profile)
         profile_check(model, out);
     else

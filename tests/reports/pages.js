@@ -42,7 +42,8 @@
       same("the width of the folded recursion", width("r ×100"), 16);
       same("the costliest", rows("#functions")[1], "700 (56.0%)|700 (56.0%)|leaf");
       same("its callers and lines", rows("#chosen").join(" "), "Total|Called from 500 (40.0%)|a 200 (16.0%)|b " +
-           "Self|Total|Line|src/a.c 500 (40.0%)|500 (40.0%)|7| 200 (16.0%)|200 (16.0%)|9|");
+           "Self|Total|Line|src/a.c ||5|line<5> ||6|line<6> 500 (40.0%)|500 (40.0%)|7|line<7> ||8|line<8> " +
+           "200 (16.0%)|200 (16.0%)|9|line<9> ||10|line<10>");
       named("th button", "Total").click();
       has("the first by total", rows("#functions")[1], "1,000 (80.0%)|main");
 

@@ -97,6 +97,8 @@ def pages_make():
         ([HOSTILE], (250, 0), on(0)),
     ]
     os.mkdir("p")
+    os.mkdir("src")
+    Path("src/a.c").write_text("".join(f"line<{i}>\n" for i in range(1, 11)))
     profile_write("p/usual.pb.gz", usual)
     Path("p/cut.pb.gz").write_bytes(b"")
     page_make("usual", "report", "p", status=1)

@@ -335,6 +335,7 @@ int report_main(int argc, char **argv)
     char source[256];
     snprintf(source, sizeof source, count > 1 ? "%.200s and %zu more" : "%.200s", *paths, count - 1);
     options.report.source = source;
+    options.report.source_paths = &options.source.paths;
     struct model model;
     bool is_mixed;
     char *const error = load(&model, paths, count, &is_mixed);

@@ -5,6 +5,7 @@
 #include "model/functions.h"
 #include "model/phase.h"
 #include "model/units.h"
+#include "views/source_lines.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -13,6 +14,10 @@
 /* A browser goes through this many rows at each click without a pause. Past it, time is kept more coarsely.
  */
 enum { ROWS_WANTED = 1000000, STEPS_AT_FIRST = 256 };
+
+/* The page has the source of this many functions, the costliest, and of each this many lines around its
+ * samples. */
+enum { SOURCES_MAX = 200, SOURCE_LINES_MAX = 2000, LINES_AROUND = 2 };
 
 struct page_function {
     name_t name, module;
@@ -27,7 +32,7 @@ struct graph_writer {
     const struct graph *graph;
     struct model all;
     struct hashset functions;
-    json_t *sites, *tracks;
+    json_t *sites, *tracks, *sources;
     FILE *calls, *rows; /* numbers, as text */
     uint32_t call_count;
 };
@@ -150,12 +155,64 @@ static void rows_put(struct graph_writer *writer, const struct call_tree *calls,
     hashset_free(&tracks);
 }
 
+struct source_span {
+    name_t function, file;
+    uint32_t first, last;
+    double cost;
+};
+
+static int by_cost(const void *one, const void *other)
+{
+    const double a = ((const struct source_span *)one)->cost, b = ((const struct source_span *)other)->cost;
+    return (a < b) - (a > b);
+}
+
+static void source_put(struct graph_writer *writer, const struct model *model, const struct source_span *span)
+{
+    struct source_file file = source_read(model, span->function, span->file, writer->graph->source_paths);
+    const uint32_t first = span->first > LINES_AROUND ? span->first - LINES_AROUND : 1;
+    json_t *const lines = json_array();
+    for (uint32_t i = first;
+         i <= file.line_count && i - first < SOURCE_LINES_MAX && i <= (uint64_t)span->last + LINES_AROUND;
+         i++)
+        json_array_append_new(lines, json_text(source_file_line(&file, i)));
+    json_array_append_new(writer->sources,
+                          json_pack("{si sI so so}", "file", name_in_all(writer, model, span->file), "first",
+                                    (json_int_t)first, "lines", lines, "note",
+                                    json_text_owned(source_warning(&file))));
+    source_file_free(&file);
+}
+
+static void sources_put(struct graph_writer *writer, const struct call_tree *calls)
+{
+    struct hashset spans = HASHSET_OF(struct source_span, first);
+    for (uint32_t call = 1; call < calls->nodes.count; call++) {
+        const struct site *const site = site_at(calls, call_at(calls, call)->site);
+        if (!site->line)
+            continue;
+        const uint32_t number = hashset_add(
+            &spans, &(struct source_span){site->function, site->line_file, site->line, site->line, 0});
+        struct source_span *const span = (struct source_span *)spans.items + number;
+        span->first = site->line < span->first ? site->line : span->first;
+        span->last = site->line > span->last ? site->line : span->last;
+        span->cost += total_of(calls, call)[calls->model->main_metric];
+    }
+    if (spans.count > 0)
+        qsort(spans.items, spans.count, sizeof(struct source_span), by_cost);
+    for (uint32_t i = 0; i < spans.count && i < SOURCES_MAX; i++)
+        source_put(writer, calls->model, (const struct source_span *)spans.items + i);
+    hashset_free(&spans);
+}
+
 static void side_put(struct graph_writer *writer, struct model *model, enum split split)
 {
     struct call_tree calls;
     calls_build(&calls, model, true, SPLIT_NONE);
     calls_put(writer, &calls);
     rows_put(writer, &calls, split);
+    /* The lines of two builds do not match. */
+    if (!writer->graph->before)
+        sources_put(writer, &calls);
     writer->call_count += calls.nodes.count - 1;
     calls_free(&calls);
 }
@@ -199,6 +256,7 @@ static void lists_add(json_t *data, const struct graph_writer *writer)
     json_set(data, "texts", texts);
     json_set(data, "functions", functions);
     json_set(data, "slices", slices);
+    json_set(data, "sources", writer->sources);
 }
 
 json_t *graph_json(const struct graph *graph)
@@ -216,6 +274,7 @@ json_t *graph_json(const struct graph *graph)
                                   .functions = HASHSET_OF_WHOLE(struct page_function),
                                   .sites = json_array(),
                                   .tracks = json_array(),
+                                  .sources = json_array(),
                                   .calls = must_have(open_memstream(&calls, &calls_size)),
                                   .rows = must_have(open_memstream(&rows, &rows_size))};
     model_init(&writer.all, MODEL_PROFILE);

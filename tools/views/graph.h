@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/calls.h"
+#include "symbols/source_file.h"
 
 #include <jansson.h>
 
@@ -12,6 +13,8 @@ struct graph {
     /* How the page starts out. */
     bool by_line, is_inverted;
     enum split split;
+
+    const struct source_paths *source_paths; /* or NULL */
 };
 
 json_t *graph_json(const struct graph *graph);

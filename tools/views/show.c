@@ -70,7 +70,8 @@ void report_write(struct report *report, bool by_line, enum split split, enum fo
         calls_folded(report, out);
     else if (form == FORM_TEXT || form == FORM_HTML)
         document_write(report,
-                       &(struct graph){report->model, NULL, by_line, report->view == VIEW_BOTTOM_UP, split},
+                       &(struct graph){report->model, NULL, by_line, report->view == VIEW_BOTTOM_UP, split,
+                                       report->source_paths},
                        form == FORM_HTML, out);
     else
         data_write(report, form, out);

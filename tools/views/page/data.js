@@ -4,7 +4,7 @@
 /**
  * `perUnit` is how many of an event make one `unit`, or 0 if it takes no prefix. Names are places in `texts`.
  * @typedef {{name: string, unit: string, perUnit: number}} GraphEvent
- * @typedef {{file: number, first: number, lines: string[], note: string}} SourceText
+ * @typedef {{file: number, first: number, lines: string[], note: string | null}} SourceText
  * @typedef {object} Graph
  * @property {boolean} ofRegions
  * @property {boolean} isDiff
@@ -21,7 +21,7 @@
  * @property {[number, number][]} slices start and end in seconds; the first stands for no time
  * @property {string} calls for each but the root: how far back its parent is, and twice its site plus 1 if inlined
  * @property {string} rows for each: its call, track and slice, and a value of each event
- * @property {SourceText[]} [sources]
+ * @property {SourceText[]} sources
  */
 
 /**

@@ -78,7 +78,7 @@ function sourceTables(sums, chosen) {
   const costs = sums.costs(call => graph.sites[site[call]][0] === own && graph.sites[site[call]][2] ? lineOf[site[call]] : -1);
   return [...new Set(costs.map(({ key }) => graph.sites[key][1]))].flatMap(file => {
     const costOfLine = new Map(costs.filter(({ key }) => graph.sites[key][1] === file).map(cost => [graph.sites[cost.key][2], cost]));
-    const texts = (graph.sources ?? []).filter(source => source.file === file);
+    const texts = graph.sources.filter(source => source.file === file);
     /** @type {(line: number) => string | undefined} */
     const textOf = line => texts.map(({ first, lines }) => lines[line - first]).find(text => text !== undefined);
     const lines = [...costOfLine.keys()].flatMap(line => Array.from({ length: 2 * LINES_AROUND + 1 }, (_, i) => line + i - LINES_AROUND));
