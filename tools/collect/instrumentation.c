@@ -6,6 +6,7 @@
 #include "common/launch.h"
 #include "common/message.h"
 #include "formats/files.h"
+#include "model/notes.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -229,12 +230,7 @@ void instrumentation_mark(const struct instrumentation *instrumentation, struct 
     for (int i = 0; argv && (i == 0 || argv[i - 1]); i++)
         argv[i] = argv[i + instrumentation->tool_words];
     model_note(model, "Counted by instrumentation, in user mode only.");
-    for (uint32_t i = 0; i < model->metric_count; i++) {
-        if (!model->metrics[i].is_time)
-            continue;
-        model->metrics[i].basis = TALLY_BASIS_INSTRUMENTED;
-        model_note(model, NOTE_INSTRUMENTED_TIMES);
-    }
+    model_mark_instrumented(model);
     if (session->wanted & COUNT_BITS(COUNT_L1_MISSES, COUNT_CONDITIONAL_MISSES - COUNT_L1_MISSES)) {
         char *const caches = geometry_print(&session->geometry);
         model_note(model, "The modelled caches are %s.", caches);

@@ -122,6 +122,20 @@ void output_discard(struct output *output)
     *output = (struct output){0};
 }
 
+bool output_make_folder(const char *folder)
+{
+    char *const path = xasprintf("%s/", folder);
+    int error = 0;
+    for (char *slash = path + 1; (slash = strchr(slash, '/')); *slash++ = '/') {
+        *slash = '\0';
+        error = mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
+    }
+    if (!error && access(path, W_OK | X_OK) != 0)
+        error = errno;
+    free(path);
+    return !error || !message_error("cannot write to %s: %s", folder, strerror(error));
+}
+
 int output_exit_status(int status)
 {
     if (status != EXIT_SUCCESS || flush_whole(stdout))

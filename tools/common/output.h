@@ -26,6 +26,10 @@ bool output_commit(struct output *output);
 bool output_commit_if(struct output *output, bool is_written);
 void output_discard(struct output *output);
 
+/* Makes a folder that can be written to, with its parents. Other ranks may be making it at the same moment.
+ */
+bool output_make_folder(const char *folder);
+
 /* For the end of main: `status`, or a failure if stdout could not be written. */
 int output_exit_status(int status);
 

@@ -6,6 +6,7 @@
 #include "formats/importer.h"
 #include "model/counts.h"
 #include "model/derived.h"
+#include "model/notes.h"
 #include "model/units.h"
 
 #include <math.h>
@@ -113,6 +114,8 @@ void stat_json_write(struct model *model, double time, FILE *out)
                  json_pack("{so ss}", "value", json_double(derived_at(item, model, 0)), "unit", item->unit));
     free(derived.items);
     json_set(report, "user_only", json_boolean(model->target.user_only));
+    if (model->metrics[TIME_ELAPSED].basis == TALLY_BASIS_INSTRUMENTED)
+        json_set(report, "instrumented", json_true());
     json_set(report, "seconds", seconds);
     json_set(report, "events", events);
     json_set(report, "derived", metrics);
@@ -295,6 +298,8 @@ static char *report_read(struct stat_reader *reader)
             "this is not the output of `tally stat --json`: it lacks \"version\", \"seconds\" or \"events\"");
     reader->elapsed = json_number_value(json_object_get(json_object_get(seconds, "elapsed"), "value"));
     memset(reader->measures, 0, sizeof reader->measures);
+    if (json_is_true(json_object_get(report, "instrumented")))
+        model_mark_instrumented(model);
     char *error = NULL;
     for (uint32_t i = 0; !error && i < TIMES; i++)
         if (json_object_get(seconds, model->metrics[i].name))

@@ -40,10 +40,12 @@ static uint32_t metric_counted(const struct model *model, const char *name)
     return metric != NONE && metric_is_shown(&model->metrics[metric]) ? metric : NONE;
 }
 
-/* The number of samples follows from the period, so it is compared only if it is asked for. */
+/* The number of samples follows from the period, and a time under instrumentation is mostly Valgrind's, so
+ * these are compared only if they are asked for. */
 static bool is_compared(const struct model *model, uint32_t metric)
 {
-    return metric_is_shown(&model->metrics[metric]) && !model->metrics[metric].is_sample_count;
+    return metric_is_shown(&model->metrics[metric]) && !model->metrics[metric].is_sample_count &&
+           model->metrics[metric].basis != TALLY_BASIS_INSTRUMENTED;
 }
 
 static char *metrics_pair(struct matcher *matcher)

@@ -33,6 +33,8 @@ const char *metric_mismatch(const struct metric *one, const struct metric *other
         return "has a different unit in each";
     if (one->modes && other->modes && (one->modes ^ other->modes) & (PAPI_DOM_USER | PAPI_DOM_KERNEL))
         return "counts different modes in each, such as the kernel in only one";
+    if ((one->basis == TALLY_BASIS_INSTRUMENTED) != (other->basis == TALLY_BASIS_INSTRUMENTED))
+        return "was measured under instrumentation in only one";
     if ((one->basis == TALLY_BASIS_MODELLED) != (other->basis == TALLY_BASIS_MODELLED))
         return "is modelled in one, and counted in the other";
     return NULL;

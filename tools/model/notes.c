@@ -1,4 +1,5 @@
 #include "model/notes.h"
+#include "components/instrument/protocol.h"
 
 /* Every program loses a few samples. */
 enum { MISSED_PERCENT = 5 };
@@ -24,6 +25,16 @@ void model_note_ranks(struct model *model)
         model_note(model, "The files come from more than one job.");
     hashset_free(&ranks);
     hashset_free(&jobs);
+}
+
+void model_mark_instrumented(struct model *model)
+{
+    for (uint32_t i = 0; i < model->metric_count; i++) {
+        if (!model->metrics[i].is_time)
+            continue;
+        model->metrics[i].basis = TALLY_BASIS_INSTRUMENTED;
+        model_note(model, NOTE_INSTRUMENTED_TIMES);
+    }
 }
 
 static void metric_note(struct model *model, uint32_t index)

@@ -1,6 +1,8 @@
 /* `tally record`: samples the call paths of a command. */
 #include "commands.h"
 
+#include "collect/instrumentation.h"
+#include "collect/instrumented_profile.h"
 #include "collect/recorder.h"
 #include "common/launch.h"
 #include "common/message.h"
@@ -14,6 +16,8 @@ struct record_options {
     struct event_list events;
     const char *folder;
     char **command;
+    bool is_instrumented;
+    const char *caches;
 };
 
 static void help_print(void)
@@ -24,6 +28,8 @@ static void help_print(void)
           "Options:\n"
           "  -e, --events LIST   events, each as EVENT or EVENT@THRESHOLD; NAME=FORMULA defines one\n"
           "  -o, --output DIR    add the profiles to DIR, not to " DEFAULT_FOLDER "\n"
+          "      --instrument    count exactly on every call path, under Valgrind; see 'tally instrument'\n"
+          "      --caches LIST   with --instrument, the caches to model\n"
           "  -h, --help          show this help\n\n"
           "A sample is taken every THRESHOLD events. With threshold 0, and for events that cannot\n"
           "interrupt, the change since the last sample is charged to each sample's path. The default\n"
@@ -40,6 +46,7 @@ static int options_parse(struct record_options *options, int argc, char **argv)
 {
     static const struct option known[] = {{"events", required_argument, NULL, 'e'},
                                           {"output", required_argument, NULL, 'o'},
+                                          INSTRUMENT_OPTIONS,
                                           {"help", no_argument, NULL, 'h'},
                                           {0}};
     for (int option; (option = getopt_long(argc, argv, "+:e:o:h", known, NULL)) != -1;) {
@@ -49,6 +56,10 @@ static int options_parse(struct record_options *options, int argc, char **argv)
         }
         if (option == 'o')
             options->folder = optarg;
+        else if (option == OPTION_INSTRUMENT)
+            options->is_instrumented = true;
+        else if (option == OPTION_CACHES)
+            options->caches = optarg;
         else if (option != 'e')
             return usage_bad_option(option, argv);
         else if (!event_list_split(&options->events, optarg))
@@ -57,6 +68,8 @@ static int options_parse(struct record_options *options, int argc, char **argv)
     options->command = argv + optind;
     if (!*options->folder)
         return usage_error("-o needs the name of a folder");
+    if (options->caches && !options->is_instrumented)
+        return usage_error("--caches needs --instrument");
     return optind < argc ? -1 : usage_error("no command to run");
 }
 
@@ -64,6 +77,9 @@ int record_main(int argc, char **argv)
 {
     struct record_options options = {.folder = DEFAULT_FOLDER};
     int status = options_parse(&options, argc, argv), ended = 0;
+    if (status < 0 && options.is_instrumented)
+        status = instrumented_profile_record(options.command, &options.events, options.caches, options.folder,
+                                             &ended);
     if (status < 0 && !HAS_SAMPLER)
         status = message_error(
             "the sampler runs only on x86-64 and arm64; `tally stat` counts a command anywhere");

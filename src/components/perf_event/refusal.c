@@ -23,13 +23,15 @@ int refusal_no_pmu(const char *event)
     const int status = pmu_cores_ready();
     if (status != PAPI_OK)
         return status;
-    return fail_as(NO_PMU, PAPI_ENOEVNT,
-                   "%.128s needs a hardware counter, and " CAUSE "%s" REMEDY
-                   "use a bare-metal machine or turn on the VM's virtual PMU, or count software events such "
-                   "as task-clock and page-faults",
-                   event,
-                   machine_is_virtual() ? "there is no PMU in this virtual machine"
-                                        : "the kernel reports no PMU, as in most virtual machines");
+    return fail_as(
+        NO_PMU, PAPI_ENOEVNT,
+        "%.128s needs a hardware counter, and " CAUSE "%s" REMEDY
+        "count by instrumentation, with `tally instrument -- PROGRAM` or `tally stat --instrument`, or "
+        "use a bare-metal machine or turn on the VM's virtual PMU, or count software events such "
+        "as task-clock and page-faults",
+        event,
+        machine_is_virtual() ? "there is no PMU in this virtual machine"
+                             : "the kernel reports no PMU, as in most virtual machines");
 }
 
 static const char *watchdog_advice(void)
