@@ -26,29 +26,44 @@ extern __typeof__(clone) __clone;
 
 enum { STACK_BYTES = 16384, WAIT_NS = 100000 };
 
-static _Atomic enum { UNKNOWN, HARMLESS, HARMFUL } verdict;
-static volatile pid_t tid; /* the kernel clears it when the thread exits */
-static pid_t process;      /* which a forked child is not */
+/* What the program may do, to judge by the calls that it links. */
+enum {
+    NEEDS_ONE_THREAD = 1, /* the kernel refuses the call, or leaves out another thread */
+    CHANGES_USER = 2,     /* libc does that only for the threads that it knows */
+};
+
+static atomic_uint needs;
+static atomic_ullong
+    loads_examined;           /* how many objects the loader had loaded by then; 0 before the first look */
+static cpu_set_t thread_cpus; /* empty to keep those of its creator */
+static volatile pid_t tid;    /* the kernel clears it when the thread exits */
+static pid_t process;         /* which a forked child is not */
 static tick_function *function;
 static _Alignas(64) char stack[STACK_BYTES];
 /* Stands in for libc's record of the thread, in which x86's stack protector keeps its canary. */
 static _Alignas(64) void *thread_record[32];
 
-/* The kernel refuses these calls to a process with a second thread, or may kill it for making one. */
-static bool names_need_one_thread(const char *names, size_t size)
+static unsigned needs_in(const char *names, size_t size)
 {
-    static const char calls[][16] = {"unshare", "setns", "seccomp_load"};
+    static const struct {
+        char name[16];
+        unsigned need;
+    } calls[] = {{"unshare", NEEDS_ONE_THREAD},      {"setns", NEEDS_ONE_THREAD},
+                 {"seccomp_load", NEEDS_ONE_THREAD}, {"setuid", CHANGES_USER},
+                 {"seteuid", CHANGES_USER},          {"setreuid", CHANGES_USER},
+                 {"setresuid", CHANGES_USER}};
+    unsigned found = 0;
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-        if (memmem(names, size, calls[i], strlen(calls[i]) + 1))
-            return true;
-    return false;
+        if (memmem(names, size, calls[i].name, strlen(calls[i].name) + 1))
+            found |= calls[i].need;
+    return found;
 }
 
-static int object_needs_one_thread(struct dl_phdr_info *object, size_t info_size, void *unused)
+static int object_examine(struct dl_phdr_info *object, size_t info_size, void *found)
 {
-    (void)info_size, (void)unused;
+    (void)info_size;
     if (strstr(object->dlpi_name, "/libc.so"))
-        return false;
+        return 0;
     uintptr_t names = 0;
     size_t size = 0;
     for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
@@ -64,13 +79,28 @@ static int object_needs_one_thread(struct dl_phdr_info *object, size_t info_size
     /* The loader relocates the address only where it can write, so not in the vDSO. */
     if (names < object->dlpi_addr)
         names += object->dlpi_addr;
-    return names && size > 0 && names_need_one_thread((const char *)names, size);
+    if (names && size > 0)
+        *(unsigned *)found |= needs_in((const char *)names, size);
+    return 0;
+}
+
+static int loads_count(struct dl_phdr_info *object, size_t info_size, void *loads)
+{
+    (void)info_size;
+    *(unsigned long long *)loads = object->dlpi_adds;
+    return 1;
 }
 
 void ticker_prepare(void)
 {
-    if (verdict == UNKNOWN)
-        verdict = dl_iterate_phdr(object_needs_one_thread, NULL) ? HARMFUL : HARMLESS;
+    unsigned long long loads = 0;
+    dl_iterate_phdr(loads_count, &loads);
+    if (loads == loads_examined)
+        return;
+    unsigned found = 0;
+    dl_iterate_phdr(object_examine, &found);
+    needs |= found;
+    loads_examined = loads;
 }
 
 static void thread_sleep(long ns)
@@ -82,6 +112,7 @@ static int thread_main(void *unused)
 {
     (void)unused;
     arch_syscall(SYS_prctl, PR_SET_NAME, (long)"papi-ticker", 0);
+    arch_syscall(SYS_sched_setaffinity, 0, sizeof thread_cpus, (long)&thread_cpus);
     do
         thread_sleep(TICK_NS);
     while (function());
@@ -100,18 +131,51 @@ static bool caller_is_real_time(void)
     return policy != SCHED_OTHER && policy != SCHED_BATCH && policy != SCHED_IDLE;
 }
 
+/* A filter may kill the process for a clone(), and there is no asking it. */
+static bool caller_is_filtered(void)
+{
+    return arch_syscall(SYS_prctl, PR_GET_SECCOMP, 0, 0) > 0;
+}
+
+static bool caller_can_change_user(void)
+{
+    uid_t real, effective, saved;
+    return getresuid(&real, &effective, &saved) != 0 || effective == 0 || real != effective || real != saved;
+}
+
+static bool thread_could_harm(void)
+{
+    return !loads_examined || needs & NEEDS_ONE_THREAD || caller_is_filtered() || caller_is_real_time() ||
+           (needs & CHANGES_USER && caller_can_change_user());
+}
+
+/* On a pinned caller's CPU, each tick would be a context switch in what is being measured. The parent
+ * process's CPUs are known to take ordinary work, whereas any other might be isolated. */
+static void thread_cpus_choose(void)
+{
+    cpu_set_t own;
+    if (sched_getaffinity(0, sizeof own, &own) != 0 || CPU_COUNT(&own) != 1 ||
+        sched_getaffinity(getppid(), sizeof thread_cpus, &thread_cpus) != 0) {
+        CPU_ZERO(&thread_cpus);
+        return;
+    }
+    CPU_OR(&thread_cpus, &thread_cpus, &own);
+    CPU_XOR(&thread_cpus, &thread_cpus, &own);
+}
+
 bool ticker_start(tick_function *tick)
 {
-    /* pthread_create's own flags, which seccomp filters, Valgrind and debuggers expect. */
+    /* pthread_create's own flags, which Valgrind and debuggers expect. */
     const int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
                       CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
-    if (verdict != HARMLESS || thread_exists() || caller_is_real_time())
+    if (thread_could_harm() || thread_exists())
         return false;
     tid = 0;
     process = getpid();
     function = tick;
     thread_record[0] = thread_record;
     const int saved = errno;
+    thread_cpus_choose();
     const int made = __clone(thread_main, stack + sizeof stack, flags, NULL, &tid, thread_record, &tid);
     errno = saved;
     return made > 0;

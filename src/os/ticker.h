@@ -12,7 +12,8 @@ enum { TICK_NS = 10000000 };
 /* Returns whether it wants another call. */
 typedef bool tick_function(void);
 
-/* Call before ticker_start, outside any signal handler. */
+/* Looks at the libraries that the program has loaded. Call it before ticker_start, outside any signal
+ * handler. */
 void ticker_prepare(void);
 
 /* For one caller at a time, who has blocked all signals. False if the last thread has not yet gone,

@@ -2,11 +2,18 @@
  * sees to it does not disturb the program. leases.c has the cases that need exact timing. */
 #include "support/work.h"
 
+#include <dirent.h>
 #include <dlfcn.h>
+#include <linux/filter.h>
 #include <linux/perf_event.h>
+#include <linux/seccomp.h>
+#include <sched.h>
 #include <signal.h>
+#include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -56,13 +63,20 @@ static void linger(void)
     fail_msg("quick restarts never left the counters enabled");
 }
 
-static void lingering_begin(const char *event)
+static void require_leases(void)
 {
 #if !defined(__x86_64__) && !defined(__aarch64__)
     skip_because("only x86-64 and arm64 leave counters enabled");
 #endif
     if (sanitized())
         skip_because("a sanitized library never leaves counters enabled");
+    if (prctl(PR_GET_SECCOMP) > 0)
+        skip_because("under a seccomp filter the library never leaves counters enabled");
+}
+
+static void lingering_begin(const char *event)
+{
+    require_leases();
     set = set_of(event);
     linger();
 }
@@ -170,6 +184,72 @@ static void only_the_work_between_start_and_stop_is_counted(void **state)
         strays += faults - 3;
     }
     assert_faults(strays, 0);
+}
+
+static void restart_under_a_filter_against_threads(void *unused)
+{
+    (void)unused;
+    set = set_of("perf::PAGE-FAULTS");
+    restart_often(set);
+    assert_let_go(millisecond_sleep);
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone, 0, 1),
+        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
+    };
+    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules}),
+                     0);
+    for (int i = 0; i < 10; i++)
+        restart_often(set);
+    assert_false(any_group_is_enabled());
+}
+
+static void a_seccomp_filter_that_kills_for_a_thread_is_not_provoked(void **state)
+{
+    (void)state;
+    require_leases();
+    in_child(restart_under_a_filter_against_threads, NULL);
+}
+
+/* 0 if there is none. */
+static pid_t ticker_find(void)
+{
+    DIR *const folder = opendir("/proc/self/task");
+    pid_t found = 0;
+    for (const struct dirent *entry; !found && (entry = readdir(folder));) {
+        const pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+        found = tid == getpid() ? 0 : tid;
+    }
+    closedir(folder);
+    return found;
+}
+
+static void restart_pinned(void *unused)
+{
+    (void)unused;
+    cpu_set_t cpus;
+    const int cpu = sched_getcpu();
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    assert_int_equal(sched_setaffinity(0, sizeof cpus, &cpus), 0);
+    for (int tries = 0; CPU_ISSET(cpu, &cpus); tries++) {
+        assert_true(tries < 100);
+        linger();
+        millisecond_sleep();
+        sched_getaffinity(ticker_find(), sizeof cpus, &cpus);
+    }
+}
+
+static void the_thread_keeps_off_a_pinned_programs_cpu(void **state)
+{
+    (void)state;
+    cpu_set_t cpus;
+    if (sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) < 2)
+        skip_because("there is only one CPU to run on");
+    lingering_begin("perf::PAGE-FAULTS");
+    in_child(restart_pinned, NULL);
 }
 
 static void child_restart(void *unused)
@@ -298,6 +378,8 @@ int main(void)
         library_test(the_counters_are_let_go_while_the_program_sleeps_or_runs),
         library_test(hardware_counters_go_to_sets_at_once_and_to_strangers_soon),
         library_test(only_the_work_between_start_and_stop_is_counted),
+        library_test(a_seccomp_filter_that_kills_for_a_thread_is_not_provoked),
+        library_test(the_thread_keeps_off_a_pinned_programs_cpu),
         library_test(a_child_has_leases_of_its_own),
         library_test(exec_leaves_no_thread),
         library_test(shutdown_leaves_no_thread),

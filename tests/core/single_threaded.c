@@ -1,20 +1,24 @@
 /* A program that links a call for which it must have one thread is never given a second. */
 #include "support/work.h"
 
+#include <dlfcn.h>
 #include <errno.h>
-#include <sched.h>
 
 static void unshare_works_amid_quick_restarts(void **state)
 {
     (void)state;
-    /* It changes nothing and needs no privilege, but has the same condition as CLONE_NEWUSER. */
-    if (unshare(CLONE_THREAD) != 0)
+    /* The library has looked at the program once before the call arrives. */
+    assert_ok(PAPI_start(set_of("perf::TASK-CLOCK")));
+    void *const plugin = dlopen(PLUGIN, RTLD_NOW);
+    assert_non_null(plugin);
+    int (*const unshare_nothing)(void) = (int (*)(void))dlsym(plugin, "unshare_nothing");
+    if (unshare_nothing() != 0)
         skip_because(errno == EINVAL ? "a sanitizer has a thread of its own" : "unshare is forbidden here");
     const int set = set_of("perf::PAGE-FAULTS");
     for (int i = 0; i < 2000; i++) {
         assert_ok(PAPI_start(set));
         assert_ok(PAPI_stop(set, NULL));
-        assert_int_equal(unshare(CLONE_THREAD), 0);
+        assert_int_equal(unshare_nothing(), 0);
     }
 }
 

@@ -12,7 +12,7 @@
 enum {
     LEASES_MAX = 2048,
     STOPS_PER_TICK_MIN = 8,
-    /* libc does not know of the thread, so only a new one follows the program's setuid(). */
+    /* libc does not know of the thread, so only a new one follows a change of user or of CPUs. */
     TICKS_MAX = 100,
     WAIT_NS = 20000,
 };
