@@ -1,4 +1,4 @@
-/* task-clock is read from its page, and must tell the same time as the kernel. */
+/* task-clock, context switches and migrations are read from their pages, and must agree with the kernel. */
 #include "support/work.h"
 
 #include <limits.h>
@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -154,6 +155,58 @@ static void most_reads_make_no_system_call(void **state)
     assert_between(read_calls() - before, 0, MANY / 20.0);
 }
 
+static long long switches_so_far(void)
+{
+    struct rusage usage;
+    assert_int_equal(getrusage(RUSAGE_THREAD, &usage), 0);
+    return usage.ru_nvcsw + usage.ru_nivcsw;
+}
+
+static void switches_start(void)
+{
+    if (kernel_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, true, 0, -1))
+        skip_because("this user may not count kernel mode");
+    assert_ok(PAPI_start(set = set_of("perf::CONTEXT-SWITCHES", "perf::TASK-CLOCK", "perf::CPU-MIGRATIONS")));
+}
+
+static void no_switch_or_migration_is_missed(void **state)
+{
+    (void)state;
+    switches_start();
+    const int hop = CPU_COUNT(&allowed) > 1;
+    move_to_next_cpu(0);
+    for (int round = 1; round <= ROUNDS; round++) {
+        long long first[3], second[3];
+        /* In the later rounds the restarts are quick enough to leave the counters enabled. */
+        for (int i = 0; i < round; i++) {
+            assert_ok(PAPI_stop(set, first));
+            assert_ok(PAPI_start(set));
+        }
+        const long long outer = switches_so_far();
+        assert_ok(PAPI_read(set, first));
+        const long long inner = switches_so_far();
+        nap(round);
+        move_to_next_cpu(round);
+        const long long least = switches_so_far() - inner;
+        assert_ok(PAPI_read(set, second));
+        assert_between(second[0] - first[0], least, switches_so_far() - outer);
+        assert_int_equal(second[2] - first[2], hop);
+    }
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
+static void switches_too_are_mostly_read_with_no_system_call(void **state)
+{
+    (void)state;
+    require_user_reads();
+    enum { MANY = 10000 };
+    switches_start();
+    const long long before = read_calls();
+    for (int i = 0; i < MANY; i++)
+        assert_ok(PAPI_read(set, (long long[3]){0}));
+    assert_between(read_calls() - before, 0, MANY / 20.0);
+}
+
 static atomic_llong latest;
 static atomic_int steps_back;
 
@@ -220,6 +273,8 @@ int main(void)
         library_test(it_agrees_with_the_kernel_across_migrations),
         library_test(it_agrees_with_the_kernel_across_preemption),
         library_test(most_reads_make_no_system_call),
+        library_test(no_switch_or_migration_is_missed),
+        library_test(switches_too_are_mostly_read_with_no_system_call),
         library_test(it_never_goes_back_between_threads_and_handlers),
         library_test(it_stands_still_while_the_set_is_stopped),
     };

@@ -7,6 +7,7 @@
 #include "components/perf_event/fault_watch.h"
 #include "components/perf_event/group.h"
 #include "components/perf_event/probe.h"
+#include "components/perf_event/switch_counts.h"
 #include "components/perf_event/task_clock.h"
 
 #include <stdatomic.h>
@@ -29,15 +30,15 @@ struct perf_counters {
     uintptr_t reader;
     const struct user_counter *user_end;
     struct user_counter user[USER_READS_MAX]; /* by channel */
-    /* In place of `reader`, if some channels are a clock or page faults, which that thread can often work
-     * out from its last read through the kernel. */
+    /* In place of `reader`, if some channels are a clock, page faults or switches, which that thread can
+     * often work out from its last read through the kernel. */
     uintptr_t software_reader;
-    atomic_bool enabled;       /* the groups are, unless a lease has ended since the last stop */
-    atomic_bool running;       /* and the set is */
-    atomic_bool synchronizing; /* that thread is changing `clock` and `faults` */
+    atomic_bool running;
+    atomic_bool synchronizing; /* that thread is changing `clock`, `faults` and `switches` */
     int clock_channel;
     struct task_clock clock;
     struct fault_watch faults;
+    struct switch_counts switches;
 
     struct target target;
     struct group *groups;

@@ -19,7 +19,9 @@ bool fault_watch_update(struct fault_watch *watch, const uint64_t *totals)
     }
     if (watch->armed) {
         watch->quiet_reads = 0;
-        watch->armed = fault_watch_head(watch) == watch->head;
+        /* Never set here, since a signal handler may have restarted the set meanwhile. */
+        if (fault_watch_head(watch) != watch->head)
+            watch->armed = false;
         watch->confirmed = watch->armed;
     }
     if (watch->quiet_reads == QUIET_READS / 2)

@@ -36,7 +36,7 @@ static inline uint64_t fault_watch_head(const struct fault_watch *watch)
 static inline bool fault_watch_read(const struct fault_watch *watch, uint64_t *totals)
 {
     const uint64_t head = watch->head;
-    if (!watch->confirmed)
+    if (!watch->confirmed || !atomic_load_explicit(&watch->armed, memory_order_relaxed))
         return false;
     for (uint32_t rest = watch->channels; rest; rest &= rest - 1)
         totals[__builtin_ctz(rest)] = watch->counts[__builtin_ctz(rest)];

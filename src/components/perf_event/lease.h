@@ -43,6 +43,11 @@ static inline bool lease_move(struct lease *lease, const void *holder, unsigned 
     return atomic_compare_exchange_strong(&lease->state, &expected, (uintptr_t)holder | to);
 }
 
+static inline bool lease_is_stopped(const struct lease *lease, const void *holder)
+{
+    return lease && lease->state == ((uintptr_t)holder | LEASE_STOPPED);
+}
+
 /* These two return false if the lease has ended, or is about to. */
 
 static inline bool lease_resume(struct lease *lease, const void *holder)

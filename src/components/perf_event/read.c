@@ -141,18 +141,26 @@ static void faults_watch(struct perf_counters *self, const uint64_t *totals)
     fault_watch_arm(&self->faults);
 }
 
+/* A group's pages do not show that it was disabled. */
+static inline bool groups_are_enabled(const struct perf_counters *self)
+{
+    return atomic_load_explicit(&self->running, memory_order_relaxed) || lease_is_stopped(self->lease, self);
+}
+
 __attribute__((noinline)) static int read_and_synchronize(struct perf_counters *self, uint64_t *totals)
 {
-    if (!self->enabled || atomic_exchange(&self->synchronizing, true))
+    if (!groups_are_enabled(self) || atomic_exchange(&self->synchronizing, true))
         return read_unsynchronized(self, totals);
     const bool with_clock = self->clock.page && (!self->faults.channels || self->faults.armed);
     const struct task_clock_stamp before =
         with_clock ? task_clock_stamp(&self->clock) : (struct task_clock_stamp){0};
+    const uint32_t lock = self->switches.channels ? self->switches.page->lock : LOCK_NEVER_SEEN;
     const int status = read_plainly(self, totals);
     if (status == PAPI_OK) {
         if (with_clock)
             task_clock_synchronize(&self->clock, before, totals[self->clock_channel]);
         clock_hold_up(self, totals);
+        switch_counts_update(&self->switches, lock, totals);
         if (self->faults.channels)
             faults_watch(self, totals);
     }
@@ -162,15 +170,19 @@ __attribute__((noinline)) static int read_and_synchronize(struct perf_counters *
 
 __attribute__((noinline)) static int read_with_software(struct perf_counters *self, uint64_t *totals)
 {
-    if (!atomic_load_explicit(&self->enabled, memory_order_relaxed) ||
-        (self->faults.channels && !fault_watch_read(&self->faults, totals)))
+    if ((self->faults.channels && !fault_watch_read(&self->faults, totals)) ||
+        (self->switches.channels && !switch_counts_read(&self->switches, totals)))
         return read_and_synchronize(self, totals);
     uint64_t *total = totals;
     for (const struct user_counter *counter = self->user; counter < self->user_end; counter++, total++)
         if (counter->page && !user_counter_read(counter, total))
             return read_and_synchronize(self, totals);
-    if (self->clock.page && !task_clock_read(&self->clock, &totals[self->clock_channel]))
+    /* The check comes last, because a lease may end at any moment of a stop. */
+    uint64_t time = 0;
+    if ((self->clock.page && !task_clock_read(&self->clock, &time)) || !groups_are_enabled(self))
         return read_and_synchronize(self, totals);
+    if (self->clock.page)
+        totals[self->clock_channel] = task_clock_hold_up(&self->clock, time);
     return PAPI_OK;
 }
 
@@ -227,6 +239,13 @@ static bool event_is_fault(const struct group_event *event)
             config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
+static bool event_is_switch(const struct group_event *event)
+{
+    const uint64_t config = event->attr.config;
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (config == PERF_COUNT_SW_CONTEXT_SWITCHES || config == PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
 static bool event_is_on_core(const struct group *group, const struct group_event *event)
 {
     return group_is_on_core(group) && event->attr.type != PERF_TYPE_SOFTWARE &&
@@ -257,7 +276,8 @@ static bool group_is_readable(const struct perf_counters *self, bool software_to
         return false;
     int clocks = 0;
     for (const struct group_event *event = group->events; event < group->events + group->count; event++) {
-        const bool software = event_is_fault(event) || (event_is_clock(event) && ++clocks == 1);
+        const bool software =
+            event_is_fault(event) || event_is_switch(event) || (event_is_clock(event) && ++clocks == 1);
         if (event->attr.sample_period ||
             !(software ? software_too && group->cpu < 0 : event_is_on_core(group, event)))
             return false;
@@ -275,10 +295,19 @@ static bool clock_map(struct perf_counters *self, struct group_event *event)
     return true;
 }
 
+static bool switches_map(struct switch_counts *switches, struct group_event *event)
+{
+    if (!switches->page && event_map(event))
+        switches->page = event->page;
+    switches->channels |= 1U << event->channel;
+    return switches->page != NULL;
+}
+
 void perf_counters_map(struct perf_counters *counters, bool software_too)
 {
     counters->reader = counters->software_reader = 0;
     counters->clock.page = NULL;
+    counters->switches = (struct switch_counts){.lock = LOCK_NEVER_SEEN};
     fault_watch_close(&counters->faults, false);
     if (!group_is_readable(counters, software_too))
         return;
@@ -290,13 +319,16 @@ void perf_counters_map(struct perf_counters *counters, bool software_too)
         if (event_is_fault(event)) {
             counters->faults.channels |= 1U << event->channel;
             counters->faults.in_kernel |= !event->attr.exclude_kernel;
+        } else if (event_is_switch(event)) {
+            if (!switches_map(&counters->switches, event))
+                return;
         } else if (!(event_is_clock(event) ? clock_map(counters, event) : user_counter_map(event, counter))) {
             return;
         }
         if (counter->page && counter >= counters->user_end)
             counters->user_end = counter + 1;
     }
-    if (counters->clock.page || counters->faults.channels)
+    if (counters->clock.page || counters->faults.channels || counters->switches.channels)
         counters->software_reader = arch_thread();
     else
         counters->reader = arch_thread();

@@ -121,7 +121,6 @@ static int groups_stop(struct perf_counters *self, int count)
     int status = PAPI_OK;
     perf_counters_settle(self);
     atomic_store_explicit(&self->running, false, memory_order_relaxed);
-    atomic_store_explicit(&self->enabled, false, memory_order_relaxed);
     while (count-- > 0) {
         const int stopped = group_toggle(&self->groups[count], false);
         status = status != PAPI_OK ? status : stopped;
@@ -190,7 +189,6 @@ __attribute__((noinline)) static int groups_start(struct perf_counters *self)
             return status;
         }
     }
-    atomic_store_explicit(&self->enabled, true, memory_order_relaxed);
     if (self->lease && self->competes)
         lease_mark_hardware(self->lease);
     return PAPI_OK;

@@ -39,14 +39,14 @@ static inline uint64_t task_clock_hold_up(struct task_clock *clock, uint64_t cou
 
 /* The rest are for the counted thread, while the event is enabled, which its page does not show. */
 
-/* False if the kernel must be asked. */
-static inline bool task_clock_read(struct task_clock *clock, uint64_t *count)
+/* False if the kernel must be asked. The count has yet to be held up. */
+static inline bool task_clock_read(const struct task_clock *clock, uint64_t *count)
 {
     const uint32_t lock = clock->lock;
     const int64_t offset = clock->offset, now = kernel_raw_ns();
     if (__builtin_expect(clock->page->lock != lock || now >= clock->expiry, 0))
         return false;
-    *count = task_clock_hold_up(clock, (uint64_t)(now + offset));
+    *count = (uint64_t)(now + offset);
     return true;
 }
 
