@@ -37,11 +37,35 @@ void signals_list(sigset_t *set)
         sigaddset(set, harmless[i]);
 }
 
+static void on_harmless(int signal, siginfo_t *info, void *context);
+
+static signal_handler *handler_of(int signal)
+{
+    return signal < SIGRTMIN ? on_harmless : ours;
+}
+
 static bool handler_install(int signal, struct sigaction *before)
 {
-    struct sigaction action = {.sa_sigaction = ours, .sa_flags = SA_SIGINFO | SA_RESTART};
+    struct sigaction action = {.sa_sigaction = handler_of(signal), .sa_flags = SA_SIGINFO | SA_RESTART};
     signals_list(&action.sa_mask);
     return sigaction(signal, &action, before) == 0;
+}
+
+/* A program that takes one of these signals gets this function as the old handler. It may call it with
+ * one argument, as readline does, or put it back with signal(). `info` and `context` are then rubbish,
+ * and the overflow waits for the timer. */
+static void on_harmless(int signal, siginfo_t *info, void *context)
+{
+    const int saved = errno;
+    signal_handler *const handler = ours;
+    struct sigaction now;
+    if (handler && sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == on_harmless) {
+        if (now.sa_flags & SA_SIGINFO)
+            handler(signal, info, context);
+        else
+            handler_install(signal, NULL);
+    }
+    errno = saved;
 }
 
 int signals_take(signal_handler *handler)
@@ -62,11 +86,13 @@ static bool signal_take_if_unused(int signal)
     struct sigaction found;
     if (sigaction(signal, NULL, &found) != 0)
         return false;
-    if (found.sa_handler != SIG_DFL)
-        return found.sa_sigaction == ours;
+    if (found.sa_handler != SIG_DFL && found.sa_sigaction != on_harmless)
+        return false;
+    if (found.sa_handler != SIG_DFL && found.sa_flags & SA_SIGINFO)
+        return true;
     if (!handler_install(signal, &found))
         return false;
-    if (found.sa_handler == SIG_DFL || found.sa_sigaction == ours)
+    if (found.sa_handler == SIG_DFL || found.sa_sigaction == on_harmless)
         return true;
     /* Another thread of the program has just installed a handler. */
     sigaction(signal, &found, NULL);
@@ -133,7 +159,7 @@ void signals_shutdown(void)
     lock_take(LOCK_LEAF);
     for (int signal = 1; ours && signal < NSIG; signal++) {
         struct sigaction now;
-        if (sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != ours)
+        if (sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != handler_of(signal))
             continue;
         /* Ignoring a signal discards those pending, in every thread. */
         sigaction(signal, &(struct sigaction){.sa_handler = SIG_IGN}, NULL);

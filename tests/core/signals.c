@@ -168,6 +168,26 @@ static void urgent_reset(void)
     signal(SIGURG, SIG_DFL);
 }
 
+static void (*replaced)(int);
+
+/* The old handler is given one argument, so the registers for any others hold what they happen to. */
+static void on_urgent_pass_on(int number)
+{
+    urgent++;
+    if (replaced != SIG_DFL && replaced != SIG_IGN)
+        ((void (*)(int, long, long))(void (*)(void))replaced)(number, 1, 1);
+}
+
+static void urgent_handle_and_pass_on(void)
+{
+    replaced = signal(SIGURG, on_urgent_pass_on);
+}
+
+static void urgent_save_and_restore(void)
+{
+    signal(SIGURG, signal(SIGURG, SIG_IGN));
+}
+
 static void urgent_block(void)
 {
     signal_mask(SIG_BLOCK, SIGURG);
@@ -204,6 +224,8 @@ static void published_keep_open(void)
 
 static void (*const takeovers[])(void) = {urgent_handle,
                                           others_block,
+                                          urgent_handle_and_pass_on,
+                                          urgent_save_and_restore,
                                           urgent_ignore,
                                           urgent_reset,
                                           urgent_block,
@@ -409,8 +431,9 @@ static void case_run(void *function)
 
 static void with_each_takeover(void **function)
 {
-    /* The emulator is slow, and the first two leave the counters another signal and none. */
-    for (int i = 0; i < (pmu_emulated() ? 2 : LENGTH(takeovers)); i++) {
+    /* The emulator is slow, and the first two leave the counters another signal and none. The next two
+     * depend on how the CPU passes a handler's arguments. */
+    for (int i = 0; i < (pmu_emulated() ? 4 : LENGTH(takeovers)); i++) {
         takeover = takeovers[i];
         in_child(case_run, *function);
     }
