@@ -138,7 +138,7 @@ struct component {
     int (*read)(counters_t *counters, uint64_t *totals, struct coverage *coverage);
     /* Makes the value that the caller gets from a channel's total and baseline, in place of
      * their difference, and returns its PAPI_DATATYPE_*. PAPI_ENOEVNT says that the event
-     * does not exist yet, which leaves the set its other values. Optional. */
+     * does not exist yet, and PAPI_ECLOST that it has gone. Both leave the set its other values. Optional. */
     int (*present)(counters_t *counters, int channel, uint64_t total, uint64_t baseline, uint64_t *value);
     /* If `present` gave this channel an address for the caller to free, how; else NULL. Optional. */
     value_disposer *(*disposer)(counters_t *counters, int channel);

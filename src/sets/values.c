@@ -135,7 +135,7 @@ int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *ba
         do
             status = term_compute(&interval, &set->slots[member->slots[term]], &terms[term], &exposure);
         while (status == PAPI_OK && ++term < member->definition->term_count);
-        if (status == PAPI_ENOEVNT && ++absent < set->member_count) {
+        if ((status == PAPI_ENOEVNT || status == PAPI_ECLOST) && ++absent < set->member_count) {
             values[i] = (struct value){.count = -1, .real = NAN};
             continue;
         }

@@ -10,8 +10,8 @@ struct value {
     bool is_real; /* `count` holds the bits of a double */
 };
 
-/* Whether one of its events does not exist yet. Its count is then -1, as in PAPI. A set that has
- * only such values fails instead. */
+/* Whether one of its events does not exist yet, or no longer. Its count is then -1, as in PAPI. A set that
+ * has only such values fails instead. */
 static inline bool value_is_absent(const struct value *value)
 {
     return value->share == 0 && value->count == -1;

@@ -166,6 +166,30 @@ static void unregistering_mid_run_is_an_error_even_if_it_comes_back(void **state
     assert_values(set, 2);
 }
 
+static void unregistering_mid_run_leaves_the_set_its_other_values(void **state)
+{
+    (void)state;
+    void *recorder;
+    void *const counter = counter_create("stays", PAPI_SDE_DELTA);
+    papi_sde_inc_counter(counter_create("goes", PAPI_SDE_DELTA), 50);
+    assert_ok(papi_sde_create_recorder(library, "log", sizeof(int), NULL, &recorder));
+    const int set = running("sde:::lib::goes", "sde:::lib::stays", "sde:::lib::log");
+    assert_values(set, 0, 0, 0);
+    assert_ok(papi_sde_unregister_counter(library, "goes"));
+    assert_ok(papi_sde_unregister_counter(library, "log"));
+    assert_ok(papi_sde_create_recorder(library, "log", sizeof(int), NULL, &recorder));
+    papi_sde_inc_counter(counter, 7);
+    long long sums[3] = {10, 10, 10};
+    assert_ok(PAPI_accum(set, sums));
+    assert_true(sums[0] == 10 && sums[1] == 17 && sums[2] == 10);
+    papi_sde_inc_counter(counter, 2);
+    /* The set must not take the recorder's -1 for a copy to free. */
+    assert_ok(PAPI_stop(set, NULL));
+    assert_ok(PAPI_start(set));
+    papi_sde_inc_counter(counter, 3);
+    assert_values(set, -1, 3, 0);
+}
+
 static void groups_combine_their_members_changes(void **state)
 {
     (void)state;
@@ -194,7 +218,9 @@ static void groups_combine_their_members_changes(void **state)
     assert_values(set, 3, 2, 1, 503, 2);
 
     assert_ok(papi_sde_unregister_counter(library, "b"));
-    assert_refused(PAPI_stop(set, (long long[5]){0}), PAPI_ECLOST, "lib::b");
+    assert_values(set, -1, -1, -1, -1, 2);
+    assert_ok(PAPI_reset(set));
+    assert_ok(PAPI_stop(set, NULL));
     set_started(set);
     papi_sde_inc_counter(a, 4);
     assert_values(set, 4, 4, 4, 504, 4);
@@ -477,6 +503,7 @@ int main(void)
         sde_test(an_event_may_be_added_before_it_is_registered),
         sde_test(an_event_that_is_never_registered_leaves_the_set_its_other_values),
         sde_test(so_does_a_recorder_that_was_unregistered_before_the_start),
+        sde_test(unregistering_mid_run_leaves_the_set_its_other_values),
         sde_test(unregistering_mid_run_is_an_error_even_if_it_comes_back),
         sde_test(groups_combine_their_members_changes),
         sde_test(a_group_with_a_real_member_is_real),

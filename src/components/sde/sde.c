@@ -8,6 +8,7 @@
 
 #include <dlfcn.h>
 #include <sde_lib.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -23,6 +24,7 @@ struct sde_channel {
     struct sde_event *_Atomic event;
     bool overflows;
     bool watching;
+    atomic_bool lost;                /* it was unregistered in this run, or a member of its group was */
     struct sde_event *watched;       /* NULL for every created counter */
     value_disposer *_Atomic dispose; /* for the value last presented, if that was a copy */
 };
@@ -164,6 +166,7 @@ static int sde_start(counters_t *counters)
     for (int i = 0; i < sde->count && result == PAPI_OK; i++) {
         struct sde_channel *const channel = &sde->channels[i];
         struct sde_value value;
+        channel->lost = false;
         result = channel_get(sde, channel, VALUE_START, &value);
         if (result == PAPI_OK && channel->overflows) {
             channel->watching = true;
@@ -176,13 +179,34 @@ static int sde_start(counters_t *counters)
     return result;
 }
 
+/* For a running set, which keeps its other values when one is lost. */
+static int channel_get_or_lose(struct sde *sde, struct sde_channel *channel, enum value_access access,
+                               struct sde_value *value)
+{
+    const int result = channel_get(sde, channel, access, value);
+    if (result != PAPI_ECLOST)
+        return result;
+    channel->lost = true;
+    *value = (struct sde_value){0};
+    return PAPI_OK;
+}
+
+static int channel_fail_lost(struct sde_channel *channel, const struct sde_value *value)
+{
+    channel->dispose = NULL;
+    return fail(PAPI_ECLOST,
+                "%s%.200s was unregistered while the set ran" REMEDY
+                "stop the set before its library shuts down",
+                value->shape == SDE_GROUP ? "a member of " : "", channel->name);
+}
+
 static int sde_read(counters_t *counters, uint64_t *totals, struct coverage *coverage)
 {
     (void)coverage;
     struct sde *const sde = counters;
     for (int i = 0; i < sde->count; i++) {
         struct sde_value value;
-        const int result = channel_get(sde, &sde->channels[i], VALUE_READ, &value);
+        const int result = channel_get_or_lose(sde, &sde->channels[i], VALUE_READ, &value);
         if (result != PAPI_OK)
             return result;
         totals[i] = value.additive ? value.since_start.whole : value.since_reset.whole;
@@ -198,6 +222,8 @@ static int sde_present(counters_t *counters, int index, uint64_t total, uint64_t
     const int result = channel_get(sde, channel, VALUE_INSPECT, &value);
     if (result != PAPI_OK)
         return result;
+    if (channel->lost)
+        return channel_fail_lost(channel, &value);
     if (value.shape != SDE_COLLECTION && channel->dispose)
         channel->dispose = NULL;
     if (value.shape == SDE_ABSENT)
@@ -209,8 +235,7 @@ static int sde_present(counters_t *counters, int index, uint64_t total, uint64_t
         value_disposer *dispose;
         const int collected = view->collect(channel->event, &copy, &dispose);
         if (collected != SDE_OK)
-            return collected == SDE_ENOMEM ? fail_memory()
-                                           : fail(PAPI_ECLOST, "%.200s was unregistered", channel->name);
+            return collected == SDE_ENOMEM ? fail_memory() : channel_fail_lost(channel, &value);
         *shown = (uintptr_t)copy;
         channel->dispose = dispose;
         return PAPI_DATATYPE_INT64;
@@ -235,7 +260,7 @@ static int sde_reset(counters_t *counters)
         struct sde_value value;
         result = channel_get(sde, &sde->channels[i], VALUE_INSPECT, &value);
         if (result == PAPI_OK && value.shape == SDE_GROUP && !value.additive)
-            result = channel_get(sde, &sde->channels[i], VALUE_RESET, &value);
+            result = channel_get_or_lose(sde, &sde->channels[i], VALUE_RESET, &value);
     }
     return result;
 }

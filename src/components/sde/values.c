@@ -111,14 +111,6 @@ static void value_combine(int rule, struct sde_value *sum, struct sde_value *mem
     sum->since_reset = number_combine(rule, sum->since_reset, member->since_reset, sum->real);
 }
 
-static int fail_ended(const struct origins *origins, const struct sde_event *event)
-{
-    return fail(PAPI_ECLOST,
-                "%.200s was unregistered while the set ran" REMEDY
-                "stop the set before its library shuts down",
-                origins->view->name(event));
-}
-
 static int event_get(struct origins *origins, struct sde_event *event, enum value_access access, int depth,
                      struct sde_value *value)
 {
@@ -127,7 +119,7 @@ static int event_get(struct origins *origins, struct sde_event *event, enum valu
     origins->view->inspect(event, &state, access == VALUE_INSPECT ? NULL : &now);
     *value = (struct sde_value){.shape = state.shape, .additive = state.shape != SDE_COLLECTION};
     if (access != VALUE_INSPECT && state.ended > origins->began)
-        return fail_ended(origins, event);
+        return PAPI_ECLOST;
     if (state.shape == SDE_NUMBER)
         return counter_get(origins, &state, now, access, value);
     if (state.shape == SDE_GROUP && depth == SDE_GROUP_DEPTH_MAX)

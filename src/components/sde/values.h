@@ -36,7 +36,8 @@ enum value_access {
 int origins_begin(struct origins *origins);
 void origins_free(struct origins *origins);
 
-/* `event` is NULL if it has never been registered. */
+/* `event` is NULL if it has never been registered. A bare PAPI_ECLOST says that it, or a member of its
+ * group, was unregistered in this run. */
 int value_get(struct origins *origins, struct sde_event *event, enum value_access access,
               struct sde_value *value);
 
