@@ -133,6 +133,9 @@ static void proc_read(char text[PROC_TEXT_SIZE], pid_t pid, const char *name)
             text[i] = ' ';
 }
 
+/* Over twenty years of ticks, and few enough to be turned into nanoseconds. */
+#define START_MAX (INT64_C(1) << 36)
+
 /* The fields of /proc/PID/stat that matter here. All are 0 for a process that cannot be seen. */
 struct process_stat {
     pid_t pid, parent, group;
@@ -152,6 +155,8 @@ static struct process_stat process_stat_read(pid_t pid)
             return (struct process_stat){0};
         fields[i] = strtoll(field, NULL, 10);
     }
+    if (fields[START] < 0 || fields[START] > START_MAX)
+        return (struct process_stat){0};
     return (struct process_stat){.pid = pid,
                                  .parent = (pid_t)fields[PARENT],
                                  .group = (pid_t)fields[GROUP],

@@ -39,3 +39,8 @@ endfunction()
 foreach(name definitions event_files event_names formulas sysfs_formats)
   tally_fuzzer(${name})
 endforeach()
+
+# It stands in for open(), of which fortification would call another form.
+tally_fuzzer(launchers SOURCES ${PROJECT_SOURCE_DIR}/src/os/launcher.c LIBRARIES tally_internal)
+target_compile_options(fuzz_launchers PRIVATE -U_FORTIFY_SOURCE)
+target_link_options(fuzz_launchers PRIVATE LINKER:--wrap=open)
