@@ -77,6 +77,12 @@ void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages)
     munmap(page, mapping_size(data_pages));
 }
 
+void kernel_perf_blank(struct perf_event_mmap_page *page)
+{
+    arch_syscall6(SYS_mmap, (const long[6]){(long)page, sizeof *page, PROT_READ,
+                                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0});
+}
+
 int kernel_perf_signal(int fd, pid_t tid, int signal)
 {
     return descriptor_route_signal(fd, tid, signal);

@@ -24,6 +24,8 @@ int kernel_perf_map(int fd, size_t data_pages, struct perf_event_mmap_page **pag
 /* The same with one page of ring, which the kernel overwrites instead of waiting for a reader. */
 int kernel_perf_map_overwriting(int fd, struct perf_event_mmap_page **page);
 void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages);
+/* Puts zeros in the place of a control page, which would otherwise keep its event alive. Uses no libc. */
+void kernel_perf_blank(struct perf_event_mmap_page *page);
 
 /* Sends `signal` to thread `tid` at each overflow, with si_fd set. 0 sends none. */
 int kernel_perf_signal(int fd, pid_t tid, int signal);

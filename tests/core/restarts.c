@@ -186,6 +186,33 @@ static void only_the_work_between_start_and_stop_is_counted(void **state)
     assert_faults(strays, 0);
 }
 
+static void close_everything_amid_restarts(void *unused)
+{
+    (void)unused;
+    /* On a busy machine the lease may end before the descriptors are closed. */
+    for (int tries = 0;; tries++) {
+        assert_true(tries < 10);
+        lingering_begin(pmu_present() ? "instructions" : "perf::TASK-CLOCK");
+        for (int fd = STDERR_FILENO + 1; fd < DESCRIPTORS_MAX; fd++)
+            close(fd);
+        assert_let_go(millisecond_sleep);
+        if (perf_mappings() == 0)
+            break;
+        set_free(set);
+    }
+    assert_ok(PAPI_start(set));
+    instructions_run(100);
+    assert_true(set_stop(set) > 0);
+}
+
+/* An event lives, and counts, for as long as it is mapped. */
+static void the_counters_are_let_go_after_the_program_closed_their_descriptors(void **state)
+{
+    (void)state;
+    require_leases();
+    in_child(close_everything_amid_restarts, NULL);
+}
+
 static void restart_under_a_filter_against_threads(void *unused)
 {
     (void)unused;
@@ -378,6 +405,7 @@ int main(void)
         library_test(the_counters_are_let_go_while_the_program_sleeps_or_runs),
         library_test(hardware_counters_go_to_sets_at_once_and_to_strangers_soon),
         library_test(only_the_work_between_start_and_stop_is_counted),
+        library_test(the_counters_are_let_go_after_the_program_closed_their_descriptors),
         library_test(a_seccomp_filter_that_kills_for_a_thread_is_not_provoked),
         library_test(the_thread_keeps_off_a_pinned_programs_cpu),
         library_test(a_child_has_leases_of_its_own),

@@ -210,6 +210,12 @@ int kernel_perf_map_overwriting(int fd, struct perf_event_mmap_page **page)
     return error;
 }
 
+/* No simulated event outlives its descriptor, so only the page is left to clear. */
+void kernel_perf_blank(struct perf_event_mmap_page *page)
+{
+    memset(page, 0, sizeof *page);
+}
+
 void kernel_perf_unmap(struct perf_event_mmap_page *page, size_t data_pages)
 {
     sim_enter(&sim.calls.unmap);

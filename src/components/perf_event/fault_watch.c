@@ -63,7 +63,7 @@ void fault_watch_arm(struct fault_watch *watch)
     watch->refused = !watch->armed;
 }
 
-void fault_watch_stop(struct fault_watch *watch)
+void fault_watch_stop(const struct fault_watch *watch)
 {
     if (watch->armed)
         kernel_perf_ioctl(watch->fd, PERF_EVENT_IOC_DISABLE, 0);

@@ -48,8 +48,8 @@ static inline bool fault_watch_read(const struct fault_watch *watch, uint64_t *t
 bool fault_watch_update(struct fault_watch *watch, const uint64_t *totals);
 void fault_watch_arm(struct fault_watch *watch);
 
-/* Disables it, as its set stops. */
-void fault_watch_stop(struct fault_watch *watch);
+/* Disables it, as its set stops. Uses no libc. */
+void fault_watch_stop(const struct fault_watch *watch);
 /* As its set starts, after a stop that may have been someone else's doing. */
 void fault_watch_restart(struct fault_watch *watch);
 /* Leaves it as new. */

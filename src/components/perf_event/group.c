@@ -95,12 +95,22 @@ void group_truncate(struct group *group, int keep, bool forked)
     }
 }
 
+int group_disable(const struct group *group)
+{
+    const int error = kernel_perf_ioctl(group->events[0].fd, PERF_EVENT_IOC_DISABLE, 0);
+    /* The program has closed the descriptor, so only our mappings keep these events on their counters. */
+    for (int i = 0; error == -EBADF && i < group->count; i++)
+        if (group->events[i].page)
+            kernel_perf_blank(group->events[i].page);
+    return error;
+}
+
 int group_toggle(const struct group *group, bool on)
 {
     if (on && group_is_on_core(group))
         (group_stays_here(group) ? leases_end_here : leases_end_everywhere)();
     const int error =
-        kernel_perf_ioctl(group->events[0].fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+        on ? kernel_perf_ioctl(group->events[0].fd, PERF_EVENT_IOC_ENABLE, 0) : group_disable(group);
     if (error < 0)
         return fail_system(-error, "cannot %s the set's counters%s", on ? "start" : "stop",
                            error == -EBADF || error == -ENOTTY ? ", whose descriptor the program closed"

@@ -75,5 +75,7 @@ int group_prove_copy(const struct group *group, const char *name, bool yielding)
 /* Lets a stopped group that lost its counters be read again. */
 int group_recover(struct group *group);
 
+/* Returns 0 or a negative errno value. Uses no libc, so that the ticker may call it. */
+int group_disable(const struct group *group);
 int group_toggle(const struct group *group, bool on);
 int group_read(const struct group *group, struct group_reading *reading);

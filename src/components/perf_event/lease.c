@@ -40,8 +40,8 @@ static void lease_revoke(struct lease *lease, const void *holder)
         if ((state & LEASE_PHASE) == LEASE_CHANGING) {
             arch_syscall(SYS_nanosleep, (long)&(struct timespec){.tv_nsec = WAIT_NS}, 0, 0);
         } else if (atomic_compare_exchange_strong(&lease->state, &state, state | LEASE_CHANGING)) {
-            for (int i = 0; (state & LEASE_PHASE) == LEASE_STOPPED && i < lease->leader_count; i++)
-                kernel_perf_ioctl(lease->leaders[i], PERF_EVENT_IOC_DISABLE, 0);
+            if ((state & LEASE_PHASE) == LEASE_STOPPED)
+                lease->disable((const void *)(state - LEASE_STOPPED)); // NOLINT(performance-no-int-to-ptr)
             lease->state = 0;
             return;
         }
@@ -113,16 +113,14 @@ static struct lease *lease_claim(struct lease_table *table, const void *holder)
     return NULL;
 }
 
-struct lease *lease_take(const void *holder, const int *leaders, int leader_count)
+struct lease *lease_take(const void *holder, lease_disabler *disable)
 {
     const sigset_t before = signals_block();
     struct lease_table *const table = lease_table_obtain();
     struct lease *lease = table ? lease_claim(table, holder) : NULL;
     if (lease) {
         lease->stops = STOPS_PER_TICK_MIN; /* the next tick may be at hand */
-        lease->leader_count = leader_count;
-        for (int i = 0; i < leader_count; i++)
-            lease->leaders[i] = leaders[i];
+        lease->disable = disable;
         lease->state = (uintptr_t)holder | LEASE_RUNNING;
         if (!atomic_exchange(&table->ticking, true) && !kernel_ticker_start(leases_review)) {
             leases_abandon(table);

@@ -14,7 +14,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { LEASE_GROUPS_MAX = 8 };
+/* Disables the groups of a stopped holder. It may run on the ticker, and so may not use libc. */
+typedef void lease_disabler(const void *holder);
 
 /* The low bits of lease.state. The rest is the holder's address, and 0 is a free lease. */
 enum { LEASE_RUNNING = 1, LEASE_STOPPED = 2, LEASE_CHANGING = 3, LEASE_PHASE = 3 };
@@ -22,12 +23,11 @@ enum { LEASE_RUNNING = 1, LEASE_STOPPED = 2, LEASE_CHANGING = 3, LEASE_PHASE = 3
 struct lease {
     _Alignas(64) atomic_uintptr_t state;
     atomic_uint stops; /* since the last tick */
-    int leader_count;
-    int leaders[LEASE_GROUPS_MAX];
+    lease_disabler *disable;
 };
 
 /* For a set that is about to start. NULL if there is none to be had. */
-struct lease *lease_take(const void *holder, const int *leaders, int leader_count);
+struct lease *lease_take(const void *holder, lease_disabler *disable);
 /* Afterwards nobody else will touch the holder's descriptors. */
 void lease_end(struct lease *lease, const void *holder);
 

@@ -131,16 +131,6 @@ __attribute__((noinline)) static int read_unsynchronized(struct perf_counters *s
     return status;
 }
 
-static void faults_watch(struct perf_counters *self, const uint64_t *totals)
-{
-    if (!fault_watch_update(&self->faults, totals) || !self->running)
-        return;
-    /* A lease disables only the descriptors that it was given. */
-    if (!self->faults.page)
-        lease_end(self->lease, self);
-    fault_watch_arm(&self->faults);
-}
-
 /* A group's pages do not show that it was disabled. */
 static inline bool groups_are_enabled(const struct perf_counters *self)
 {
@@ -161,8 +151,8 @@ __attribute__((noinline)) static int read_and_synchronize(struct perf_counters *
             task_clock_synchronize(&self->clock, before, totals[self->clock_channel]);
         clock_hold_up(self, totals);
         switch_counts_update(&self->switches, lock, totals);
-        if (self->faults.channels)
-            faults_watch(self, totals);
+        if (self->faults.channels && fault_watch_update(&self->faults, totals) && self->running)
+            fault_watch_arm(&self->faults);
     }
     atomic_store_explicit(&self->synchronizing, false, memory_order_release);
     return status;

@@ -52,7 +52,7 @@ static bool group_competes(const struct perf_counters *self, const struct group 
 void perf_counters_changed(struct perf_counters *counters, bool proven)
 {
     counters->competes = counters->shares = false;
-    counters->may_lease = counters->group_count < LEASE_GROUPS_MAX;
+    counters->may_lease = true;
     for (int i = 0; i < counters->group_count; i++) {
         const struct group *const group = &counters->groups[i];
         const bool private = group_stays_here(group) && group->pinned;
@@ -154,19 +154,22 @@ static bool restarts_are_quick(struct perf_counters *self)
     return quick;
 }
 
+static void groups_disable(const void *holder)
+{
+    const struct perf_counters *const self = holder;
+    for (int i = 0; i < self->group_count; i++)
+        group_disable(&self->groups[i]);
+    fault_watch_stop(&self->faults);
+}
+
 __attribute__((cold)) static void lease_obtain(struct perf_counters *self)
 {
     if (!self->may_lease || (self->competes && sharers))
         return;
-    int leaders[LEASE_GROUPS_MAX], count = 0;
-    for (; count < self->group_count; count++)
-        leaders[count] = self->groups[count].events[0].fd;
-    if (self->faults.page)
-        leaders[count++] = self->faults.fd;
     /* Else enabling the groups could end the new lease, in the place of an old one. */
     if (self->competes)
         leases_end_here();
-    self->lease = lease_take(self, leaders, count);
+    self->lease = lease_take(self, groups_disable);
     /* One that began meanwhile may have missed the new lease. */
     if (self->competes && sharers)
         perf_counters_settle(self);

@@ -5,6 +5,7 @@
  *   arch_ticks()          the CPU's steady cycle clock, or 0 if it has none
  *   arch_thread()         a number that no other live thread has
  *   arch_syscall(...)     a system call that returns -errno
+ *   arch_syscall6(...)    the same with six arguments
  *   arch_cpuid(...)       x86's CPUID
  *   arch_pc(context)      the address at which a signal arrived
  *   arch_registers(...)   the general registers at that moment, and their size */

@@ -27,13 +27,19 @@ static inline uintptr_t arch_thread(void)
 }
 
 /* Callers may be in a signal handler, and count on errno being left alone. */
-static inline long arch_syscall(long number, long first, long second, long third)
+static inline long arch_syscall6(long number, const long arguments[6])
 {
     const int saved = errno;
-    const long result = syscall(number, first, second, third);
+    const long result =
+        syscall(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
     const int error = errno;
     errno = saved;
     return result == -1 ? -error : result;
+}
+
+static inline long arch_syscall(long number, long first, long second, long third)
+{
+    return arch_syscall6(number, (const long[6]){first, second, third});
 }
 
 static inline bool arch_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])

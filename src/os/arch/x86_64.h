@@ -30,6 +30,18 @@ static inline long arch_syscall(long number, long first, long second, long third
     return number;
 }
 
+static inline long arch_syscall6(long number, const long arguments[6])
+{
+    register long r10 __asm__("r10") = arguments[3];
+    register long r8 __asm__("r8") = arguments[4];
+    register long r9 __asm__("r9") = arguments[5];
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
 static inline bool arch_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 {
     /* The hypervisor's leaves have a range of their own. */
