@@ -263,6 +263,16 @@ static void sampling_goes_on_after_a_takeover_while_the_set_runs(void)
     assert_true(action_before.sa_handler == SIG_DFL || action_before.sa_handler == action_after.sa_handler);
 }
 
+/* How a handler gets its arguments depends on the CPU, so this runs under the emulator too. */
+static void the_program_may_restore_or_call_the_handler_that_it_replaced(void)
+{
+    assert_ok(PAPI_start(set_armed("page-faults")));
+    urgent_save_and_restore();
+    ten_more_calls_arrive();
+    urgent_handle_and_pass_on();
+    ten_more_calls_arrive();
+}
+
 static void a_stop_makes_the_calls_that_a_takeover_held_back(void)
 {
     const int set = set_armed("page-faults");
@@ -431,9 +441,8 @@ static void case_run(void *function)
 
 static void with_each_takeover(void **function)
 {
-    /* The emulator is slow, and the first two leave the counters another signal and none. The next two
-     * depend on how the CPU passes a handler's arguments. */
-    for (int i = 0; i < (pmu_emulated() ? 4 : LENGTH(takeovers)); i++) {
+    /* The emulator is slow, and the first two leave the counters another signal and none. */
+    for (int i = 0; i < (pmu_emulated() ? 2 : LENGTH(takeovers)); i++) {
         takeover = takeovers[i];
         in_child(case_run, *function);
     }
@@ -503,6 +512,7 @@ int main(int argc, char **argv)
         run_by(with_each_takeover, sampling_goes_on_after_a_takeover_while_the_set_runs),
         run_by(with_each_takeover, a_stop_makes_the_calls_that_a_takeover_held_back),
         run_by(with_each_takeover, a_clock_loses_no_samples_to_a_takeover),
+        in_own_process(the_program_may_restore_or_call_the_handler_that_it_replaced),
         in_own_process(interrupts_come_back_when_the_thread_lets_them_in),
         in_own_process(a_profile_has_the_true_addresses_when_only_the_timer_can_signal),
         in_own_process(sigio_is_left_to_the_program),
