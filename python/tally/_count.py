@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from ._errors import Error, Note, failure
@@ -24,6 +24,45 @@ def _cpu_seconds() -> tuple[float, float]:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     own = time.thread_time()
     return own, time.process_time() - own + children.ru_utime + children.ru_stime
+
+
+class _Part:
+    """An event set with some of a count's events. Given a thread's id, it counts that thread and what it creates."""
+
+    def __init__(self, names: Sequence[str], multiplex: bool, thread: int = 0):
+        self.names = names
+        self.set = EventSet(multiplex, thread)
+        try:
+            for name in names:
+                self.set.add(name)
+        except Error:
+            self.set.close()
+            raise
+
+
+def _process_parts(names: Sequence[str], multiplex: bool) -> list[_Part]:
+    """Parts whose sum covers the process just once. The calling thread's counters come last."""
+    wide, accounted, per_thread = [], [], []
+    for name in names:
+        event = facts(name)
+        if event["scope"] != "thread":
+            wide.append(name)
+        elif event["aggregation"] != "sum" or event["kind"] == "mixed":
+            raise failure("bad-input", f"{name} does not add up over threads", 'count it with scope="thread"')
+        elif event["kind"] == "system":
+            # The kernel's accounts, such as those of I/O, have a total for the process.
+            accounted.append(name)
+        else:
+            per_thread.append(name)
+    own = threading.get_native_id()
+    parts = [_Part(group, multiplex, thread) for group, thread in ((wide, 0), (accounted, own)) if group]
+    for thread in sorted(map(int, os.listdir("/proc/self/task")), key=own.__eq__) if per_thread else []:
+        try:
+            parts.append(_Part(per_thread, multiplex, thread))
+        except Error:
+            if os.path.exists(f"/proc/self/task/{thread}"):
+                raise
+    return parts
 
 
 class count(Mapping[str, float]):
@@ -48,22 +87,26 @@ class count(Mapping[str, float]):
             raise ValueError(f'scope is "thread" or "process", not {scope!r}')
         self._scope = scope
         self._multiplex = multiplex
-        self._sets: list[EventSet] = []  # while it runs
+        self._parts: list[_Part] = []  # while it runs
         self._pid = 0
         self._seconds: tuple[float, float] | None = None
-        self._outcome: list[tuple[float, float]] | Error | None = None
+        self._outcome: dict[str, tuple[float, float]] | Error | None = None
 
     def start(self) -> count:
         """Starts from zero, for code that does not fit in a `with` block."""
-        if self._sets and self._pid == os.getpid():
+        if self._parts and self._pid == os.getpid():
             raise failure("wrong-state", "this count is already running", "make a tally.count for each block")
         self._outcome = None
-        sets = self._open_process() if self._scope == "process" else [self._open(0)]
+        if self._scope == "process":
+            parts = _process_parts(self._events, self._multiplex)
+        else:
+            parts = [_Part(self._events, self._multiplex)]
         watches = self._scope is None and threading.current_thread() is threading.main_thread()
         self._seconds = _cpu_seconds() if watches else None
-        self._sets, self._pid = sets, os.getpid()
+        self._parts, self._pid = parts, os.getpid()
         try:
-            sets[-1].start()
+            for part in parts:
+                part.set.start()
         except Error:
             self._close()
             raise
@@ -82,12 +125,12 @@ class count(Mapping[str, float]):
 
     def read(self) -> dict[str, float]:
         """All of the values, from one reading."""
-        return {name: value for name, (value, _) in zip(self._events, self._readings())}
+        return {name: value for name, (value, _) in self._readings().items()}
 
     @property
     def shares(self) -> dict[str, float]:
         """The part of the time, up to 1, for which each event was counted. Below 1, its value is an estimate."""
-        return {name: share for name, (_, share) in zip(self._events, self._readings())}
+        return {name: share for name, (_, share) in self._readings().items()}
 
     def __getitem__(self, event: str) -> float:
         return self.read()[event]
@@ -111,41 +154,16 @@ class count(Mapping[str, float]):
         """Counters cannot go to another process, so a worker that returns a count returns its values."""
         return dict, (self.read(),)
 
-    def _open(self, thread: int) -> EventSet:
-        events = EventSet(self._multiplex, thread)
-        try:
-            for name in self._events:
-                events.add(name)
-        except Error:
-            events.close()
-            raise
-        return events
-
-    def _open_process(self) -> list[EventSet]:
-        """A running set for each other thread. The caller's comes last and is not started, so it misses all this."""
-        for name in self._events:
-            event = facts(name)
-            if (event["scope"], event["aggregation"]) != ("thread", "sum"):
-                raise failure("bad-input", f"{name} does not add up over threads", 'count it with scope="thread"')
-        own = threading.get_native_id()
-        sets = []
-        for thread in {int(name) for name in os.listdir("/proc/self/task")} - {own}:
-            try:
-                events = self._open(thread)
-                events.start()
-                sets.append(events)
-            except Error:
-                if os.path.exists(f"/proc/self/task/{thread}"):
-                    raise
-        return [*sets, self._open(own)]
-
-    def _readings(self) -> list[tuple[float, float]]:
+    def _readings(self) -> dict[str, tuple[float, float]]:
         """Each event's value and share."""
-        if self._sets and self._pid != os.getpid():
+        if self._parts and self._pid != os.getpid():
             raise failure("wrong-state", "this count belongs to the parent process", "start one after the fork")
-        if self._sets:
-            events = zip(*(each.read() for each in self._sets))
-            return [(sum(value for value, _ in parts), min(share for _, share in parts)) for parts in events]
+        if self._parts:
+            readings: dict[str, tuple[float, float]] = dict.fromkeys(self._events, (0, 1.0))
+            for part in reversed(self._parts):
+                for name, (value, share) in zip(part.names, part.set.read()):
+                    readings[name] = (readings[name][0] + value, min(readings[name][1], share))
+            return readings
         if self._outcome is None:
             raise failure("wrong-state", "this count has not started", "put it in a `with` statement")
         if isinstance(self._outcome, Error):
@@ -153,14 +171,14 @@ class count(Mapping[str, float]):
         return self._outcome
 
     def _stop(self) -> None:
-        if not self._sets:
+        if not self._parts:
             raise failure("wrong-state", "this count is not running", "start it first")
         # A forked child may leave its parent's block unharmed. It gets the error if it asks for a value.
         if self._pid != os.getpid():
             return
         try:
-            for events in reversed(self._sets):
-                events.stop()
+            for part in reversed(self._parts):
+                part.set.stop()
             self._outcome = self._readings()
         except Error as error:
             self._outcome = error
@@ -178,6 +196,6 @@ class count(Mapping[str, float]):
                 )
 
     def _close(self) -> None:
-        sets, self._sets = self._sets, []
-        for events in sets:
-            events.close()
+        parts, self._parts = self._parts, []
+        for part in parts:
+            part.set.close()

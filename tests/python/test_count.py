@@ -98,6 +98,25 @@ class Count(Case):
                 thread.join()
         self.assert_faults(counts["page-faults"], 3)
 
+    def test_the_process_scope_counts_shared_accounts_once(self):
+        with ThreadPoolExecutor(1) as pool, open(os.devnull, "wb", buffering=0) as null:
+            pool.submit(touch).result()
+            with tally.count("io:::wchar", "page-faults", "net:::lo:rx:bytes", scope="process") as counts:
+                null.write(bytes(100))
+                pool.submit(null.write, bytes(1000)).result()
+        self.assertEqual(counts["io:::wchar"], 1100)
+        self.assertEqual(list(counts.read()), ["io:::wchar", "page-faults", "net:::lo:rx:bytes"])
+
+    def test_the_process_scope_bears_threads_that_come_and_go(self):
+        for _ in range(200):
+            threads = [threading.Thread(target=time.sleep, args=[delay * 1e-4]) for delay in range(4)]
+            for thread in threads:
+                thread.start()
+            with tally.count("task-clock", scope="process") as counts:
+                for thread in threads:
+                    thread.join()
+            self.assertGreater(counts["task-clock"], 0)
+
     def test_it_warns_if_other_threads_did_the_work(self):
         with ThreadPoolExecutor(1) as pool, warnings.catch_warnings():
             warnings.simplefilter("error")
