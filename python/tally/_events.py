@@ -29,5 +29,6 @@ def events(pattern: str | None = None) -> list[Event]:
     `pattern` is part of a name or a description, a component, or a glob. It also brings in unit masks and tracepoints.
     """
     listed = ask("list", *([] if pattern is None else ["--", pattern]))["events"]
+    names = (entry["name"] for entry in listed if entry["kind"] != "group")
     # The kernel's generic events have several spellings, which all give perf's name.
-    return list({event["name"]: event for event in (facts(entry["name"]) for entry in listed)}.values())
+    return list({event["name"]: event for event in map(facts, names)}.values())

@@ -4,6 +4,7 @@ import importlib.metadata
 import os
 import re
 import sys
+import warnings
 from pathlib import Path
 
 import tally
@@ -53,6 +54,23 @@ class Package(Case):
                 ctypes.CDLL("./a.out").kernel()
             """)
         self.assertEqual(rows.keys(), {"python", "python/c"})
+
+    def test_it_counts_instructions_under_tally_instrument(self):
+        text = """
+            for size in (0, 100_000, 200_000):
+                with tally.count("instructions") as counts, tally.region(str(size)):
+                    sum(range(size))
+                print(counts["instructions"])
+            assert "instructions" in {event["role"] for event in tally.events()}
+            """
+        result = self.program(text, under=[TALLY, "instrument", "--"], PAPI_EVENTS="instructions")
+        _, once, twice = map(int, result.stdout.split())
+        self.assertAlmostEqual(twice / once, 2, delta=0.02)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", tally.Note)
+            rows = tally.load(self.folder / "papi_hl_output")
+        in_region = next(row["value"] for row in rows if (row["path"], row["metric"]) == ("200000", "instructions"))
+        self.assertAlmostEqual(in_region / twice, 1, delta=0.01)
 
     def test_a_type_checker_sees_the_types(self):
         (self.folder / "typed.py").write_text(
