@@ -121,7 +121,8 @@ class count(Mapping[str, float]):
         return self.start()
 
     def __exit__(self, *exception: object) -> None:
-        self._stop()
+        if self._parts:
+            self._stop()
 
     def read(self) -> dict[str, float]:
         """All of the values, from one reading."""

@@ -49,6 +49,13 @@ class Count(Case):
         self.assert_faults(inner["page-faults"])
         self.assert_faults(outer["page-faults"], 3)
 
+    def test_it_may_stop_before_its_block_ends(self):
+        with tally.count("page-faults") as counts:
+            counts.stop()
+            touch()
+        self.assert_faults(counts["page-faults"], 0)
+        self.assertRaisesRegex(tally.Error, "not running", counts.stop)
+
     def test_an_exception_passes_through_and_the_counters_are_given_back(self):
         before = os.listdir("/proc/self/fd")
         with self.assertRaises(ZeroDivisionError), tally.count("page-faults") as counts:

@@ -1,10 +1,11 @@
 """tally.load, on each kind of result."""
 
+import json
 import warnings
 
 import pandas
 import tally
-from support import TALLY, Case
+from support import PAGES, TALLY, Case
 
 SPINNER = """
 #include <time.h>
@@ -22,9 +23,11 @@ class Load(Case):
 
     def test_counts(self):
         stat = [TALLY, "stat", "--json", "-o", "-counts.json", "-r", "2", "-e", "page-faults,task-clock", "--"]
-        self.program("touch(10 * PAGES)", under=stat)
+        self.program("touch()", under=stat)
         table = self.table("-counts.json").set_index("metric")
-        self.assert_faults(table.value["page-faults"], 10.2)
+        written = json.loads((self.folder / "-counts.json").read_text())["events"][0]
+        self.assertEqual(table.value["page-faults"], written["value"])
+        self.assertGreater(table.value["page-faults"], PAGES)
         self.assertEqual((table.unit["task-clock"], table.unit["elapsed"], table.runs["page-faults"]), ("ns", "s", 2))
         self.assertLessEqual(table["min"]["page-faults"], table["max"]["page-faults"])
 
