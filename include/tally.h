@@ -158,6 +158,11 @@ struct tally_event_facts {
     /* For any spelling of one of the kernel's generic events, with no modifier, the name that perf gives
      * it, such as "task-clock". Otherwise NULL. */
     const char *generic_name;
+    /* Whether the kernel refuses this user the event, or a term of it, so that it comes from the CPU clocks
+     * and getrusage instead. */
+    int from_rusage;
+    /* Whether it can be read only when the other processes that it counts have ended. */
+    int needs_children_ended;
 };
 
 /* The facts of an event as `set` counts it, or would if it were added. With PAPI_NULL for `set`, they
@@ -210,7 +215,8 @@ void tally_formula_free(struct tally_formula *formula);
  * `counts` get what PAPI_read gives. Any of the three may be NULL. */
 int tally_read(int set, long long *counts, double *values, double *shares);
 
-/* PAPI_start for an attached set, but counting begins at the target's next exec. */
+/* PAPI_start for an attached set, but counting begins at the target's next exec. Events that come from
+ * getrusage cannot wait for that, and count at once. */
 int tally_start_on_exec(int set);
 
 /* Since the set was started: overflows for which no handler ran, whatever the cause,

@@ -23,7 +23,8 @@ if(TALLY_SANITIZE)
 endif()
 
 add_executable(when_counting support/programs/when_counting.c)
-target_link_libraries(when_counting PRIVATE test_support)
+add_executable(without_perf_event support/programs/without_perf_event.c)
+target_link_libraries(without_perf_event PRIVATE test_support)
 
 # tally_test(NAME [SIM | UNIT] [SOURCES ...] [LIBRARIES ...] [LABELS ...])
 #

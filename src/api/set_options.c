@@ -2,6 +2,7 @@
 #include "api/api.h"
 #include "api/options.h"
 #include "components/perf_event/counters.h"
+#include "os/kernel.h"
 #include "sets/gate.h"
 
 #include <sched.h>
@@ -15,6 +16,10 @@ int domain_accept(int *domain)
         return fail(PAPI_EINVAL_DOM,
                     "a domain with neither PAPI_DOM_USER nor PAPI_DOM_KERNEL would count nothing");
     const int status = *domain & PAPI_DOM_KERNEL ? perf_kernel_mode_check() : PAPI_OK;
+    /* What stands in for a perf_event that is refused altogether counts both modes. */
+    if (status != PAPI_OK && *domain != PAPI_DOM_ALL && *domain & PAPI_DOM_USER &&
+        kernel_perf_is_refused(false))
+        return PAPI_OK;
     if (*domain != PAPI_DOM_ALL || (status != PAPI_EPERM && status != PAPI_ENOSUPP))
         return status;
     *domain = PAPI_DOM_USER;

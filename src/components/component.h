@@ -113,6 +113,10 @@ struct component {
     /* Set if the program itself adds events as it runs, so that lists are not cached. */
     bool changes;
 
+    /* Gives the facts and the operations on counters to use in place of these, if the kernel refuses the
+     * event and there is another way to count it; else NULL. Optional. */
+    const struct component *(*fallback)(const struct native *native, const struct target *target);
+
     int (*create)(const struct target *target, counters_t **counters);
     /* Opens one more event while stopped, and proves that it can be counted beside the
      * others. Returns the number of channels that it appends to a reading: 1, except
@@ -153,6 +157,9 @@ struct component {
      * Such a component has both operations. */
     bool pauses;
 
+    /* What overflow handlers do is left out of its counts, as it is for a component that can interrupt. */
+    bool leaves_out_handlers;
+
     /* Whether the calling thread can read them, while they run, with no system call. Optional. */
     bool (*reads_freely)(const counters_t *counters);
 
@@ -163,3 +170,12 @@ struct component {
      * counted another period since its total in `origins`. Signal 0 ends that. Optional. */
     void (*signal_overflows)(counters_t *counters, int signal, const uint64_t *origins);
 };
+
+/* Whose counters an event gets under `target`. */
+static inline const struct component *component_counting(const struct native *native,
+                                                         const struct target *target)
+{
+    const struct component *const own = native->component;
+    const struct component *const other = own->fallback ? own->fallback(native, target) : NULL;
+    return other ? other : own;
+}

@@ -167,7 +167,7 @@ void component_set_default_granularity(int index, int granularity)
     lock_release(LOCK_CATALOG);
 }
 
-/* Opens those of the natives that belong to `component`, and closes them again. */
+/* Opens those of the natives that `component` counts, and closes them again. */
 static int probe_one(const struct component *component, const struct target *target,
                      const struct native *const *natives, int count)
 {
@@ -176,7 +176,7 @@ static int probe_one(const struct component *component, const struct target *tar
     if (status != PAPI_OK)
         return status;
     for (int i = 0; i < count && status >= 0; i++)
-        if (natives[i]->component == component)
+        if (component_counting(natives[i], target) == component)
             status = component->add(counters, &(struct counter_request){.native = natives[i]});
     const int saved = errno;
     component->destroy(counters, false);
@@ -188,14 +188,16 @@ int component_probe(const struct native *const *natives, int count)
 {
     struct target target = component_default_target(component_index(natives[0]->component));
     target.tid = current_tid();
-    unsigned probed = 0;
+    const struct component *counting[count];
     int status = PAPI_OK;
     lock_take(LOCK_CATALOG); /* keeps a fork from copying the descriptors */
     for (int i = 0; i < count && status == PAPI_OK; i++) {
-        const unsigned bit = 1U << component_index(natives[i]->component);
-        if (!(probed & bit))
-            status = probe_one(natives[i]->component, &target, natives, count);
-        probed |= bit;
+        counting[i] = component_counting(natives[i], &target);
+        int first = 0;
+        while (counting[first] != counting[i])
+            first++;
+        if (first == i)
+            status = probe_one(counting[i], &target, natives, count);
     }
     lock_release(LOCK_CATALOG);
     return status;

@@ -15,8 +15,9 @@ static struct tally_event_facts term_facts(const struct native *native, const st
         .aggregation = native->gauge ? TALLY_AGGREGATION_LEVEL : TALLY_AGGREGATION_SUM,
         .role = native->role,
     };
-    if (native->component->facts)
-        native->component->facts(native, target, &facts);
+    const struct component *const component = component_counting(native, target);
+    if (component->facts)
+        component->facts(native, target, &facts);
     if (native->component != &instrument_component && facts.kind != TALLY_EVENT_PROGRAM &&
         instrument_is_active())
         facts.basis = TALLY_BASIS_INSTRUMENTED;
@@ -42,6 +43,8 @@ static void term_merge(struct tally_event_facts *facts, const struct tally_event
     facts->scope = scope_wider(facts->scope, term->scope);
     facts->modes |= term->modes;
     facts->in_scheduler |= term->in_scheduler;
+    facts->from_rusage |= term->from_rusage;
+    facts->needs_children_ended |= term->needs_children_ended;
 }
 
 static const char *term_name(int term, const void *context)

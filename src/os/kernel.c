@@ -21,6 +21,18 @@ int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int
     return fd < 0 ? -errno : descriptor_keep((int)fd);
 }
 
+/* An event on no thread and no CPU is invalid, which the kernel finds only after its checks of permission.
+ * gVisor, which has no perf_event, says ENODEV. */
+bool kernel_perf_is_refused(bool kernel_mode)
+{
+    struct perf_event_attr attr = {
+        .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .exclude_kernel = !kernel_mode, .exclude_hv = 1};
+    const int saved = errno;
+    const int error = syscall(SYS_perf_event_open, &attr, -1, -1, -1, 0L) < 0 ? errno : 0;
+    errno = saved;
+    return error == EPERM || error == EACCES || error == ENOSYS || error == ENODEV;
+}
+
 /* The next three bypass libc: they leave errno alone for signal handlers, are not
  * cancellation points, and do not pass through a tool's own I/O wrappers. */
 

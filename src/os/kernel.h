@@ -18,6 +18,9 @@ int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int
 int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument);
 ssize_t kernel_perf_read(int fd, void *buffer, size_t size);
 void kernel_perf_close(int fd);
+/* Whether this process may open no event at all, or with `kernel_mode` none that counts the kernel.
+ * It opens nothing, and leaves errno alone. */
+bool kernel_perf_is_refused(bool kernel_mode);
 
 /* Maps the control page and `data_pages` of ring after it. A forked child has neither. */
 int kernel_perf_map(int fd, size_t data_pages, struct perf_event_mmap_page **page);

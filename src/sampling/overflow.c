@@ -31,6 +31,12 @@ static int request_check(const struct eventset *set, int position, const struct 
     if (!definition->formula && definition->terms[0]->gauge && !definition->terms[0]->component->present)
         return fail_as(UNSUPPORTED, PAPI_EINVAL,
                        THE_EVENT " is a level rather than a count, so it cannot overflow", definition->name);
+    if (request->by_interrupt &&
+        component_counting(definition->terms[0], &set->target) != definition->terms[0]->component)
+        return fail(PAPI_ENOSUPP,
+                    THE_EVENT " comes from getrusage here, so it cannot interrupt" REMEDY
+                              "leave out the HARDWARE flag, and a timer is used",
+                    definition->name);
     return PAPI_OK;
 }
 
@@ -55,7 +61,7 @@ static int member_arm(struct eventset *set, struct member *member, const struct 
     struct member spare = {.threshold = request->threshold};
     if (request->threshold) {
         spare.by_timer = request->by_timer || member->definition->formula ||
-                         !member->definition->terms[0]->component->interrupts;
+                         !component_counting(member->definition->terms[0], &set->target)->interrupts;
         spare.trigger = calloc(1, sizeof *spare.trigger);
         if (!spare.trigger) {
             free(request->histogram);

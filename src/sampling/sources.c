@@ -141,6 +141,18 @@ static int timer_require(const struct eventset *set)
     return error ? fail_system(error, "cannot create the timer for overflows") : PAPI_OK;
 }
 
+static int sampled_part_find(const struct eventset *set)
+{
+    int found = -1;
+    for (int i = 0; i < set->part_count; i++) {
+        if (set->parts[i].component->interrupts)
+            return i;
+        if (set->parts[i].component->leaves_out_handlers)
+            found = i;
+    }
+    return found;
+}
+
 static int sampling_create(struct eventset *set)
 {
     int status = set->no_spare_counters ? PAPI_OK : dedicated_counters_try(set);
@@ -150,6 +162,7 @@ static int sampling_create(struct eventset *set)
         status = delivery_install();
     if (status != PAPI_OK)
         return status;
+    set->sampled_part = sampled_part_find(set);
     struct sampling *const sampling = set->sampling = calloc(1, sizeof *sampling);
     if (!sampling)
         return fail_memory();
@@ -161,9 +174,9 @@ static int sampling_create(struct eventset *set)
         sampling->has_counter_source |= member->trigger->ring_count > 0;
         sampling->has_timer_source |= member->trigger->ring_count == 0;
     }
-    for (const struct part *part = set->parts; part < set->parts + set->part_count; part++)
-        if (part->component->interrupts && !(sampling->exclusion = exclusion_create(set, part)))
-            return fail_memory();
+    if (set->sampled_part >= 0 &&
+        !(sampling->exclusion = exclusion_create(set, &set->parts[set->sampled_part])))
+        return fail_memory();
     return sampling->has_timer_source ? timer_require(set) : PAPI_OK;
 }
 

@@ -97,6 +97,7 @@ struct eventset {
 
     const struct sampler_operations *sampler; /* NULL unless a member has a threshold */
     struct sampling *sampling;                /* the sampling layer's, while its sources are open */
+    int sampled_part;                         /* then, the part that `sampler` reads; or -1 */
     bool no_spare_counters;                   /* for sampling to have counters of its own */
 };
 
@@ -107,7 +108,7 @@ struct sampler_operations {
     int (*prepare)(struct eventset *set);
     int (*arm)(struct eventset *set);
     void (*disarm)(const struct eventset *set);
-    /* Stands in for the `read` of a component that can interrupt, and leaves out the handlers' events. */
+    /* Stands in for the `read` of the sampled part, and leaves out the handlers' events. */
     int (*read)(const struct eventset *set, uint64_t *totals, struct coverage *coverage);
     /* Fails if sampling has made the counts untrue. */
     int (*check)(const struct eventset *set);

@@ -91,7 +91,7 @@ static int slot_open(struct eventset *set, const struct native *native, bool wit
     if (!slots)
         return fail_memory();
     set->slots = slots;
-    const int index = part_obtain(set, native->component);
+    const int index = part_obtain(set, component_counting(native, &set->target));
     if (index < 0)
         return index;
     struct part *const part = &set->parts[index];
@@ -311,7 +311,7 @@ static int part_read(const struct eventset *set, const struct part *part, uint64
         coverage += part->first_channel;
         memset(coverage, 0, part->channel_count * sizeof *coverage);
     }
-    if (set->sampling && part->component->interrupts)
+    if (set->sampling && part - set->parts == set->sampled_part)
         return set->sampler->read(set, row + part->first_channel, coverage);
     return part->component->read(part->counters, row + part->first_channel, coverage);
 }

@@ -19,6 +19,7 @@ target_compile_definitions(command_runner PUBLIC
 add_dependencies(command_runner tally papi_sim command_subject)
 
 tally_test(stat LIBRARIES command_runner)
+tally_test(stat_rusage LIBRARIES command_runner)
 tally_test(stat_simulated LIBRARIES command_runner LABELS sim)
 tally_test(causes LIBRARIES command_runner LABELS sim)
 tally_test(discovery LIBRARIES command_runner)

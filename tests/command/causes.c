@@ -13,8 +13,9 @@ static void each_refusal_has_one_cause_for_all_events(void **state)
         const char *machine, *names, *cause;
     } cases[] = {
         {"none", "cycles PAPI_L1_DCM IPC ipc", "there is no PMU in this virtual machine;"},
-        {"intel,paranoid=3", "page-faults PAPI_TOT_INS PAPI_L2_DCM IPC", "kernel.perf_event_paranoid is 3,"},
-        {"intel,seccomp", "page-faults PAPI_DP_OPS IPC", "a seccomp filter"},
+        {"intel,paranoid=3", "alignment-faults PAPI_TOT_INS PAPI_L2_DCM IPC",
+         "kernel.perf_event_paranoid is 3,"},
+        {"intel,seccomp", "alignment-faults PAPI_DP_OPS IPC", "a seccomp filter"},
         {"intel,steal=9", "r01 PAPI_L1_DCM MPKI", "there is no free counter for it because"},
         {"intel,model=255", "PAPI_L1_DCM PAPI_DP_OPS MPKI", "there is no preset table"},
         {"intel", "stalled-cycles-frontend stalled-cycles-backend", "this CPU and kernel do not count it;"},

@@ -1,5 +1,6 @@
 /* The command's frame, and `tally list`, `doctor` and `check`. */
 #include "command/run.h"
+#include "support/pmu.h"
 
 #include "common/alloc.h"
 
@@ -104,15 +105,18 @@ static void doctor_names_each_fix(void **state)
         {"none", "Hardware counters", "virtual PMU", 0},
         {"intel", "Kernel mode", "sysctl kernel.perf_event_paranoid=1", 0},
         {"intel", "Whole CPUs", "sysctl kernel.perf_event_paranoid=0", 0},
-        {"intel,paranoid=3", "Software events", "sysctl kernel.perf_event_paranoid=2", 1},
-        {"intel,seccomp", "Software events", "--cap-add PERFMON", 1},
+        {"intel,paranoid=3", "perf_event", "sysctl kernel.perf_event_paranoid=2", 0},
+        {"intel,seccomp", "perf_event", "--cap-add PERFMON", 0},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         json_t *report = simulated(cases[i].machine, cases[i].status, "tally doctor");
         assert_true(json_is_false(item_field(report, "counting", cases[i].subject, "works")));
         assert_contains(text_of(report, "counting", cases[i].subject, "detail"), cases[i].fix);
     }
-    json_t *report = simulated("intel,root,power", 0, "tally doctor");
+    json_t *report = simulated("intel,seccomp", 0, "tally doctor");
+    assert_contains(text_of(report, "counting", "Software events", "detail"), "getrusage");
+    assert_contains(text_of(report, "counting", "Sampling", "detail"), "by timer");
+    report = simulated("intel,root,power", 0, "tally doctor");
     assert_true(json_is_true(item_field(report, "counting", "Hardware counters", "works")));
     assert_true(json_is_true(item_field(report, "counting", "Whole CPUs", "works")));
     assert_true(json_is_true(item_field(report, "components", "rapl", "works")));
@@ -145,6 +149,7 @@ static void doctor_tries_the_real_kernel(void **state)
 static void check_passes_on_real_page_faults(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     next_run_is_ordinary();
     json_t *report = parse(expect(0, "tally check --json page-faults,task-clock alignment-faults")->out);
     json_t *answer = json_array_get(json_object_get(report, "known_answers"), 0);

@@ -1,5 +1,6 @@
 /* `tally stat` on the real kernel, where page faults give known answers. */
 #include "command/run.h"
+#include "support/pmu.h"
 
 #include "common/alloc.h"
 
@@ -144,15 +145,15 @@ static void counts_each_thread_of_a_running_process(void **state)
 static void attaches_while_threads_come_and_go(void **state)
 {
     (void)state;
-    const char *attempts =
-        "for i in $(seq 20); do tally stat -p $! -o /dev/null "
-        "-e task-clock,page-faults,minor-faults,major-faults,alignment-faults true || exit; done";
+    const char *attempts = "for i in $(seq 20); do tally stat -p $! -o /dev/null "
+                           "-e task-clock,page-faults,minor-faults,major-faults,cpu-clock true || exit; done";
     expect(0, SERVER("churn 8 ready input") "%s", attempts);
 }
 
 static void refuses_a_program_that_would_read_zero(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     next_run_is_ordinary();
     const struct outcome *outcome = expect(1, "install -m 111 /bin/echo secret; tally stat ./secret ran");
     assert_contains(outcome->err, "may not read it");
@@ -169,6 +170,7 @@ static void refuses_a_program_that_would_read_zero(void **state)
 static void watches_a_process_until_it_ends(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     /* The first interval shows that counting has begun. */
     const char *tally = "rm -f log; mkfifo log; tally stat -I 5 --csv -e page-faults -o log -p $! 3>&- & ";
     const char *sum = "awk -F, '{ sum += $3 } END { print sum }'";
@@ -187,7 +189,7 @@ static void evaluates_formulas(void **state)
 {
     (void)state;
     json_t *report = stat_json("-e 'page-faults, half = page-faults / 2, k=1e-3*page-faults' "
-                               "-e 'never=page-faults / alignment-faults' true");
+                               "-e 'never=page-faults / (page-faults - page-faults)' true");
     assert_near(event_value(report, "half"), event_value(report, "page-faults") / 2, 1e-9);
     assert_near(event_value(report, "k"), event_value(report, "page-faults") / 1000, 1e-9);
     assert_true(json_is_null(item_field(report, "events", "never", "value")));

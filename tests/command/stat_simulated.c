@@ -42,7 +42,7 @@ static void user_mode_is_declared(void **state)
     next_run_simulates("intel");
     assert_true(event_value(stat_json("-e cs,context-switches sleep 0.01"), "cs") >= 1);
     next_run_simulates("intel");
-    assert_contains(expect(1, "tally stat -I 10 -e context-switches true")->err, "perf_event_paranoid=1");
+    assert_contains(expect(1, "tally stat -I 10 -e context-switches true")->err, "leave out -I");
 }
 
 static void multiplexes_only_what_does_not_fit(void **state)
@@ -186,8 +186,8 @@ static void says_why_nothing_can_be_counted(void **state)
         {"none", "-g energy", "PACKAGE_ENERGY"},
         {"intel,imc", "-g memory", "perf_event_paranoid"},
         {"amd", "-g topdown", "TOPDOWN"},
-        {"intel,paranoid=3", "", "sysctl kernel.perf_event_paranoid=2"},
-        {"intel,seccomp", "", "seccomp"},
+        {"intel,paranoid=3", "-e cycles", "sysctl kernel.perf_event_paranoid=2"},
+        {"intel,seccomp", "-e cpu-migrations", "seccomp"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         next_run_simulates(cases[i][0]);

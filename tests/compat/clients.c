@@ -200,7 +200,6 @@ static void look_for_energy(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(init_only_if_needed),  library_test(count_again_and_again),
         library_test(list_from_the_bare_masks), library_test(sample_in_each_thread),

@@ -82,6 +82,7 @@ static void a_child_counts_itself_with_its_parents_codes_and_sets(void **state)
 static void no_descriptor_survives_exec(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     set_of("task-clock");
     assert_ok(PAPI_start(set_of("page-faults", "task-clock")));
     assert_int_equal(perf_descriptors_open(), 3);
@@ -148,7 +149,6 @@ static void a_fork_may_interrupt_another_threads_queries(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(nothing_that_a_child_does_disturbs_its_parent),
         library_test(a_child_counts_itself_with_its_parents_codes_and_sets),

@@ -2,8 +2,6 @@
 #include "support/work.h"
 
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -72,7 +70,8 @@ static void components_are_known_and_can_be_disabled_before_init(void **state)
     assert_string_equal(info->name, "perf_event");
     assert_int_equal(info->disabled, 0);
     assert_int_equal(info->hardware_intr_sig, 36);
-    assert_true(info->hardware_intr && info->attach && info->inherit && info->cpu);
+    assert_true(info->attach && info->inherit);
+    assert_int_equal(info->hardware_intr && info->cpu, perf_event_works());
     assert_true(info->num_native_events > 0);
     assert_true(PAPI_num_hwctrs() > 0); /* PAPI.jl does not load otherwise */
     for (int i = 0; i < PAPI_num_components(); i++) {
@@ -174,17 +173,9 @@ static void failures_are_printed_only_on_request(void **state)
 static void filtered_add(void *unused)
 {
     (void)unused;
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules}),
-                     0);
+    assert_true(perf_event_refuse(EPERM));
     assert_int_equal(library_up(NULL), 0);
-    assert_refused(PAPI_add_named_event(set_new(), "page-faults"), PAPI_EPERM, "seccomp");
+    assert_refused(PAPI_add_named_event(set_new(), "cpu-migrations"), PAPI_EPERM, "seccomp");
 }
 
 static void a_real_seccomp_filter_is_named(void **state)
@@ -216,7 +207,6 @@ static void timers_tell_wall_time_from_this_threads_cpu_time(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(counting_takes_no_thread_and_no_signal, library_down),
         cmocka_unit_test_teardown(init_repeats_and_survives_a_wrong_version, library_down),

@@ -216,7 +216,6 @@ static void names_of_100000_characters(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(calls_before_init_and_after_shutdown, library_down),
         library_test(handles_that_are_stale_or_made_up),

@@ -101,7 +101,6 @@ static void an_unknown_name_brings_the_nearest(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(whatever_is_offered_counts),
         library_test(every_spelling_of_an_event_counts_and_comes_back),

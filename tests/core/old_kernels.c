@@ -100,7 +100,7 @@ static void what_4_18_lacks_is_refused_alone(void **state)
     (void)state;
     boot_old(SIM_INTEL, 4, 18);
     const int set = set_of("instructions");
-    assert_refused(PAPI_add_named_event(set, "context-switches"), PAPI_EPERM, "CAP_SYS_ADMIN");
+    assert_refused(PAPI_add_named_event(set, "cpu-migrations"), PAPI_EPERM, "CAP_SYS_ADMIN");
     sim_paranoid(1);
     assert_refused(PAPI_add_named_event(set, "cgroup-switches"), PAPI_ENOEVNT, "kernel");
     assert_set_counts(set_add(set, "page-faults"));

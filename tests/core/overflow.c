@@ -55,6 +55,7 @@ static void arm(int set, const char *name, int threshold, int flags)
 static void calls_match_the_count_and_come_from_the_true_address(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = set_of("page-faults");
     static const int thresholds[] = {1, 7, 100, 3000};
     for (int i = 0; i < LENGTH(thresholds); i++) {
@@ -100,6 +101,7 @@ static void overflows_inside_one_system_call_all_bring_calls(void **state)
 static void a_restart_begins_a_whole_period(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = watch(set_of("page-faults"));
     arm(set, "page-faults", PAGES, 0);
     for (int round = 0; round < 4; round++) {
@@ -113,6 +115,7 @@ static void a_restart_begins_a_whole_period(void **state)
 static void each_event_has_its_own_threshold_and_siblings_stay_true(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = watch(set_of("task-clock", "page-faults", "major-faults", "minor-faults"));
     arm(set, "page-faults", 100, 0);
     arm(set, "minor-faults", 250, 0);
@@ -148,6 +151,7 @@ static void a_clock_added_second_loses_no_time(void **state)
 static void threshold_0_disarms(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = watch(set_of("page-faults", "minor-faults"));
     arm(set, "page-faults", 10, 0);
     arm(set, "minor-faults", 100, 0);
@@ -225,6 +229,7 @@ static void handler_that_asks(int set, void *address, long long vector, void *co
 static void the_handler_may_ask_about_its_set_at_any_moment(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = watch(set_of("task-clock", "page-faults"));
     assert_ok(PAPI_overflow(set, code_of("task-clock"), 100000, 0, handler_that_asks));
     alarm(120);
@@ -248,6 +253,7 @@ static void handler_that_stops(int set, void *address, long long vector, void *c
 static void the_handler_may_stop_its_set(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = watch(set_of("page-faults"));
     assert_ok(PAPI_overflow(set, code_of("page-faults"), PAGES, 0, handler_that_stops));
     assert_ok(PAPI_start(set));
@@ -270,6 +276,7 @@ static void timer_accum(int signal)
 static void an_accum_may_interrupt_an_accum(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = watch(set_of("page-faults"));
     long long taken = 0, touched = 0;
     signal(SIGALRM, timer_accum);
@@ -368,7 +375,6 @@ static void accum_and_reset_do_not_disturb_sampling(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(calls_match_the_count_and_come_from_the_true_address),
         library_test(overflows_inside_one_system_call_all_bring_calls),

@@ -58,6 +58,7 @@ static void profil_run(struct histogram *histogram, unsigned scale, int flags)
 static void buckets_of_each_width_fill_and_saturate(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     static const struct {
         int flag, width;
     } kinds[] = {{PAPI_PROFIL_POSIX, 2},
@@ -101,6 +102,7 @@ static uintptr_t store_offset(void)
 static void the_scale_maps_addresses_to_buckets(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const uintptr_t offset = store_offset();
     for (unsigned scale = PER_TWO_BYTES, bytes = 2; bytes <= 32; scale /= 4, bytes *= 4) {
         struct histogram histogram = {.width = 4};
@@ -112,6 +114,7 @@ static void the_scale_maps_addresses_to_buckets(void **state)
 static void nothing_is_written_past_the_buffer(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = set_of("page-faults");
     struct histogram histogram = {.width = 8};
     /* The buffer ends half-way through the bucket of the store. */
@@ -126,6 +129,7 @@ static void nothing_is_written_past_the_buffer(void **state)
 static void flags_thin_and_weigh_the_samples(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     struct histogram random = {.width = 2}, weighted = {.width = 2}, compressed = {.width = 2};
     profil_run(&random, PER_TWO_BYTES, PAPI_PROFIL_RANDOM);
     assert_between(most(&random), SAMPLES * 0.6, SAMPLES * 0.9); /* a quarter are dropped */
@@ -175,6 +179,7 @@ static void other_faults_take(int pages)
 static void regions_events_and_the_overflow_bin(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     struct histogram reads = {.width = 4}, stores = {.width = 4}, minor = {.width = 4};
     uint32_t rest = 0;
     PAPI_sprofil_t both[] = {{reads.medium, BUCKETS * 4, (vptr_t)pages_read, PER_TWO_BYTES},
@@ -197,6 +202,7 @@ static void regions_events_and_the_overflow_bin(void **state)
 static void threshold_0_ends_profiling(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     struct histogram histogram = {.width = 2};
     const int set = profil_start(&histogram, PER_TWO_BYTES, 0);
     assert_ok(PAPI_stop(set, NULL));
@@ -236,7 +242,6 @@ static void the_executables_and_libraries_text_can_be_found(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(buckets_of_each_width_fill_and_saturate),
         library_test(the_scale_maps_addresses_to_buckets),

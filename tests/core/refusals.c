@@ -68,7 +68,7 @@ static void each_paranoid_refusal_names_the_level_that_would_do(void **state)
     boot(SIM_INTEL);
     assert_refused(PAPI_query_named_event("cycles:k"), PAPI_EPERM, "sysctl");
     assert_contains(tally_last_error(), "perf_event_paranoid=1");
-    assert_refused(PAPI_query_named_event("context-switches"), PAPI_EPERM, "perf_event_paranoid=1");
+    assert_ok(PAPI_query_named_event("context-switches"));
     assert_refused(PAPI_query_named_event("cpu-migrations"), PAPI_EPERM, "perf_event_paranoid=1");
 
     const int set = set_of("cycles");
@@ -81,7 +81,7 @@ static void each_paranoid_refusal_names_the_level_that_would_do(void **state)
     assert_int_equal(offers_check(), 0);
     assert_refused(PAPI_query_event(PAPI_TOT_CYC), PAPI_EPERM, "perf_event_paranoid=2");
     assert_contains(tally_last_error(), "3");
-    assert_refused(PAPI_add_named_event(set_new(), "page-faults"), PAPI_EPERM, "perf_event_paranoid=2");
+    assert_refused(PAPI_add_named_event(set_new(), "alignment-faults"), PAPI_EPERM, "perf_event_paranoid=2");
 }
 
 static void a_containers_filter_is_not_mistaken_for_the_paranoid_level(void **state)
@@ -90,7 +90,8 @@ static void a_containers_filter_is_not_mistaken_for_the_paranoid_level(void **st
     for (int i = 0; i < LENGTH(errors); i++) {
         boot(SIM_INTEL);
         sim_seccomp(errors[i]);
-        assert_refused(PAPI_add_named_event(set_new(), "page-faults"), PAPI_EPERM, "seccomp");
+        assert_refused(PAPI_add_named_event(set_new(), "alignment-faults"), PAPI_EPERM, "seccomp");
+        assert_ok(PAPI_add_named_event(set_new(), "page-faults"));
         assert_null(strstr(tally_last_error(), "perf_event_paranoid="));
         assert_refused(PAPI_query_event(PAPI_TOT_CYC), PAPI_EPERM, "seccomp");
         halt(state);

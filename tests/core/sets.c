@@ -228,19 +228,14 @@ static void mixed_software_events_lose_nothing(void **state)
     }
 }
 
-static void context_switches_are_counted_or_refused(void **state)
+static void context_switches_are_counted_for_any_user(void **state)
 {
     (void)state;
-    const bool allowed = !kernel_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES, true, 0, -1);
     static const char *const names[] = {"context-switches", "perf::CS", "perf::CONTEXT-SWITCHES:u"};
     static const int domains[] = {PAPI_DOM_USER, PAPI_DOM_ALL};
     for (int i = 0; i < LENGTH(names) * LENGTH(domains); i++) {
         const int set = set_new();
         assert_ok(set_domain(set, domains[i % 2]));
-        if (!allowed) {
-            assert_refused(PAPI_add_named_event(set, names[i / 2]), PAPI_EPERM, "perf_event_paranoid");
-            continue;
-        }
         assert_ok(PAPI_start(set_add(set, names[i / 2])));
         for (int sleeps = 0; sleeps < 10; sleeps++)
             usleep(1000);
@@ -277,6 +272,7 @@ static void multiplexing_leaves_software_events_exact(void **state)
 static void running_out_of_descriptors_is_explained_and_passes(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const int set = set_of("page-faults"), code = code_of("task-clock");
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -307,7 +303,6 @@ static void ten_thousand_sets_have_distinct_handles(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(page_faults_are_exact),
         library_test(nothing_is_counted_while_stopped),
@@ -320,7 +315,7 @@ int main(void)
         library_test(an_event_added_after_a_run_counts_with_the_others),
         library_test(several_sets_run_at_once),
         library_test(mixed_software_events_lose_nothing),
-        library_test(context_switches_are_counted_or_refused),
+        library_test(context_switches_are_counted_for_any_user),
         library_test(a_set_bound_to_a_component_says_so),
         library_test(multiplexing_leaves_software_events_exact),
         library_test(running_out_of_descriptors_is_explained_and_passes),

@@ -24,7 +24,6 @@ static void unshare_works_amid_quick_restarts(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {library_test(unshare_works_amid_quick_restarts)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

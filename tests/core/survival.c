@@ -223,7 +223,6 @@ int main(int argc, char **argv)
         cpu_spin(25 * MS);
         return 0;
     }
-    require_counting();
     const struct CMUnitTest tests[] = {
         survives(stop_and_destroy),
         survives(shutdown_first),

@@ -48,6 +48,7 @@ static long long both_modes_count(int set)
 static void domains_choose_the_privilege_levels(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const bool allowed = !kernel_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, true, 0, -1);
     const int set = set_of("page-faults");
     PAPI_option_t option = {.domain.eventset = set};
@@ -122,6 +123,7 @@ static pid_t child_paused(void (*function)(void *))
 static void an_attached_set_counts_the_other_process_alone(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const pid_t child = child_paused(child_pause_and_touch);
     const int set = set_of("page-faults", "task-clock");
     const int attached = PAPI_attach(set, child), started = PAPI_start(set);
@@ -154,6 +156,7 @@ static void child_touch_and_exec(void *unused)
 static void counting_can_begin_at_an_exec(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     const pid_t child = child_paused(child_touch_and_exec);
     const int set = set_new(), attached = PAPI_attach(set, child);
     const int started = tally_start_on_exec(set_add(set, "page-faults"));
@@ -167,6 +170,7 @@ static void counting_can_begin_at_an_exec(void **state)
 static void a_set_on_a_cpu_counts_everyone_there(void **state)
 {
     (void)state;
+    skip_without_perf_event();
     cpu_set_t all, one;
     const int cpu = sched_getcpu(), set = set_new();
     sched_getaffinity(0, sizeof all, &all);
@@ -227,7 +231,6 @@ static void options_that_describe_the_library(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(domains_choose_the_privilege_levels),
         library_test(only_an_inheriting_set_counts_threads_and_children),

@@ -279,7 +279,6 @@ static void threads_outlive_a_shutdown(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_teardown(threads_race_through_init_and_count_themselves, library_down),
         library_test(a_set_counts_the_thread_that_starts_it_and_stops_at_its_exit),

@@ -143,7 +143,6 @@ static void an_accum_inside_a_stop_takes_nothing_twice(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(a_frequent_handler_does_not_starve_a_read),
         library_test(a_stop_inside_a_stop_never_waits),

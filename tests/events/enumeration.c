@@ -33,7 +33,7 @@ static void only_known_walks_give_the_uncountable(void **state)
     (void)state;
     machine_start(SIM_NO_PMU);
     sim_add_tracepoint("sched", "sched_switch", 301);
-    const char *const uncountable[] = {"|perf::CYCLES|", "|perf::CONTEXT-SWITCHES|", "|sched:sched_switch|"};
+    const char *const uncountable[] = {"|perf::CYCLES|", "|perf::CPU-MIGRATIONS|", "|sched:sched_switch|"};
     sim_calls();
     const char *names = walk_names(PAPI_NATIVE_MASK, TALLY_ENUM_FIRST_KNOWN, TALLY_ENUM_KNOWN);
     assert_true(sim_calls().open <= 1);

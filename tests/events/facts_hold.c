@@ -123,7 +123,6 @@ static void the_raw_code_for_instructions_counts_them(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(what_can_interrupt_does),
         library_test(another_threads_work_counts_only_in_a_wider_scope),

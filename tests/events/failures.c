@@ -58,7 +58,7 @@ static void a_refusal_is_one_cause(void **state)
                     "there is no free counter for it because other sets or programs hold them all",
                     "stop one");
     sim_paranoid(3);
-    assert_all_fail(NAMES("page-faults", "cycles"), "permission",
+    assert_all_fail(NAMES("alignment-faults", "cycles"), "permission",
                     "kernel.perf_event_paranoid is 3, which forbids this user to count at all",
                     "run `sudo sysctl");
 }

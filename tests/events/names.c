@@ -162,7 +162,7 @@ static void whatever_is_listed_counts(void **state)
             fail_msg("%s is offered, and counted %lld", info.symbol, value);
     } while (PAPI_enum_event(&code, PAPI_ENUM_EVENTS) == PAPI_OK);
     assert_int_equal(count, PAPI_get_component_info(0)->num_native_events);
-    assert_true(count >= 15);
+    assert_true(count >= (perf_event_works() ? 15 : 10));
     assert_true(!emulated || hardware >= 7);
 }
 
@@ -212,7 +212,6 @@ static void racing_threads_get_the_same_codes(void **state)
 
 int main(void)
 {
-    require_counting();
     const struct CMUnitTest tests[] = {
         library_test(common_names_need_no_libpfm),       library_test(names_come_back_as_spelt),
         library_test(a_long_name_never_overruns),        library_test(bad_names_and_codes_are_explained),

@@ -45,8 +45,13 @@ static void event_check(const char *name, bool kernel_mode)
 static void software_events(void **state)
 {
     (void)state;
-    event_check("page-faults", false);
-    event_check("context-switches", true);
+    /* getrusage stands in for these, whatever the level. */
+    counts_something(set_of("page-faults"));
+    counts_something(set_of("context-switches"));
+    if (kernel_allows(true, 0, -1))
+        assert_ok(PAPI_query_named_event("cpu-migrations"));
+    else
+        fix_check(PAPI_query_named_event("cpu-migrations"), 1);
 }
 
 static void hardware_events(void **state)

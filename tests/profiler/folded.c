@@ -1,5 +1,7 @@
 #include "folded.h"
 
+#include "support/pmu.h"
+
 #include "common/alloc.h"
 
 #include <regex.h>
@@ -67,5 +69,5 @@ void require_program(const char *name)
 
 void require_sampling(void)
 {
-    require_event("task-clock");
+    skip_without_perf_event();
 }

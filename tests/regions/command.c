@@ -245,7 +245,6 @@ static void test_both_modes_give_the_same_tree(void **state)
 int main(int argc, char **argv)
 {
     scenes_dispatch((struct scene[]){SCENE(program), {0}}, argc, argv);
-    require_counting();
     const struct CMUnitTest tests[] = {
         stage_test(test_a_tree_is_merged_over_threads_and_ranks),
         stage_test(test_a_packages_energy_is_counted_once),

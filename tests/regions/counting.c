@@ -345,7 +345,6 @@ int main(int argc, char **argv)
                                      SCENE(beside_a_set),
                                      {0}},
                     argc, argv);
-    require_counting();
     const struct CMUnitTest tests[] = {
         stage_test(test_nested_regions_count_their_own_faults),
         stage_test(test_totals_keep_sum_least_and_most),

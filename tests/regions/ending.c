@@ -447,7 +447,6 @@ int main(int argc, char **argv)
                                      SCENE(fills_the_disk),
                                      {0}},
                     argc, argv);
-    require_counting();
     const struct CMUnitTest tests[] = {
         stage_test(test_finished_regions_survive_an_exit_inside_another),
         stage_test(test_the_report_is_whole_wherever_the_end_comes),

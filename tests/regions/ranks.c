@@ -97,7 +97,6 @@ static void test_with_a_real_mpirun(void **state)
 int main(int argc, char **argv)
 {
     scenes_dispatch((struct scene[]){SCENE(step), {0}}, argc, argv);
-    require_counting();
     const struct CMUnitTest tests[] = {
         stage_test(test_earlier_results_are_never_overwritten),
         stage_test(test_papis_results_are_moved_aside_too),

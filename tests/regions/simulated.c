@@ -168,11 +168,12 @@ static void forbidden(void)
     repeat("timed", 1);
 }
 
-static void test_with_no_counters_at_all_there_is_still_the_time(void **state)
+static void test_with_no_perf_event_there_are_still_times_and_faults(void **state)
 {
     (void)state;
     play("", "forbidden");
-    assert_contains(outcome.err, "perf::TASK-CLOCK");
+    assert_true(count(report(), "timed", "perf::TASK-CLOCK") > 0);
+    assert_true(count(report(), "timed", "perf::PAGE-FAULTS") >= 0);
     assert_true(count(report(), "timed", "real_time_nsec") > 0);
 }
 
@@ -259,7 +260,7 @@ int main(int argc, char **argv)
         stage_test(test_multiplexed_counts_are_scaled_within_each_region),
         stage_test(test_a_lost_counter_is_no_zero),
         stage_test(test_regions_take_the_counters_that_a_set_leaves),
-        stage_test(test_with_no_counters_at_all_there_is_still_the_time),
+        stage_test(test_with_no_perf_event_there_are_still_times_and_faults),
         cmocka_unit_test(test_rates),
         cmocka_unit_test(test_fractions_are_written_to_15_digits),
     };

@@ -169,6 +169,12 @@ static int attr_check(const struct perf_event_attr *attr)
     return known ? 0 : -EINVAL;
 }
 
+bool kernel_perf_is_refused(bool kernel_mode)
+{
+    sim_lock();
+    return sim_leave(sim.seccomp || (!sim.privileged && sim.paranoid > (kernel_mode ? 1 : 2)));
+}
+
 static int event_check(struct sim_event *event)
 {
     const struct sim_opened *const opened = &event->opened;

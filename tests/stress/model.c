@@ -29,7 +29,7 @@ static const struct {
     {"GAP", {[RAW_1] = 1, [RAW_2] = -1}, .derived = true},
     {"MIX", {[RAW_5] = 3, [FAULTS] = 1}, .derived = true},
     {"no-such-event", .refusal = PAPI_ENOEVNT},
-    {"context-switches", .refusal = PAPI_EPERM},
+    {"cpu-migrations", .refusal = PAPI_EPERM},
 };
 static const char definitions[] = "GAP, r0001|r0002|-\nMIX, r0005|3|*|page-faults|+\n";
 

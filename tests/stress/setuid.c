@@ -69,7 +69,6 @@ int main(int argc, char **argv)
     (void)argv;
     if (argc > 1)
         return program_run();
-    require_counting();
     if (geteuid() != 0) {
         puts("skipped: only root can make a set-uid program for another user");
         return EXIT_SKIPPED;

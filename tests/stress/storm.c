@@ -143,7 +143,6 @@ static void threads_forks_and_signals_together(void **state)
 
 int main(int argc, char **argv)
 {
-    require_counting();
     if (argc > 1 && (seconds = strtod(argv[1], NULL)) <= 0) {
         fprintf(stderr, "usage: %s [SECONDS]\n", argv[0]);
         return 2;

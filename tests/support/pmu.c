@@ -3,16 +3,21 @@
 #include <ctype.h>
 #include <errno.h>
 #include <glob.h>
+#include <linux/filter.h>
 #include <linux/perf_event.h>
+#include <linux/seccomp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum { COUNTERS_MAX = 40, KNOWN = 100000000, TRIES = 3, PERIOD = 1000000 };
+
+#define NO_PERF_EVENT "this needs perf_event, which the kernel refuses this user"
 
 static char flaw[256];
 
@@ -45,6 +50,26 @@ int kernel_refusal(unsigned type, unsigned long long config, bool kernel_mode, p
     return 0;
 }
 
+bool perf_event_works(void)
+{
+    return kernel_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, false, 0, -1) == 0;
+}
+
+bool perf_event_refuse(int error)
+{
+    struct sock_filter rules[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog filter = {sizeof rules / sizeof *rules, rules};
+    /* Root needs no promise to gain no privileges, which would keep set-uid programs from working. */
+    return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0 ||
+           (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0);
+}
+
 bool pmu_present(void)
 {
     return kernel_refusal(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, false, 0, -1) == 0;
@@ -66,8 +91,13 @@ static void require(bool met, const char *reason)
 
 void require_counting(void)
 {
-    require(kernel_refusal(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, false, 0, -1) == 0,
-            "this kernel lets this user count nothing; see `tally doctor`");
+    require(perf_event_works(), NO_PERF_EVENT);
+}
+
+void skip_without_perf_event(void)
+{
+    if (!perf_event_works())
+        skip_because(NO_PERF_EVENT);
 }
 
 void require_pmu(void)

@@ -16,10 +16,16 @@ void instructions_run(unsigned long hundreds);
 
 /* Asks the kernel, without the library, whether it counts an event: 0, or an errno. */
 int kernel_refusal(unsigned type, unsigned long long config, bool kernel_mode, pid_t pid, int cpu);
-/* Exit with EXIT_SKIPPED and the reason, unless this user can count software or hardware events. */
+/* Whether this user may open events at all. If not, the library counts from getrusage. */
+bool perf_event_works(void);
+/* Has perf_event_open fail with `error` from now on, in this thread and whatever it creates. */
+bool perf_event_refuse(int error);
+/* Exit with EXIT_SKIPPED and the reason, unless this user can open software or hardware events. */
 void require_counting(void);
 void require_pmu(void);
 
+/* Skips the case if it is about something that only perf_event does. */
+void skip_without_perf_event(void);
 /* Skips the case on an architecture where every read is a system call. */
 void require_user_reads(void);
 

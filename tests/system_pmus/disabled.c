@@ -66,8 +66,9 @@ static void listing_one_that_this_user_may_not_count(void **state)
     sim_paranoid(3);
     assert_int_equal(library_up(state), 0);
     assert_unlistable(UNCORE, "perf_event_paranoid");
-    assert_unlistable(CPU, "perf_event_paranoid");
-    assert_code(PAPI_enum_event(&(int){PAPI_NATIVE_MASK}, PAPI_ENUM_FIRST), PAPI_ENOCMP);
+    /* getrusage stands in for a few of the CPU component's events. */
+    assert_contains(PAPI_get_component_info(CPU)->partially_disabled_reason, "perf_event_paranoid");
+    assert_ok(PAPI_enum_event(&(int){PAPI_NATIVE_MASK}, PAPI_ENUM_FIRST));
     /* `tally list --all` and papi_avail still show what cannot be counted. */
     assert_ok(PAPI_enum_cmp_event(&(int){PAPI_NATIVE_MASK}, TALLY_ENUM_FIRST_KNOWN, UNCORE));
     assert_ok(PAPI_enum_event(&(int){PAPI_PRESET_MASK}, PAPI_ENUM_EVENTS));

@@ -13,6 +13,8 @@
 #include <sys/utsname.h>
 #include <sys/wait.h>
 
+enum { POLL_MS = 50 };
+
 struct counting {
     struct stat_selection *selection;
     const struct count_plan *plan;
@@ -23,14 +25,15 @@ struct counting {
     struct job job;
     long long failed_runs;
     int ending;
-    bool is_interrupted, was_cut_short;
+    bool is_interrupted, was_cut_short, lacks_end;
 };
 
 static void mode_note(struct model *model, struct metric *metric, bool uses_rusage)
 {
-    if (uses_rusage) {
+    if (uses_rusage && metric_is_shown(metric)) {
         metric->note = model_text(model, "from getrusage");
-        model_note(model, "Context switches are from getrusage, since this user may not count the event.");
+        model_note(model, "getrusage stands in for events that the kernel refuses this user. It counts user "
+                          "and kernel mode, and misses processes that nothing waited for.");
     } else if (model->target.user_only && metric_is_shown(metric) && metric_lacks_kernel(metric)) {
         metric->note = model_text(model, "user mode only");
         model_note(model, NOTE_USER_ONLY);
@@ -83,6 +86,15 @@ static bool end_await(const struct count_plan *plan, struct launch *launch, long
     return plan->command ? launch_wait_unreaped(launch, deadline) : launch_watch((pid_t)plan->pid, deadline);
 }
 
+/* Counts that would go with the process are read as it runs, so that little of them is lost. */
+static void whole_run_await(struct counting *counting, struct counted_sets *counters, struct launch *launch)
+{
+    bool polls = counters_end_with_process(counters);
+    do
+        polls = polls && counters_read(counters, counting->readings, false) && !counters_are_gone(counters);
+    while (!end_await(counting->plan, launch, polls ? launch_clock() + POLL_MS * 1000000LL : LAUNCH_FOREVER));
+}
+
 /* Adds each interval to `run`. Returns how many there were, or 0 after a failure. */
 static long long intervals_count(struct counting *counting, struct counted_sets *counters,
                                  struct launch *launch, long long start, struct model *run,
@@ -124,9 +136,6 @@ static void run_close(struct counting *counting, const struct launch *launch, lo
                       long long intervals, struct model *run, struct merge *merge)
 {
     const struct rusage *const usage = &launch->usage;
-    for (uint32_t i = 0; i < counting->selection->count; i++)
-        if (counting->selection->choices[i].uses_rusage)
-            counting->readings[i] = (struct reading){usage->ru_nvcsw + usage->ru_nivcsw, 1};
     if (intervals)
         memset(counting->measures, 0, run->metric_count * sizeof *counting->measures);
     else
@@ -172,11 +181,12 @@ static int run_measure(struct counting *counting, struct counted_sets *counters,
         const long long intervals =
             plan->interval_ms ? intervals_count(counting, counters, launch, start, &run, merge) : 0;
         if (!plan->interval_ms)
-            end_await(plan, launch, LAUNCH_FOREVER);
+            whole_run_await(counting, counters, launch);
         const long long elapsed = launch_clock() - start;
         status = (plan->interval_ms ? intervals > 0 : counters_read(counters, counting->readings, false))
                      ? 0
                      : EXIT_FAILURE;
+        counting->lacks_end |= counters_are_gone(counters);
         if (plan->command)
             launch_reap(launch);
         run_close(counting, launch, elapsed, intervals, &run, merge);
@@ -196,7 +206,7 @@ static int run_once(struct counting *counting)
         return EXIT_FAILURE;
     const struct subject subject = {.pid = plan->pid ? (pid_t)plan->pid : launch.pid,
                                     .is_held = !plan->pid,
-                                    .has_rusage = !plan->pid && !plan->interval_ms,
+                                    .has_intervals = plan->interval_ms > 0,
                                     .why_uncounted = counting->why_uncounted};
     struct counted_sets *const counters = counters_open(counting->selection, &subject);
     int status = EXIT_FAILURE;
@@ -220,6 +230,11 @@ static void target_describe(const struct counting *counting)
         result->target.argv = memcpy(xcalloc(count + 1, sizeof *command), command, count * sizeof *command);
     result->target.pid = (int32_t)counting->plan->pid;
     counts_note_ending(result, counting->failed_runs);
+    if (counting->lacks_end)
+        model_note(
+            result,
+            "Without perf_event the counts went with the process, so up to its last %lld ms are missing.",
+            counting->plan->interval_ms ? (long long)counting->plan->interval_ms : POLL_MS);
     if (counting->was_cut_short)
         model_note(result, "The last run did not finish, and is left out.");
     model_note_figures(result);

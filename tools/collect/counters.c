@@ -35,7 +35,7 @@ struct counted_sets {
     int thread_slots;
     int *sets;
     size_t set_count;
-    bool has_threads, is_multiplexed;
+    bool has_threads, is_multiplexed, is_gone;
 };
 
 static bool library_failed(void)
@@ -46,7 +46,12 @@ static bool library_failed(void)
 
 bool counters_are_user_only(void)
 {
-    return PAPI_query_named_event("page-faults:k") != PAPI_OK;
+    int code;
+    struct tally_event_facts facts = {.size = sizeof facts};
+    /* What stands in for a perf_event that is refused altogether counts both modes. */
+    return PAPI_event_name_to_code("page-faults:k", &code) != PAPI_OK ||
+           tally_event_facts(PAPI_NULL, code, &facts) != PAPI_OK ||
+           (!facts.from_rusage && PAPI_query_event(code) != PAPI_OK);
 }
 
 /* Whether each thread needs a counter of its own. The kernel's accounts cover a process in one reading. */
@@ -54,7 +59,7 @@ static bool is_of_thread(int code)
 {
     struct tally_event_facts facts = {.size = sizeof facts};
     return tally_event_facts(PAPI_NULL, code, &facts) == PAPI_OK && facts.scope == TALLY_SCOPE_THREAD &&
-           facts.kind != TALLY_EVENT_SYSTEM && facts.kind != TALLY_EVENT_PROGRAM;
+           facts.kind != TALLY_EVENT_SYSTEM && facts.kind != TALLY_EVENT_PROGRAM && !facts.from_rusage;
 }
 
 static void descriptor_limit_raise(void)
@@ -142,18 +147,20 @@ static const char *choice_open(struct counted_sets *counters, struct choice *cho
                                struct metric_channels *source)
 {
     struct tally_event_facts facts = {.size = sizeof facts};
-    if (tally_event_facts(PAPI_NULL, choice->code, &facts) != PAPI_OK)
+    if (tally_event_facts(counters->sets[0], choice->code, &facts) != PAPI_OK)
         return cause_of_last_failure();
     int thread_terms = 0;
     for (int i = 0; i < facts.term_count; i++)
         thread_terms += is_of_thread(facts.terms[i]);
     if (counters->subject.why_uncounted && thread_terms > 0)
         return counters->subject.why_uncounted;
+    if (facts.needs_children_ended && counters->subject.is_held && counters->subject.has_intervals)
+        return "this user may not count the kernel's events, and getrusage gives it only when the command "
+               "has "
+               "ended; leave out -I, or allow perf_event as `tally doctor` says";
+    choice->uses_rusage = facts.from_rusage;
     const int result = source_open(counters, source, choice->code, &facts, thread_terms);
-    const char *const cause = result == PAPI_OK ? NULL : cause_of_last_failure();
-    choice->uses_rusage = result == PAPI_EPERM && facts.role == TALLY_ROLE_CONTEXT_SWITCHES &&
-                          facts.generic_name && counters->subject.has_rusage && counters_are_user_only();
-    return choice->uses_rusage ? NULL : cause;
+    return result == PAPI_OK ? NULL : cause_of_last_failure();
 }
 
 /* Attaching, inheriting and multiplexing each change what an event's count means. */
@@ -165,7 +172,7 @@ static void facts_update(const struct counted_sets *counters, uint32_t choice)
         return;
     metric->scope = facts.scope;
     metric->basis = facts.basis;
-    metric->modes = counters->selection->choices[choice].uses_rusage ? 0 : facts.modes;
+    metric->modes = facts.modes;
 }
 
 static bool first_set_open(struct counted_sets *counters, pid_t tid)
@@ -187,15 +194,18 @@ static bool first_set_open(struct counted_sets *counters, pid_t tid)
                 false; /* a later run must not drop what an earlier one counted */
     }
     struct causes causes = {0};
+    bool has_counts = false;
     for (uint32_t i = 0; i < selection->count; i++) {
         if (*selection_metric(selection, i)->why_missing)
             causes_add(&causes, selection_metric(selection, i)->name,
                        selection_metric(selection, i)->why_missing);
         else
             facts_update(counters, i);
+        has_counts |= counters->sources[i].count > 0 &&
+                      !(selection->choices[i].uses_rusage && selection->model.target.user_only);
     }
-    /* What getrusage gives is enough only if nothing else was wanted. */
-    const bool is_enough = counters->channel_count > 0 || causes.count == 0;
+    /* Context switches alone, which getrusage always gives, are enough only if nothing else was wanted. */
+    const bool is_enough = has_counts || causes.count == 0;
     if (!is_enough) {
         message_error("none of the events can be counted here");
         causes_print(&causes, stderr, "Not counted");
@@ -276,6 +286,19 @@ void counters_close(struct counted_sets *counters)
 
 /* Reading */
 
+bool counters_end_with_process(const struct counted_sets *counters)
+{
+    bool uses_rusage = false;
+    for (uint32_t i = 0; i < counters->selection->count; i++)
+        uses_rusage |= counters->sources[i].count && counters->selection->choices[i].uses_rusage;
+    return uses_rusage && !counters->subject.is_held;
+}
+
+bool counters_are_gone(const struct counted_sets *counters)
+{
+    return counters->is_gone;
+}
+
 struct set_readings {
     long long *counts, *lap_counts;
     double *values, *shares;
@@ -325,14 +348,16 @@ static struct reading total_finish(const struct channel_total *total)
     return total->reading;
 }
 
-static bool set_read(const struct counted_sets *counters, size_t index, const struct set_readings *raw,
+static bool set_read(struct counted_sets *counters, size_t index, const struct set_readings *raw,
                      struct channel_total *totals, bool lap)
 {
     int set = counters->sets[index];
     bool accumulated = false;
     if (tally_read(set, raw->counts, raw->values, raw->shares) != PAPI_OK ||
-        (lap && set_lap(set, raw, counters->channel_count, &accumulated) != PAPI_OK))
-        return library_failed();
+        (lap && set_lap(set, raw, counters->channel_count, &accumulated) != PAPI_OK)) {
+        counters->is_gone = counters_end_with_process(counters) && !process_is_alive(counters->subject.pid);
+        return counters->is_gone || library_failed();
+    }
     for (size_t i = 0; i < counters->channel_count; i++) {
         const struct channel *channel = &counters->channels[i];
         int slot = index == 0 ? (int)i : channel->thread_slot;
@@ -371,7 +396,7 @@ bool counters_read(struct counted_sets *counters, struct reading *readings, bool
     for (size_t i = 0; ok && size > 0 && i < counters->set_count; i++)
         ok = set_read(counters, i, &raw, totals, lap);
     for (size_t i = 0; ok && i < counters->selection->count; i++)
-        if (counters->sources[i].count)
+        if (counters->sources[i].count && (lap || !counters->is_gone))
             readings[i] = source_read(&counters->sources[i], totals);
     free(raw.counts);
     free(raw.lap_counts);

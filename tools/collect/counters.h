@@ -16,7 +16,7 @@ struct reading {
 struct subject {
     pid_t pid;
     bool is_held;              /* a command before its exec, where counting begins */
-    bool has_rusage;           /* wait4 will report on all that is counted */
+    bool has_intervals;        /* it will be read while it runs */
     const char *why_uncounted; /* NULL, or why the kernel will not count its threads */
 };
 
@@ -28,6 +28,10 @@ bool counters_start(struct counted_sets *counters);
 /* Fills a reading for each metric in the sets, since the start or the last lap. With `lap`,
  * counting starts again from zero. */
 bool counters_read(struct counted_sets *counters, struct reading *readings, bool lap);
+/* Whether the counts may go with a process that ends, and whether a read has found them gone. That read
+ * leaves `readings` as they were, or with `lap` marks them as not counted. */
+bool counters_end_with_process(const struct counted_sets *counters);
+bool counters_are_gone(const struct counted_sets *counters);
 void counters_close(struct counted_sets *counters);
 
 /* Whether the kernel lets this user count user mode alone. */

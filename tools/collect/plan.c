@@ -80,9 +80,12 @@ static void on_trial_overflow(int set, void *address, long long vector, void *co
 static bool can_interrupt(int code)
 {
     struct tally_event_facts facts = {.size = sizeof facts};
-    if (tally_event_facts(PAPI_NULL, code, &facts) != PAPI_OK || !facts.can_interrupt || facts.in_scheduler ||
-        IS_USER_DEFINED(code) || facts.term_count > 1)
+    if (tally_event_facts(PAPI_NULL, code, &facts) != PAPI_OK || IS_USER_DEFINED(code) ||
+        facts.term_count > 1)
         return false;
+    /* Without perf_event, a timer on the same clock does it. */
+    if (!facts.can_interrupt || facts.in_scheduler)
+        return facts.from_rusage && facts.role == TALLY_ROLE_CLOCK;
     const int set = trial_set_new();
     const bool can = PAPI_add_event(set, code) == PAPI_OK &&
                      PAPI_overflow(set, code, INT_MAX, PAPI_OVERFLOW_HARDWARE, on_trial_overflow) == PAPI_OK;

@@ -6,7 +6,7 @@
 struct choice {
     int code;
     bool is_optional; /* not named by the user, so skipped if it cannot be counted */
-    bool uses_rusage; /* context switches, where the kernel refuses the event */
+    bool uses_rusage; /* the library takes it from there, since the kernel refuses the event */
 };
 
 /* The model has a metric for each choice, after its times, and no figures. */

@@ -102,6 +102,7 @@ bool launch_watch(pid_t pid, long long deadline)
 static _Noreturn void child_run(int channel, char *const *argv, char *const *environment)
 {
     char go;
+    send(channel, "", 1, MSG_NOSIGNAL);
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
         _exit(EXIT_FAILURE);
     sigaction(SIGCHLD, &signals.original_sigchld, NULL);
@@ -132,6 +133,9 @@ bool launch_hold(struct launch *launch, char *const *argv, char *const *environm
     }
     close(ends[1]);
     launch->channel = ends[0];
+    /* Counts that cannot wait for the exec then start from the same point every time. */
+    if (launch->pid > 0)
+        TEMP_FAILURE_RETRY(read(launch->channel, &(char){0}, 1));
     return launch->pid > 0;
 }
 

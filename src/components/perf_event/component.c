@@ -4,6 +4,7 @@
 #include "components/perf_event/names.h"
 #include "components/perf_event/refusal.h"
 #include "components/registry.h"
+#include "components/rusage/rusage.h"
 #include "os/failure.h"
 #include "os/lock.h"
 
@@ -64,6 +65,16 @@ static void perf_describe(PAPI_component_info_t *info)
     info->attach_must_ptrace = 1;
 
     const int opened = perf_target_check(&caller);
+    if (opened < 0 && kernel_perf_is_refused(false)) {
+        info->num_cntrs = SOFTWARE_COUNTERS;
+        info->available_granularities = PAPI_GRN_THR;
+        info->hardware_intr = info->cpu = 0;
+        info->pmu_names[0] = "perf";
+        info->partially_disabled = 1;
+        snprintf(info->partially_disabled_reason, sizeof info->partially_disabled_reason, "%s",
+                 failure_text());
+        return;
+    }
     if (opened < 0) {
         info->disabled = opened;
         info->num_cntrs = info->num_mpx_cntrs = 0;
@@ -112,6 +123,7 @@ const struct component perf_event_component = {
     .resolve = perf_names_resolve,
     .list = perf_names_list,
     .list_masks = perf_names_list_masks,
+    .fallback = rusage_fallback,
     PERF_COUNTER_OPERATIONS,
     .prepare = perf_counters_prepare,
     .linger = perf_counters_linger,

@@ -1,6 +1,4 @@
-/* when_counting PROGRAM [ARGUMENT]... runs a test that counts events, or skips it if this user may not. */
-#include "support/pmu.h"
-
+/* when_counting PROGRAM [ARGUMENT]... runs a test that counts page faults, with no huge pages. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -12,7 +10,6 @@ int main(int argc, char **argv)
         fputs("usage: when_counting PROGRAM [ARGUMENT]...\n", stderr);
         return 2;
     }
-    require_counting();
     /* A huge page takes one fault in place of 512, and only while the kernel has one free. */
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     execv(argv[1], argv + 1);

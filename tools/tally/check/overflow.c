@@ -40,7 +40,8 @@ static int work_count(int set, int code, bool until_enough, double *count)
 static enum overflow_means overflow_arm(int set, const struct probe *probe)
 {
     int threshold = (int)probe->threshold;
-    if (!probe->is_derived && PAPI_get_event_component(probe->code) == 0 &&
+    struct tally_event_facts facts = {.size = sizeof facts};
+    if (tally_event_facts(set, probe->code, &facts) == PAPI_OK && facts.can_interrupt &&
         PAPI_overflow(set, probe->code, threshold, 0, overflow_note) == PAPI_OK)
         return OVERFLOW_BY_INTERRUPT;
     if (PAPI_overflow(set, probe->code, threshold, PAPI_OVERFLOW_FORCE_SW, overflow_note) == PAPI_OK)

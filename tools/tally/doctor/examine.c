@@ -132,6 +132,14 @@ static void vendor_names_examine(struct findings *findings)
         dlclose(library);
 }
 
+static bool is_from_rusage(const char *event)
+{
+    int code;
+    struct tally_event_facts facts = {.size = sizeof facts};
+    return PAPI_event_name_to_code(event, &code) == PAPI_OK &&
+           tally_event_facts(PAPI_NULL, code, &facts) == PAPI_OK && facts.from_rusage;
+}
+
 static void sample_ignore(int set, void *address, long long vector, void *context)
 {
     (void)set, (void)address, (void)vector, (void)context;
@@ -144,7 +152,8 @@ static void sampling_try(struct findings *findings, const char *event)
         result = PAPI_overflow(set, code, INT_MAX, 0, sample_ignore);
     if (result == PAPI_OK)
         result = PAPI_start(set);
-    char *benefit = xasprintf("on %s, for PAPI_overflow and tally record", event);
+    char *benefit = xasprintf("on %s%s, for PAPI_overflow and tally record", event,
+                              is_from_rusage(event) ? ", by timer" : "");
     tried(findings, "Sampling", result, benefit);
     free(benefit);
     trial_set_free(set);
@@ -180,9 +189,25 @@ static void user_events_examine(struct findings *findings)
               PAPI_set_opt(PAPI_USER_EVENTS_FILE, &(PAPI_option_t){.events_file = path}), path);
 }
 
+/* Every kernel with perf_event has alignment-faults, and nothing stands in for it. */
+static bool fallback_examine(struct findings *findings)
+{
+    tried(findings, "perf_event", PAPI_query_named_event("alignment-faults"), "software events");
+    const bool works =
+        counting_try(findings, "Software events", trial_set_new(), "task-clock",
+                     "only task-clock, page faults and context switches, from the CPU clocks and "
+                     "getrusage, in user and kernel mode together");
+    if (works)
+        sampling_try(findings, "task-clock");
+    user_events_examine(findings);
+    return works;
+}
+
 /* Returns whether anything can be counted. What depends on something that failed is not tried. */
 static bool counting_examine(struct findings *findings)
 {
+    if (is_from_rusage("task-clock"))
+        return fallback_examine(findings);
     if (!counting_try(findings, "Software events", trial_set_new(), "task-clock",
                       "task-clock, page-faults and the like"))
         return false;
@@ -196,6 +221,8 @@ static bool counting_examine(struct findings *findings)
     sampling_try(findings, has_hardware ? "cycles" : "task-clock");
     tried(findings, "Kernel mode", PAPI_query_named_event("page-faults:k"),
           "work in the kernel, and context switches");
+    if (is_from_rusage("context-switches"))
+        tried(findings, "Context switches", PAPI_query_named_event("context-switches"), "from getrusage");
     whole_cpu_try(findings);
     tracepoints_try(findings);
     user_events_examine(findings);
