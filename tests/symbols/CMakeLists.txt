@@ -1,0 +1,10 @@
+foreach(name perf_map jitdump go_table)
+  tally_fuzzer(${name} LIBRARIES tool_symbols)
+endforeach()
+
+if(NOT CMAKE_CROSSCOMPILING)
+  foreach(name names generated source)
+    add_test(NAME symbols_${name} COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
+    set_tests_properties(symbols_${name} PROPERTIES ENVIRONMENT "TALLY=$<TARGET_FILE:tally>" TIMEOUT 300)
+  endforeach()
+endif()
