@@ -94,8 +94,9 @@ class Files(Case):
         expected = {"f a.js:3": 2, "f a.js:4": 2, "g": 1}
         move = MOVE, struct.pack("<2I5Q", 1, 1, BASE + 0x100, BASE, BASE + 0x100, 16, 7)
         for shift, reserved in ((0, 0), (64, 0), (64, 0xDEADBEEF)):
-            self.dump.write_bytes(jitdump(lines(BASE, (shift, 3, b"a.js"), (shift + 8, 4, b"\xff")), (UNWINDING, b"?" * 9),
-                                          load(BASE, 16, 7, "f"), load(BASE + 0x200, 4, 8, "g"), move, reserved=reserved))
+            records = [lines(BASE, (shift, 3, b"a.js"), (shift + 8, 4, b"\xff")), (UNWINDING, b"?" * 9),
+                       load(BASE, 16, 7, "f"), load(BASE + 0x200, 4, 8, "g"), move]
+            self.dump.write_bytes(jitdump(*records, reserved=reserved))
             self.assertEqual(self.paths("--lines p.pb"), expected)
 
     def test_a_jitdump_that_is_cut_or_damaged(self) -> None:

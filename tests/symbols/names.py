@@ -31,8 +31,6 @@ class Mangling(Case):
             "__solver_MOD_step": "solver::step",
             "_Rx": "_Rx",
         }
-        if "cannot demangle" in (self.names_of("_RNvCs1234_7mycrate3foo") and self.notes()):
-            self.skip("this libiberty is older than Rust's second scheme")
         self.assertEqual(self.names_of(*cases), list(cases.values()))
 
     def test_an_optimisers_copies_are_the_function_and_outlined_regions_are_not(self) -> None:
@@ -87,7 +85,8 @@ class Mangling(Case):
 
 class Stubs(Case):
     SOURCE = ("#include <stdlib.h>\n#include <string.h>\nvoid *volatile kept;\n"
-              "int main(int c, char **v) { kept = (void *)free; free(v[1]); return strlen(*v) + atoi(v[c]) + rand(); }\n")
+              "int main(int c, char **v)\n"
+              "{ kept = (void *)free; free(v[1]); return strlen(*v) + atoi(v[c]) + rand(); }\n")
 
     def check(self, tools: str, flags: str) -> None:
         """The stub that each call goes to, by objdump, has the name of the function in the source."""

@@ -38,7 +38,8 @@ class Views(Case):
         for line, address in re.findall(r"w\.c +(\d+) +0x([0-9a-f]+)", table):
             at.setdefault(int(line), int(address, 16))
         recursion = [at[12], at[12], at[45]]
-        self.profile("w", [[at[4], at[45]]] * 4 + [[at[6], at[10], *recursion]] * 3 + [[at[43], *recursion]] * 2 + [at[45]])
+        self.profile("w", [[at[4], at[45]]] * 4 + [[at[6], at[10], *recursion]] * 3
+                     + [[at[43], *recursion]] * 2 + [at[45]])
 
     def values(self, arguments: str, *keys: str) -> set[tuple[str, ...]]:
         return {(*(row[key] for key in keys), row["hits total"], row["hits self"])
@@ -110,7 +111,8 @@ class Views(Case):
 
     def test_a_name_needs_no_scope_or_parameters(self) -> None:
         self.write("n.cc", "namespace n { int f(int) { return 1; } int f(long) { return 2; } int ff() { return 3; }\n"
-                   "template <class T> T t(T x) { return x; } struct f2 {}; int g(f2) { return t(4); } }\nint main() {}\n")
+                   "template <class T> T t(T x) { return x; } struct f2 {}; int g(f2) { return t(4); } }\n"
+                   "int main() {}\n")
         self.shell("g++ -g n.cc -o n")
         self.profile("n", self.code_of("n", "_ZN1n.*"))
         cases = {"f": {"n::f(int)", "n::f(long)"}, "'n::f(long)'": {"n::f(long)"}, "n::t": {"int n::t<int>(int)"}}

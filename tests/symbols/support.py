@@ -109,8 +109,9 @@ class Case(unittest.TestCase):
         offset, address, size = (int(field, 16) for field in segment.groups())
         build_id = re.search(r"Build ID: ([0-9a-f]+)\n", headers)
         start, end = address & -4096, (address + size + 4095) & -4096
-        mapping = Mapping(str(self.folder / binary), start, end - start, offset & -4096, build_id[1] if build_id else "")
-        status = (self.folder / binary).stat()
+        path = self.folder / binary
+        mapping = Mapping(str(path), start, end - start, offset & -4096, build_id[1] if build_id else "")
+        status = path.stat()
         comments = [] if build_id else [f"file=1 {status.st_size} {status.st_mtime_ns}"]
         (self.folder / name).write_bytes(pprof(mapping, ([s] if isinstance(s, int) else s for s in stacks), comments))
 
