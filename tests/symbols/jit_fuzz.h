@@ -7,8 +7,11 @@
 
 static inline int jit_fuzz(const char *read(FILE *, struct jit_lookup *), const uint8_t *data, size_t size)
 {
-    struct jit_address addresses[] = {{.address = 0},      {.address = 0x1000}, {.address = 0x1008},
-                                      {.address = 0x2000}, {.address = UINT64_MAX}};
+    struct jit_address addresses[] = {{.address = 0},
+                                      {.address = 0x1000},
+                                      {.address = 0x1008},
+                                      {.address = 0x2000},
+                                      {.address = UINT64_MAX}};
     struct model model;
     model_init(&model, MODEL_PROFILE);
     FILE *const file = size ? fmemopen((void *)data, size, "r") : NULL;

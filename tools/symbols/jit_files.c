@@ -189,7 +189,8 @@ static bool record_read(struct jitdump_reader *reader, uint32_t kind, off_t end)
 
 const char *jitdump_read(FILE *file, struct jit_lookup *lookup)
 {
-    struct jitdump_reader reader = {file, lookup, .functions = HASHSET_OF(struct jitdump_function, name)};
+    struct jitdump_reader reader = {
+        .file = file, .lookup = lookup, .functions = HASHSET_OF(struct jitdump_function, name)};
     struct jitdump_header header;
     if (!ITEM_READ(&reader, header))
         return NULL;
