@@ -93,8 +93,24 @@ static void runs_give_a_mean_and_a_spread(void **state)
     double least = json_number_value(item_field(report, "events", "page-faults", "min"));
     assert_near(event_value(report, "page-faults") - least, 1000, 50);
     assert_near(json_number_value(item_field(report, "events", "page-faults", "stddev")), 1000, 50);
+    assert_int_equal(json_array_size(item_field(report, "events", "page-faults", "values")), 3);
     assert_contains(expect(0, "tally stat -r 2 true")->err, "±");
     assert_contains(expect(1, "tally stat -r 2 false")->err, "In 2 of the runs");
+}
+
+static void two_commands_take_turns(void **state)
+{
+    (void)state;
+    const struct outcome *outcome =
+        expect(1, "tally diff --json --fail-above 10 -e page-faults -r 4 --run "
+                  "'printf a; \"$SUBJECT\" faults 5000' 'printf b; \"$SUBJECT\" faults 20000'");
+    assert_contains(outcome->err, "abbaabba");
+    json_t *change = json_array_get(json_object_get(parse(outcome->out), "counts"), 0);
+    assert_near(json_number_value(json_object_get(change, "after")) -
+                    json_number_value(json_object_get(change, "before")),
+                3 * PAGES, SLACK);
+    assert_string_equal(json_string_value(json_object_get(change, "verdict")), "worse");
+    assert_contains(expect(2, "tally diff --run true false")->err, "'false' did not succeed");
 }
 
 static void intervals_add_up(void **state)
@@ -293,6 +309,7 @@ int main(void)
         cmocka_unit_test(passes_on_how_the_command_ended),
         cmocka_unit_test(reports_after_an_interruption),
         cmocka_unit_test(runs_give_a_mean_and_a_spread),
+        cmocka_unit_test(two_commands_take_turns),
         cmocka_unit_test(intervals_add_up),
         cmocka_unit_test(intervals_end_with_their_total),
         cmocka_unit_test(counts_each_thread_of_a_running_process),

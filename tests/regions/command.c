@@ -176,10 +176,12 @@ static void test_diff_gates_on_a_rise(void **state)
     assert_contains(outcome.out, "-10.0%");
     assert_contains(outcome.out, "added");
     assert_contains(outcome.out, "removed");
-    assert_int_equal(shell(TALLY " diff before.json after.json --fail-above 10"), 0);
+    assert_int_equal(shell(TALLY " diff before.json after.json --fail-above 10"), 2);
+    assert_contains(outcome.err, "2 of the regions are in only one of the runs");
+    assert_int_equal(shell(TALLY " diff before.json after.json --fail-above 10 --region a"), 0);
     assert_int_equal(shell(TALLY " diff before.json after.json --fail-above 9.9%% --csv"), 1);
-    assert_contains(outcome.out, "a,perf::FAULTS,,1,1,100,110,10,fail\n");
-    assert_int_equal(shell(TALLY " diff before.json after.json --fail-above 5 -e time"), 0);
+    assert_contains(outcome.out, "a,perf::FAULTS,,1,1,100,110,10,fail,,,,\n");
+    assert_int_equal(shell(TALLY " diff before.json after.json --fail-above 5 -e time --min-time 1e-8"), 0);
     assert_int_equal(shell(TALLY " diff before.json after.json --fail-above 5 -e faults --region a --json"),
                      1);
     assert_is(number(at(json_printed(), "regions/0/change_percent")), 10);

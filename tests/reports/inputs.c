@@ -5,6 +5,7 @@
 #include "formats/load.h"
 #include "formats/pprof.h"
 #include "model/functions.h"
+#include "model/merge.h"
 #include "symbols/symbols.h"
 #include "views/comparison.h"
 #include "views/show.h"
@@ -37,6 +38,16 @@ static void comparison_check(const struct model *model, FILE *out)
     comparison_csv(&comparison, out);
     comparison_json(&comparison, out);
     comparison_free(&comparison);
+
+    struct model twice;
+    model_init(&twice, MODEL_EMPTY);
+    merge_repeat(&twice, model);
+    merge_repeat(&twice, model);
+    require(!comparison_make(&comparison, &twice, &twice, &(struct comparison_rules){"a", "b", .limit = 0}));
+    require(comparison.failures == 0);
+    comparison_csv(&comparison, out);
+    comparison_free(&comparison);
+    model_free(&twice);
 }
 
 static void profile_check(struct model *model, FILE *out)
@@ -44,7 +55,7 @@ static void profile_check(struct model *model, FILE *out)
     struct call_tree calls;
     struct model functions, again;
     calls_build(&calls, model, false, SPLIT_NONE);
-    functions_fold(&functions, &calls, false);
+    functions_fold(&functions, &calls, FOLD_PATHS);
     comparison_check(&functions, out);
     model_free(&functions);
     calls_free(&calls);

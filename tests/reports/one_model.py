@@ -258,14 +258,11 @@ class OneModel(unittest.TestCase):
         os.mkdir("twice")
         for name in "ab":
             shutil.copy(SAMPLES / "profile-merged.pb.gz", f"twice/{name}.pb.gz")
-        changes = json.loads(
-            self.tally(
-                "diff", "--json", "-e", "task-clock", "--fail-above=99", "twice/a.pb.gz", "twice", status=1
-            ).stdout
-        )["functions"]
+        changes = json.loads(self.tally("diff", "--json", "-e", "task-clock", "twice/a.pb.gz", "twice").stdout)[
+            "functions"
+        ]
         self.assertEqual(
-            [(it["path"], it["change_percent"], it["status"]) for it in changes[:2]],
-            [("[whole profile]", 100, "fail"), ("spin", 100, "ok")],
+            [(it["path"], it["change_percent"]) for it in changes[:2]], [("[whole profile]", 100), ("spin", 100)]
         )
 
     def test_intervals_are_added_up(self):

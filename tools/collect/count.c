@@ -163,8 +163,6 @@ static void run_keep(struct counting *counting, const struct launch *launch, con
     }
     if (launch->status != 0 && counting->failed_runs++ == 0)
         result->target.status = launch->status;
-    for (uint32_t i = 0; i < result->metric_count; i++)
-        result->metrics[i].divides_by_zero |= run->metrics[i].divides_by_zero;
     result->target.has_intervals = run->target.has_intervals;
     merge_repeat(result, run);
 }

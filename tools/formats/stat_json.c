@@ -18,12 +18,18 @@ enum { FORMAT_VERSION = 1 };
 
 /* Writing */
 
-static json_t *with_spread(json_t *object, const struct spread *spread)
+static json_t *with_spread(json_t *object, const struct figure *figure)
 {
-    if (spread->count > 1) {
-        json_set(object, "stddev", json_double(spread_deviation(spread)));
-        json_set(object, "min", json_double(spread->least));
-        json_set(object, "max", json_double(spread->most));
+    const struct spread *const runs = &figure->runs;
+    if (runs->count < 2)
+        return object;
+    json_set(object, "stddev", json_double(spread_deviation(runs)));
+    json_set(object, "min", json_double(runs->least));
+    json_set(object, "max", json_double(runs->most));
+    if (figure->run_values) {
+        json_set(object, "values", json_array());
+        for (long long i = 0; i < runs->count; i++)
+            json_array_append_new(json_object_get(object, "values"), json_exact(figure->run_values[i]));
     }
     return object;
 }
@@ -49,7 +55,7 @@ static json_t *event_json(const struct model *model, const struct derived_list *
     text_set(event, "group", metric->group);
     text_set(event, "note", metric->note);
     text_set(event, "description", metric->description);
-    return facts_json(with_spread(event, &figure->runs), metric);
+    return facts_json(with_spread(event, figure), metric);
 }
 
 static void target_describe(json_t *report, const struct model *model)
@@ -105,9 +111,8 @@ void stat_json_write(struct model *model, double time, FILE *out)
         else if (!metric->is_time && (metric_is_sum(metric) || !model->target.has_intervals))
             json_array_append_new(events, event_json(model, &derived, i));
         else if (metric->is_time && !isnan(figure->total))
-            json_set(
-                seconds, metric->name,
-                with_spread(json_pack("{so}", "value", json_double((double)figure->total)), &figure->runs));
+            json_set(seconds, metric->name,
+                     with_spread(json_pack("{so}", "value", json_double((double)figure->total)), figure));
     }
     for (const struct derived *item = derived.items; item < derived.items + derived.named; item++)
         json_set(metrics, item->name,
@@ -142,6 +147,7 @@ struct stat_reader {
     json_t *report;
     struct measure measures[METRICS_MAX];
     struct spread runs[METRICS_MAX];
+    double *run_values[METRICS_MAX];
     double elapsed;
 };
 
@@ -216,7 +222,15 @@ static char *value_read(struct stat_reader *reader, uint32_t index, const json_t
     if (isnan(number) && json_number_value(share) > 0)
         reader->model->metrics[index].divides_by_zero = true;
     const double deviation = json_number_value(json_object_get(item, "stddev"));
-    const int32_t runs = number_in(reader->report, "runs");
+    /* A run that gave the event no value is not among its values. */
+    const json_t *const values = json_object_get(item, "values");
+    const int32_t runs =
+        json_is_array(values) ? (int32_t)json_array_size(values) : number_in(reader->report, "runs");
+    free(reader->run_values[index]);
+    reader->run_values[index] = json_is_array(values) ? xcalloc(runs, sizeof(double)) : NULL;
+    for (size_t i = 0; i < json_array_size(values); i++)
+        reader->run_values[index][i] = json_number_value(json_array_get(values, i));
+    reader->runs[index] = (struct spread){0};
     if (runs > 1 && json_is_number(json_object_get(item, "stddev")))
         reader->runs[index] = (struct spread){.count = runs,
                                               .sum = (double)number * runs,
@@ -355,8 +369,18 @@ char *stat_json_read(struct model *model, struct merge *merge, const char *text,
     merge_end_thread(merge);
     merge_end_process(merge, &process);
     /* The spread of a sum over files does not follow from theirs. */
-    for (uint32_t i = 0; !error && model->summary_count && i < model->summaries->figure_count; i++)
-        model->summaries->figures[i].runs = model->process_count == 1 ? reader->runs[i] : (struct spread){0};
+    for (uint32_t i = 0; i < model->metric_count; i++) {
+        struct figure *const figure =
+            model->summary_count && i < model->summaries->figure_count ? &model->summaries->figures[i] : NULL;
+        const bool is_kept = figure && !error && model->process_count == 1;
+        if (figure) {
+            free(figure->run_values);
+            figure->runs = is_kept ? reader->runs[i] : (struct spread){0};
+            figure->run_values = is_kept ? reader->run_values[i] : NULL;
+        }
+        if (!is_kept)
+            free(reader->run_values[i]);
+    }
     free(reader);
     return error;
 }

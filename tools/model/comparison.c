@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "model/functions.h"
+#include "model/uncertainty.h"
 #include "model/units.h"
 
 #include <math.h>
@@ -19,6 +20,8 @@ struct matcher {
     struct pair *metrics;
     size_t metric_count;
     bool *contexts_seen;
+    size_t unproven; /* over the limit, but within the noise */
+    bool has_interval;
 };
 
 static void note_add(struct comparison *comparison, char *note)
@@ -44,6 +47,10 @@ static uint32_t metric_counted(const struct model *model, const char *name)
  * these are compared only if they are asked for. */
 static bool is_compared(const struct model *model, uint32_t metric)
 {
+    /* A running process has no user or system time. */
+    if (model->kind == MODEL_COUNTS && model->metrics[metric].is_time &&
+        isnan(figure_at(model, 0, metric)->total))
+        return false;
     return metric_is_shown(&model->metrics[metric]) && !model->metrics[metric].is_sample_count &&
            model->metrics[metric].basis != TALLY_BASIS_INSTRUMENTED;
 }
@@ -110,12 +117,12 @@ static double nanoseconds_in(const struct model *model, uint32_t context)
     return unit ? (double)total_in(model, context, metric) * (1e9 / unit->per_base) : NAN;
 }
 
-/* Most functions have so few samples that chance alone would fail them. So only the whole profile is held to
- * the limit, unless functions are named. */
+/* Most functions have so few samples that some would fail by chance. So only the whole profile is held to the
+ * limit, unless functions are named. */
 static bool context_gated(const struct matcher *matcher, struct pair contexts)
 {
     const struct comparison *const comparison = matcher->comparison;
-    if (isnan(comparison->limit) || contexts.before == NONE || contexts.after == NONE ||
+    if (isnan(comparison->limit) ||
         fmax(nanoseconds_in(comparison->before, contexts.before),
              nanoseconds_in(comparison->after, contexts.after)) < matcher->rules->least_time)
         return false;
@@ -123,24 +130,75 @@ static bool context_gated(const struct matcher *matcher, struct pair contexts)
            contexts.after == CONTEXT_WHOLE;
 }
 
+/* What one sample stands for: the period, or for a count by proxy the mean. 0 for an exact profile, which has
+ * none. */
+static double sample_weight(const struct model *model, uint32_t metric)
+{
+    if (model->metrics[metric].period > 0)
+        return (double)model->metrics[metric].period;
+    const double samples = model->metrics->is_sample_count ? (double)total_in(model, CONTEXT_WHOLE, 0) : 0;
+    return samples > 0 ? fabs((double)total_in(model, CONTEXT_WHOLE, metric)) / samples : 0;
+}
+
+static struct interval interval_of(const struct matcher *matcher, const struct change *change)
+{
+    const struct model *const before = matcher->comparison->before, *const after = matcher->comparison->after;
+    const struct metric *const metric = &after->metrics[change->after_metric];
+    const struct interval of_runs =
+        interval_of_runs(metric, figure_at(before, change->before, change->before_metric),
+                         figure_at(after, change->after, change->after_metric), matcher->rules->in_turns);
+    if (!isnan(of_runs.low) || after->kind != MODEL_PROFILE)
+        return of_runs;
+    const double weights[] = {sample_weight(before, change->before_metric),
+                              sample_weight(after, change->after_metric)};
+    return weights[0] + weights[1] > 0
+               ? interval_of_samples(metric, (double)change->from, weights[0], (double)change->to, weights[1])
+               : INTERVAL_UNKNOWN;
+}
+
+static double percent_of(double difference, long double from)
+{
+    return difference == 0 ? 0 : (double)(difference * 100 / fabsl(from));
+}
+
+/* More of a count or a time is worse. More of a level or a ratio need not be. */
+static void change_judge(struct change *change, struct interval interval, bool is_sum)
+{
+    change->low = percent_of(interval.low, change->from);
+    change->high = percent_of(interval.high, change->from);
+    change->verdict = isnan(interval.low)                       ? ""
+                      : interval.low > 0                        ? (is_sum ? "worse" : "higher")
+                      : interval.high < 0                       ? (is_sum ? "better" : "lower")
+                      : interval.low == 0 && interval.high == 0 ? "same"
+                                                                : "cannot tell";
+    change->runs_needed = interval.low <= 0 && interval.high >= 0 ? interval.runs_needed : NAN;
+}
+
 static void context_compare(struct matcher *matcher, struct pair contexts)
 {
     struct comparison *const comparison = matcher->comparison;
-    const bool gated = context_gated(matcher, contexts);
+    const bool is_matched = contexts.before != NONE && contexts.after != NONE,
+               gated = context_gated(matcher, contexts);
+    comparison->unmatched += gated && !is_matched;
     for (size_t i = 0; i < matcher->metric_count; i++) {
         const struct pair pair = matcher->metrics[i];
+        const bool is_sum = metric_is_sum(&comparison->after->metrics[pair.after]);
         struct change change = {.before = contexts.before,
                                 .after = contexts.after,
                                 .before_metric = pair.before,
                                 .after_metric = pair.after,
                                 .from = total_in(comparison->before, contexts.before, pair.before),
                                 .to = total_in(comparison->after, contexts.after, pair.after)};
+        if (comparison->after->kind == MODEL_PROFILE && change.from == 0 && change.to == 0 &&
+            contexts.after != CONTEXT_WHOLE && !gated)
+            continue;
         change.percent =
             change.to == change.from ? 0 : (double)((change.to - change.from) * 100 / fabsl(change.from));
-        /* More of a mean, such as instructions per cycle, need not be worse. */
-        change.gated =
-            gated && (matcher->rules->metric_count || metric_is_sum(&comparison->after->metrics[pair.after]));
-        change.fails = change.gated && change.percent > comparison->limit;
+        change_judge(&change, interval_of(matcher, &change), is_sum);
+        change.gated = gated && is_matched && (matcher->rules->metric_count || is_sum);
+        change.fails = change.gated && (*change.verdict ? change.low : change.percent) > comparison->limit;
+        matcher->unproven += change.gated && !change.fails && change.percent > comparison->limit;
+        matcher->has_interval |= *change.verdict != '\0';
         comparison->compared += change.gated && !isnan(change.percent);
         comparison->uncounted += change.gated && !isnan(change.from) != !isnan(change.to);
         comparison->failures += change.fails;
@@ -165,34 +223,83 @@ static int by_change(const void *a, const void *b, void *context)
                                 : memcmp(a, b, sizeof(struct pair));
 }
 
+/* For each name in `model`: its one context that `partners` leaves unmatched, NONE for none, or NONE - 1 for
+ * several. */
+static uint32_t *unmatched_by_name(const struct model *model, const uint32_t *partners)
+{
+    uint32_t *const contexts = memset(xcalloc(model->strings.count, sizeof *contexts), 0xff,
+                                      model->strings.count * sizeof *contexts);
+    for (uint32_t i = 0; i < model->summary_count; i++) {
+        const char *const name = context_name(model, i);
+        uint32_t *const slot = &contexts[hashset_find(&model->strings, &name)];
+        if (partners[i] == NONE)
+            *slot = *slot == NONE ? i : NONE - 1;
+    }
+    return contexts;
+}
+
+static uint32_t lone_context(const struct model *model, const uint32_t *by_name, const char *name)
+{
+    const name_t number = hashset_find(&model->strings, &name);
+    return number == NONE || by_name[number] == NONE - 1 ? NONE : by_name[number];
+}
+
+/* Gives each context of `after` the one of its name under its parent's match. With `lone`, a region that
+ * finds none there has moved, if each side has just one unmatched of that name. */
+static void contexts_match(struct comparison *comparison, uint32_t *of_after, uint32_t *of_before,
+                           uint32_t *const *lone)
+{
+    const struct model *const before = comparison->before, *const after = comparison->after;
+    for (uint32_t context = 0; context < after->summary_count; context++) {
+        const uint32_t parent = context_at(after, context)->parent;
+        const char *const name = context_name(after, context);
+        uint32_t match = parent != NONE && of_after[parent] == NONE
+                             ? NONE
+                             : model_find_context(before, parent == NONE ? NONE : of_after[parent], name);
+        const bool has_moved = match == NONE && lone && lone_context(after, lone[1], name) == context;
+        match = has_moved ? lone_context(before, lone[0], name) : match;
+        if (of_after[context] != NONE || match == NONE || of_before[match] != NONE)
+            continue;
+        of_after[context] = match;
+        of_before[match] = context;
+        if (has_moved && comparison->note_count < NOTES_MAX) {
+            char *const from = context_path(before, match), *const to = context_path(after, context);
+            note_add(comparison,
+                     xasprintf("The region %s is compared with %s, from where it has moved.", to, from));
+            free(from);
+            free(to);
+        }
+    }
+}
+
 static void contexts_pair(struct matcher *matcher)
 {
     const struct model *const before = matcher->comparison->before, *const after = matcher->comparison->after;
-    uint32_t *const matches = xcalloc(after->summary_count, sizeof *matches);
-    bool *const matched = xcalloc(before->summary_count, sizeof *matched);
-    struct pair *const pairs = xcalloc(before->summary_count + after->summary_count, sizeof *pairs);
-    size_t count = 0;
-    for (uint32_t i = 0; i < after->summary_count; i++) {
-        const uint32_t context = after->tree_order[i], parent = context_at(after, context)->parent;
-        const uint32_t match = matches[context] =
-            parent != NONE && matches[parent] == NONE
-                ? NONE
-                : model_find_context(before, parent == NONE ? NONE : matches[parent],
-                                     context_name(after, context));
-        if (match != NONE)
-            matched[match] = true;
-        if (context_wanted(matcher, after, context, match != NONE))
-            pairs[count++] = (struct pair){match, context};
+    const size_t most = (size_t)before->summary_count + after->summary_count;
+    uint32_t *const of_after = memset(xcalloc(most, sizeof *of_after), 0xff, most * sizeof *of_after),
+                    *const of_before = of_after + after->summary_count;
+    contexts_match(matcher->comparison, of_after, of_before, NULL);
+    if (after->kind == MODEL_REGIONS) {
+        uint32_t *const lone[] = {unmatched_by_name(before, of_before), unmatched_by_name(after, of_after)};
+        contexts_match(matcher->comparison, of_after, of_before, lone);
+        free(lone[0]);
+        free(lone[1]);
     }
+    struct pair *const pairs = xcalloc(most, sizeof *pairs);
+    size_t count = 0;
+    for (const uint32_t *context = after->tree_order; context < after->tree_order + after->summary_count;
+         context++)
+        if (context_wanted(matcher, after, *context, of_after[*context] != NONE))
+            pairs[count++] = (struct pair){of_after[*context], *context};
     for (uint32_t i = 0; i < before->summary_count; i++)
-        if (!matched[before->tree_order[i]] && context_wanted(matcher, before, before->tree_order[i], false))
+        if (of_before[before->tree_order[i]] == NONE &&
+            context_wanted(matcher, before, before->tree_order[i], false))
             pairs[count++] = (struct pair){before->tree_order[i], NONE};
     if (after->kind == MODEL_PROFILE && matcher->metric_count > 0)
         qsort_r(pairs, count, sizeof *pairs, by_change, matcher);
     for (size_t i = 0; i < count; i++)
         context_compare(matcher, pairs[i]);
-    free(matches);
-    free(matched);
+    free(of_after);
     free(pairs);
 }
 
@@ -223,6 +330,17 @@ char *comparison_make(struct comparison *comparison, const struct model *before,
         if (!matcher.contexts_seen[i])
             fault = xasprintf("the %s '%s' is not in both runs",
                               after->kind == MODEL_PROFILE ? "function" : "region", rules->contexts[i]);
+    if (!matcher.has_interval && after->kind != MODEL_PROFILE)
+        note_add(
+            comparison,
+            xstrdup(
+                "A single run cannot tell a change from noise. Repeat both, as with `tally diff --run`."));
+    if (matcher.unproven)
+        note_add(
+            comparison,
+            xasprintf("%zu of the figures rose by more than the limit, but not by more than noise explains. "
+                      "Runs in turns, with `tally diff --run`, can tell smaller changes.",
+                      matcher.unproven));
     free(matcher.metrics);
     free(matcher.contexts_seen);
     return fault;

@@ -19,6 +19,7 @@ struct figure {
     long double total; /* the sum over threads and ranks, as its scope allows, or else the mean */
     struct measure all;
     struct spread threads, ranks, runs;
+    double *run_values; /* each of `runs`, where they are known */
 };
 
 struct summary {

@@ -49,8 +49,17 @@ struct function_folder {
     struct measure *measures;
     bool *in_mpi;      /* for each call */
     uint32_t *of_site; /* each site's context, or 0 until it has one */
-    bool outside_mpi;
+    uint32_t *of_call; /* the same for each call */
+    enum function_fold fold;
 };
+
+static uint32_t context_of_site(const struct function_folder *folder, uint32_t parent, uint32_t site)
+{
+    char *const name = site_text(folder->calls, site);
+    const uint32_t context = model_named_context(folder->functions, parent, name);
+    free(name);
+    return context;
+}
 
 static void sample_fold(struct function_folder *folder, size_t sample)
 {
@@ -62,14 +71,12 @@ static void sample_fold(struct function_folder *folder, size_t sample)
     merge_add(folder->merge, CONTEXT_WHOLE, 1, folder->measures, count);
     merge_add(folder->merge, folder->in_mpi[call] ? CONTEXT_IN_MPI : CONTEXT_OUTSIDE_MPI, 1, folder->measures,
               count);
-    if (folder->outside_mpi && folder->in_mpi[call])
+    if (folder->fold == FOLD_BALANCE && folder->in_mpi[call])
         return;
-    if (!folder->of_site[site]) {
-        char *const name = site_text(calls, site);
-        folder->of_site[site] = model_named_context(folder->functions, NONE, name);
-        free(name);
-    }
-    if (!merge_add(folder->merge, folder->of_site[site], 1, folder->measures, count))
+    uint32_t *const context = folder->fold == FOLD_PATHS ? &folder->of_call[call] : &folder->of_site[site];
+    if (!*context)
+        *context = context_of_site(folder, NONE, site);
+    if (!merge_add(folder->merge, *context, 1, folder->measures, count))
         model_note(folder->functions, "There are too many functions to show them all.");
 }
 
@@ -91,7 +98,7 @@ static void functions_init(struct model *functions, const struct model *model)
         model_named_context(functions, NONE, names[i]);
 }
 
-void functions_fold(struct model *functions, const struct call_tree *calls, bool outside_mpi)
+void functions_fold(struct model *functions, const struct call_tree *calls, enum function_fold fold)
 {
     const struct model *const model = calls->model;
     functions_init(functions, model);
@@ -102,12 +109,17 @@ void functions_fold(struct model *functions, const struct call_tree *calls, bool
         .measures = xcalloc(model->metric_count, sizeof(struct measure)),
         .in_mpi = xcalloc(calls->nodes.count, sizeof(bool)),
         .of_site = xcalloc(calls->sites.count, sizeof(uint32_t)),
-        .outside_mpi = outside_mpi,
+        .of_call = xcalloc(calls->nodes.count, sizeof(uint32_t)),
+        .fold = fold,
     };
     for (uint32_t call = 1; call < calls->nodes.count; call++)
         folder.in_mpi[call] =
             folder.in_mpi[call_at(calls, call)->parent] ||
             function_is_mpi(text_of(model, site_at(calls, call_at(calls, call)->site)->function));
+    folder.of_call[0] = NONE;
+    for (uint32_t call = 1; fold == FOLD_PATHS && call < calls->nodes.count; call++)
+        folder.of_call[call] = context_of_site(&folder, folder.of_call[call_at(calls, call)->parent],
+                                               call_at(calls, call)->site);
 
     uint32_t *const firsts = ranks_find(model);
     struct ranked_sample *const order = xcalloc(model->sample_count, sizeof *order);
@@ -120,7 +132,7 @@ void functions_fold(struct model *functions, const struct call_tree *calls, bool
             continue;
         struct process process = model->processes[rank];
         /* A launcher that was recorded along with its ranks is no part of their balance. */
-        const bool is_wanted = process.rank >= 0 || !outside_mpi;
+        const bool is_wanted = process.rank >= 0 || fold != FOLD_BALANCE;
         for (; next < model->sample_count && order[next].rank == rank; next++)
             if (is_wanted)
                 sample_fold(&folder, order[next].sample);
@@ -141,4 +153,5 @@ void functions_fold(struct model *functions, const struct call_tree *calls, bool
     free(folder.measures);
     free(folder.in_mpi);
     free(folder.of_site);
+    free(folder.of_call);
 }

@@ -11,6 +11,12 @@ enum { CONTEXT_WHOLE, CONTEXT_IN_MPI, CONTEXT_OUTSIDE_MPI, CONTEXT_FIRST_FUNCTIO
 
 bool function_is_mpi(const char *function);
 
-/* Initialises `functions`. With `outside_mpi`, it is for the balance of ranks: a function has only the cost
- * that it had outside MPI's calls, and processes with no rank are left out. */
-void functions_fold(struct model *functions, const struct call_tree *calls, bool outside_mpi);
+enum function_fold {
+    FOLD_FUNCTIONS,
+    FOLD_PATHS,   /* each call path has a context, with its own cost */
+    FOLD_BALANCE, /* a function has only the cost that it had outside MPI, and processes with no rank are left
+                     out */
+};
+
+/* Initialises `functions`. */
+void functions_fold(struct model *functions, const struct call_tree *calls, enum function_fold fold);

@@ -371,26 +371,79 @@ void merge_finish(struct merge *merge)
     free(merge);
 }
 
+static void figure_repeat(struct figure *figure, const struct figure *more)
+{
+    if (isnan(more->total))
+        return;
+    figure->run_values = array_grow(figure->run_values, figure->runs.count, sizeof *figure->run_values);
+    figure->run_values[figure->runs.count] = (double)more->total;
+    measure_add(&figure->all, &more->all);
+    spread_add(&figure->runs, (double)more->total, (struct track){0, -1});
+    /* While the runs agree, this keeps every digit. */
+    figure->total = figure->runs.least == figure->runs.most ? more->total : figure->runs.mean;
+}
+
+/* All but the figures. What is missing from any run is missing from their mean. */
+static void facts_repeat(struct model *model, const struct model *run, uint32_t *metrics)
+{
+    for (uint32_t i = 0; i < run->metric_count; i++) {
+        const struct metric *const metric = &run->metrics[i];
+        metrics[i] = metric->is_time && i < model->metric_count ? i : model_find_metric(model, metric->name);
+        if (metrics[i] == NONE)
+            metrics[i] = model_add_metric(model, metric);
+        else if (metric_mismatch(metric, &model->metrics[metrics[i]]))
+            metrics[i] = NONE;
+        if (metrics[i] == NONE)
+            model_note(model, "%s is left out of a run in which it means something else.", metric->name);
+        else
+            model->metrics[metrics[i]].divides_by_zero |= metric->divides_by_zero;
+    }
+    for (uint32_t i = 0; i < run->notes.count; i++)
+        model_note(model, "%s", note_at(run, i));
+    if (model->target.runs++ == 0) {
+        model->kind = run->kind;
+        model->elapsed = run->elapsed;
+        model->main_metric = run->main_metric;
+        model->thread_count = run->thread_count;
+        model->missing_ranks = run->missing_ranks;
+    }
+    model->is_partial |= run->is_partial || run->missing_ranks != model->missing_ranks;
+    model->lost_calls += run->lost_calls;
+    if (!model->target.status)
+        model->target.status = run->target.status;
+}
+
 void merge_repeat(struct model *model, const struct model *run)
 {
-    model->target.runs++;
-    for (uint32_t context = 0; context < run->summary_count; context++) {
-        struct summary *const summary = &model->summaries[context];
-        const uint32_t count = run->summaries[context].figure_count;
-        if (count > summary->figure_count) {
-            summary->figures =
-                zeros_append(summary->figures, summary->figure_count, count, sizeof(struct figure));
-            summary->figure_count = count;
+    uint32_t *const metrics = xcalloc(run->metric_count, sizeof *metrics), *const contexts =
+                                                                               xcalloc(run->summary_count,
+                                                                                       sizeof *contexts);
+    facts_repeat(model, run, metrics);
+    for (uint32_t i = 0; i < run->summary_count; i++) {
+        const uint32_t parent = context_at(run, i)->parent;
+        contexts[i] =
+            model_named_context(model, parent == NONE ? NONE : contexts[parent], context_name(run, i));
+        if (contexts[i] == model->summary_count)
+            model->summaries = array_grow(model->summaries, model->summary_count++, sizeof *model->summaries);
+        struct summary *const summary = &model->summaries[contexts[i]];
+        if (model->metric_count > summary->figure_count) {
+            summary->figures = zeros_append(summary->figures, summary->figure_count, model->metric_count,
+                                            sizeof(struct figure));
+            summary->figure_count = model->metric_count;
         }
-        for (uint32_t metric = 0; metric < count; metric++) {
-            struct figure *const figure = &summary->figures[metric];
-            const struct figure *const more = figure_at(run, context, metric);
-            if (isnan(more->total))
-                continue;
-            measure_add(&figure->all, &more->all);
-            spread_add(&figure->runs, (double)more->total, (struct track){0, -1});
-            /* While the runs agree, this keeps every digit. */
-            figure->total = figure->runs.least == figure->runs.most ? more->total : figure->runs.mean;
-        }
+        summary->calls = run->summaries[i].calls;
+        for (uint32_t metric = 0; metric < run->metric_count; metric++)
+            if (metrics[metric] != NONE)
+                figure_repeat(&summary->figures[metrics[metric]], figure_at(run, i, metric));
     }
+    /* In a profile, a function with no sample in a run cost nothing there. */
+    const struct figure nothing = {.all = measure_of(0, 0)};
+    for (uint32_t i = 0; model->kind == MODEL_PROFILE && i < model->summary_count; i++)
+        for (struct figure *figure = model->summaries[i].figures;
+             figure < model->summaries[i].figures + model->summaries[i].figure_count; figure++)
+            while (figure->runs.count < model->target.runs)
+                figure_repeat(figure, &nothing);
+    tree_arrange(model);
+    free(metrics);
+    free(contexts);
 }

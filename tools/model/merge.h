@@ -24,6 +24,6 @@ void merge_end_process(struct merge *merge, const struct process *process);
 /* Completes the figures, and frees `merge`. */
 void merge_finish(struct merge *merge);
 
-/* Takes `run`, a finished model with the same metrics and contexts, as one more repeat of `model`. The
- * totals of `model` become means over its runs. */
+/* Takes `run`, a finished model, as one more repeat of `model`, which may be empty. Contexts and metrics are
+ * matched by name. The totals of `model` become means over the runs that have them. */
 void merge_repeat(struct model *model, const struct model *run);

@@ -46,6 +46,8 @@ void model_free(struct model *model)
     free(model->samples);
     free(model->values);
     for (uint32_t i = 0; i < model->summary_count; i++) {
+        for (uint32_t metric = 0; metric < model->summaries[i].figure_count; metric++)
+            free(model->summaries[i].figures[metric].run_values);
         free(model->summaries[i].figures);
         free(model->summaries[i].rank_times);
     }

@@ -9,8 +9,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Without a limit, changes within this many percent are not coloured. */
-enum { NOISE_PERCENT = 5 };
+/* With no interval, changes within this many percent are not coloured. */
+enum { NOISE_PERCENT = 5, RUNS_WORTH_TRYING = 10000 };
 
 /* A table leaves out the functions that changed by less than this share of the whole. */
 #define LEAST_SHARE 0.005
@@ -58,8 +58,20 @@ static void change_cells(struct table *table, const struct comparison *compariso
         table_cell(table, "from 0");
     else
         table_cell(table, "%s%s%%", change->percent > 0 ? "+" : "", number_fixed(change->percent, 1).text);
-    if (fabs(change->percent) > NOISE_PERCENT && metric_is_sum(change_metric(comparison, change)))
+    const bool is_clear =
+        *change->verdict ? change->low > 0 || change->high < 0 : fabs(change->percent) > NOISE_PERCENT;
+    if (is_clear && metric_is_sum(change_metric(comparison, change)))
         table_style(table, change->percent < 0 ? STYLE_GOOD : STYLE_WARNING);
+    if (isfinite(change->low))
+        table_cell(table, "±%s%%", number_fixed((change->high - change->low) / 2, 1).text);
+    else
+        table_skip(table);
+    table_style(table, STYLE_DIM);
+    if (change->runs_needed <= RUNS_WORTH_TRYING)
+        table_cell(table, "%s; %s runs in turns would", change->verdict,
+                   number_fixed(change->runs_needed, 0).text);
+    else
+        table_cell(table, "%s", change->verdict);
     table_cell(table, "%s", change->fails ? "FAIL" : "");
     table_style(table, STYLE_BAD);
 }
@@ -67,10 +79,10 @@ static void change_cells(struct table *table, const struct comparison *compariso
 void comparison_document(const struct comparison *comparison, struct document *document)
 {
     const enum model_kind kind = comparison->after->kind;
-    struct table *const table = table_headed(
-        "llrrrl",
-        (const char *[]){kind == MODEL_REGIONS ? "Region" : "", "Metric", "Before", "After", "Change", "",
-                         kind == MODEL_PROFILE ? "Function, by its own cost" : "", NULL});
+    struct table *const table =
+        table_headed("llrrrrl", (const char *[]){kind == MODEL_REGIONS ? "Region" : "", "Metric", "Before",
+                                                 "After", "Change", "95%", "Verdict", "",
+                                                 kind == MODEL_PROFILE ? "Own cost of" : "", NULL});
     bool is_hidden = false;
     for (const struct change *change = comparison->changes; change < comparison->changes + comparison->count;
          change++) {
@@ -104,7 +116,9 @@ void comparison_document(const struct comparison *comparison, struct document *d
 
 void comparison_csv(const struct comparison *comparison, FILE *out)
 {
-    fputs("path,metric,units,calls_before,calls_after,before,after,change_percent,status\n", out);
+    fputs("path,metric,units,calls_before,calls_after,before,after,change_percent,status,low_percent,high_"
+          "percent,verdict,runs_needed\n",
+          out);
     for (const struct change *change = comparison->changes; change < comparison->changes + comparison->count;
          change++) {
         char *const path = change_path(comparison, change);
@@ -116,7 +130,12 @@ void comparison_csv(const struct comparison *comparison, FILE *out)
         csv_text(out, change_metric(comparison, change)->unit);
         for (size_t i = 0; i < COUNT_OF(numbers); i++)
             csv_number(out, numbers[i]);
-        fprintf(out, ",%s\n", change_status(change));
+        csv_text(out, change_status(change));
+        csv_number(out, change->low);
+        csv_number(out, change->high);
+        csv_text(out, change->verdict);
+        csv_number(out, change->runs_needed);
+        fputc('\n', out);
         free(path);
     }
 }
@@ -135,13 +154,16 @@ void comparison_json(const struct comparison *comparison, FILE *out)
     for (const struct change *change = comparison->changes; change < comparison->changes + comparison->count;
          change++) {
         const struct metric *const metric = change_metric(comparison, change);
-        json_list_add(json_pack("{so so so so so so so so ss}", "path",
+        json_list_add(json_pack("{so so so so so so so so ss so so so so}", "path",
                                 json_text_owned(change_path(comparison, change)), "metric",
                                 json_text(metric->name), "units", json_text(metric->unit), "calls_before",
                                 json_exact(calls_in(comparison->before, change->before)), "calls_after",
                                 json_exact(calls_in(comparison->after, change->after)), "before",
                                 json_exact(change->from), "after", json_exact(change->to), "change_percent",
-                                json_double(change->percent), "status", change_status(change)),
+                                json_double(change->percent), "status", change_status(change), "low_percent",
+                                json_double(change->low), "high_percent", json_double(change->high),
+                                "verdict", json_text(*change->verdict ? change->verdict : NULL),
+                                "runs_needed", json_exact(change->runs_needed)),
                       change == comparison->changes, out);
     }
     json_list_end(out);

@@ -131,7 +131,7 @@ static int by_excess(const void *one, const void *other, void *functions)
 static void balance_find(struct balance *balance, const struct call_tree *calls)
 {
     struct model *const functions = &balance->functions;
-    functions_fold(functions, calls, true);
+    functions_fold(functions, calls, FOLD_BALANCE);
     balance->count = 0;
     if (functions->rank_count < 2 || ranks_at(functions, CONTEXT_WHOLE)->sum == 0)
         return;

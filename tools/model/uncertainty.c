@@ -1,0 +1,88 @@
+#include "model/uncertainty.h"
+
+#include "model/units.h"
+
+#include <math.h>
+
+/* The normal distribution's points for 95% on both sides, and for a chance of 80% to see a true difference.
+ */
+#define Z_INTERVAL 1.959964
+#define Z_POWER    0.841621
+
+/* The standard deviation of the drift between two batches: this share of that of single runs, and for times
+ * and cycles this share of the figure too. docs/performance.md has the false alarms that these give. */
+#define DRIFT_OF_NOISE 0.5
+#define DRIFT_OF_TIME  0.03
+
+/* Student's t, by the first terms of its expansion around the normal distribution (Abramowitz and
+ * Stegun, 26.7.5). That is poor below three degrees of freedom, where the exact values are joined by a curve.
+ */
+static double student_t(double freedom)
+{
+    const double z = Z_INTERVAL, z2 = z * z;
+    if (freedom < 3)
+        return freedom < 2 ? 12.706 * pow(4.303 / 12.706, fmax(freedom, 1) - 1)
+                           : 4.303 * pow(3.182 / 4.303, freedom - 2);
+    return z + z * (z2 + 1) / (4 * freedom) + z * ((5 * z2 + 16) * z2 + 3) / (96 * freedom * freedom) +
+           z * (((3 * z2 + 19) * z2 + 17) * z2 - 15) / (384 * freedom * freedom * freedom);
+}
+
+static double time_drift(const struct metric *metric, double before, double after)
+{
+    const struct unit *const unit = unit_find(metric->unit);
+    const bool follows_speed = (unit && *unit->base != 'B') || metric->role == TALLY_ROLE_CLOCK ||
+                               metric->role == TALLY_ROLE_CYCLES ||
+                               metric->role == TALLY_ROLE_REFERENCE_CYCLES;
+    return follows_speed && metric->basis != TALLY_BASIS_MODELLED
+               ? DRIFT_OF_TIME * (fabs(before) + fabs(after)) / 2
+               : 0;
+}
+
+static struct interval interval_around(double difference, double margin, double variance_of_one_pair)
+{
+    const double needed = pow(Z_INTERVAL + Z_POWER, 2) * variance_of_one_pair / (difference * difference);
+    return (struct interval){difference - margin, difference + margin,
+                             isfinite(needed) ? ceil(needed) + 2 : NAN};
+}
+
+/* Each pair of runs shares the machine's state, so only their differences count. */
+static struct interval interval_of_pairs(const struct figure *before, const struct figure *after)
+{
+    struct spread differences = {0};
+    for (long long i = 0; i < before->runs.count; i++)
+        spread_add(&differences, after->run_values[i] - before->run_values[i], (struct track){0});
+    const double count = (double)differences.count, deviation = spread_deviation(&differences);
+    return interval_around(differences.mean, student_t(count - 1) * deviation / sqrt(count),
+                           deviation * deviation);
+}
+
+struct interval interval_of_runs(const struct metric *metric, const struct figure *before,
+                                 const struct figure *after, bool in_turns)
+{
+    const struct spread *const a = &before->runs, *const b = &after->runs;
+    if (a->count < 2 || b->count < 2)
+        return INTERVAL_UNKNOWN;
+    if (in_turns && a->count == b->count && before->run_values && after->run_values)
+        return interval_of_pairs(before, after);
+    /* Welch's interval, which lets the two have different spreads. */
+    const double noise = pow(spread_deviation(a), 2) + pow(spread_deviation(b), 2);
+    const double of_a = pow(spread_deviation(a), 2) / (double)a->count,
+                 of_b = pow(spread_deviation(b), 2) / (double)b->count;
+    const double freedom = noise > 0 ? pow(of_a + of_b, 2) / (of_a * of_a / (double)(a->count - 1) +
+                                                              of_b * of_b / (double)(b->count - 1))
+                                     : 1;
+    const double margin =
+        hypot(student_t(freedom) * sqrt(of_a + of_b + DRIFT_OF_NOISE * DRIFT_OF_NOISE * noise),
+              Z_INTERVAL * time_drift(metric, a->mean, b->mean));
+    return interval_around(b->mean - a->mean, margin, noise);
+}
+
+struct interval interval_of_samples(const struct metric *metric, double before, double before_weight,
+                                    double after, double after_weight)
+{
+    /* A number of samples is a Poisson count. Even none may stand for a little. */
+    const double variance =
+        (fabs(before) + before_weight) * before_weight + (fabs(after) + after_weight) * after_weight;
+    const double drift = time_drift(metric, before, after);
+    return interval_around(after - before, Z_INTERVAL * sqrt(variance + drift * drift), variance);
+}
