@@ -24,13 +24,18 @@ struct binary {
 
     /* What has been looked up so far. */
     struct model names;
-    struct hashset addresses, versions;
+    struct hashset addresses, functions, versions;
 };
 
 struct named_address {
     uint64_t address;
     uint32_t frame;
     const char *problem;
+};
+
+struct named_function {
+    uint64_t address;
+    struct frame frame;
 };
 
 struct file_version {
@@ -58,6 +63,7 @@ static struct binary *binary_open(const struct file_identity *identity, struct e
     struct binary *const binary = xcalloc(1, sizeof *binary);
     model_init(&binary->names, MODEL_PROFILE);
     binary->addresses = HASHSET_OF(struct named_address, frame);
+    binary->functions = HASHSET_OF(struct named_function, frame);
     binary->versions = HASHSET_OF(struct file_version, version);
     binary->identity = *identity;
     binary->identity.path = model_text(&binary->names, identity->path);
@@ -84,6 +90,7 @@ static void binary_close(struct binary *binary)
     elf_file_close(binary->debugging);
     elf_file_close(binary->code);
     hashset_free(&binary->addresses);
+    hashset_free(&binary->functions);
     hashset_free(&binary->versions);
     model_free(&binary->names);
     free(binary);
@@ -148,8 +155,7 @@ static bool address_of(const struct binary *binary, const struct mapping *mappin
     return false;
 }
 
-/* The frame as the symbol tables give it. */
-static struct frame frame_of_symbol(struct binary *binary, struct elf_symbol symbol)
+static struct frame symbol_describe(struct binary *binary, struct elf_symbol symbol)
 {
     struct model *const names = &binary->names;
     struct frame frame = {.outer = NONE};
@@ -177,6 +183,20 @@ static struct frame frame_of_symbol(struct binary *binary, struct elf_symbol sym
         frame.symbol = frame.function;
     free(text);
     return frame;
+}
+
+/* The frame as the symbol tables give it. */
+static struct frame frame_of_symbol(struct binary *binary, struct elf_symbol symbol)
+{
+    /* Code with no symbol can follow a function that shares its unwind rules, and so its start. */
+    if (!symbol.name)
+        return symbol_describe(binary, symbol);
+    const uint32_t next = binary->functions.count,
+                   number = hashset_add(&binary->functions, &(struct named_function){.address = symbol.low});
+    struct named_function *const function = (struct named_function *)binary->functions.items + number;
+    if (number == next)
+        function->frame = symbol_describe(binary, symbol);
+    return function->frame;
 }
 
 static struct named_address address_name(struct binary *binary, uint64_t address)

@@ -180,9 +180,9 @@ static bool record_read(struct jitdump_reader *reader, uint32_t kind, off_t end)
         const uint32_t number = hashset_find(&reader->functions, &move.index);
         if (end - start < (off_t)sizeof move)
             return false;
-        if (number != NONE)
-            function_place(reader, (struct jitdump_function *)reader->functions.items + number, move.address,
-                           move.size);
+        const struct jitdump_function *const functions = reader->functions.items;
+        if (functions && number != NONE)
+            function_place(reader, &functions[number], move.address, move.size);
     }
     return true;
 }
