@@ -74,13 +74,18 @@ class Mangling(Case):
                    "func main() {\n\tprintln(cold(3))\n}\n")
         self.shell("GOCACHE=$PWD/cache GOPATH=$PWD/go CGO_ENABLED=0 go build -o m m.go; "
                    "objcopy -R '.debug*' -R '.zdebug*' m plain; strip m -o stripped")
+        # Later versions of Go leave the address of the code out of the table.
+        table = re.search(r"\.gopclntab +PROGBITS +\S+ (\S+)", self.shell("readelf -SW stripped").stdout)
+        assert table
+        content, field = (self.folder / "stripped").read_bytes(), int(table[1], 16) + 24
+        (self.folder / "unplaced").write_bytes(content[:field] + bytes(8) + content[field + 8:])
         addresses = self.code_of("m", r"main\.(cold|main)")
         found = []
-        for binary in ("m", "plain", "stripped"):
+        for binary in ("m", "plain", "stripped", "unplaced"):
             self.profile(binary, addresses)
             found.append(self.paths("--lines p.pb"))
         self.assertIn("main.cold m.go:5", found[0])
-        self.assertEqual(found, [found[0]] * 3)
+        self.assertEqual(found, [found[0]] * 4)
 
 
 class Stubs(Case):

@@ -55,7 +55,7 @@ static struct go_table go_table_of(const struct elf_file *code)
           elf_section_find(code, ".data.rel.ro.gopclntab", &table)) ||
         !elf_section_find(code, ".text", &text) || !elf_bytes_at(code, table.sh_offset, table.sh_size))
         return (struct go_table){0};
-    return (struct go_table){code->bytes + table.sh_offset, table.sh_size, text.sh_addr};
+    return (struct go_table){code->bytes + table.sh_offset, table.sh_size, text.sh_addr, text.sh_size};
 }
 
 static struct binary *binary_open(const struct file_identity *identity, struct elf_file *code)

@@ -65,6 +65,12 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_pla
     if (!table_copy(table, 0, &header, sizeof header) || header.pointer_size != 8 ||
         (header.magic != MAGIC_1_18 && header.magic != MAGIC_1_20) || header.function_count > table->size)
         return false;
+    /* If C code shares the section, there is no telling where in it Go's starts. */
+    enum { PADDING_MAX = 32 };
+    uint32_t end;
+    if (!table_copy(table, header.functions + 8 * header.function_count, &end, sizeof end) ||
+        (!header.text && table->text_size - end > PADDING_MAX))
+        return false;
     const uint64_t text = header.text ? header.text : table->text, offset = address - text;
 
     /* Each row has a function's entry and the place of its details. A last one has the end of the code. */

@@ -9,7 +9,7 @@
 struct go_table {
     const uint8_t *bytes;
     size_t size;
-    uint64_t text; /* the address of the code, for a table that leaves it to the loader to fill in */
+    uint64_t text, text_size; /* of the section of code, for a table that does not say where its code is */
 };
 
 struct go_place {

@@ -95,17 +95,27 @@ static void functions_rename(struct model *model, const struct hashset *function
     free(order);
 }
 
-/* Binaries may share a frame, so a renamed one is a copy. Inlining nests only so deep. */
+/* Binaries may share a frame, so a renamed one is a copy. Returns the location's new innermost frame. */
 static uint32_t frames_rename(struct model *model, const struct hashset *functions,
-                              const struct location *location, uint32_t innermost)
+                              const struct location *location)
 {
-    if (innermost == NONE)
-        return NONE;
-    struct frame frame = *frame_at(model, innermost);
-    const struct namesake function = function_of(model, location, &frame);
-    frame.function = ((const struct namesake *)functions->items)[hashset_find(functions, &function)].shown;
-    frame.outer = frames_rename(model, functions, location, frame.outer);
-    return hashset_add(&model->frames, &frame);
+    struct frame *frames = NULL;
+    size_t count = 0;
+    for (uint32_t frame = location->frame; frame != NONE; frame = frame_at(model, frame)->outer) {
+        frames = array_grow(frames, count, sizeof *frames);
+        frames[count++] = *frame_at(model, frame);
+    }
+    uint32_t outer = NONE;
+    while (count-- > 0) {
+        struct frame *const frame = &frames[count];
+        const struct namesake function = function_of(model, location, frame);
+        frame->function =
+            ((const struct namesake *)functions->items)[hashset_find(functions, &function)].shown;
+        frame->outer = outer;
+        outer = hashset_add(&model->frames, frame);
+    }
+    free(frames);
+    return outer;
 }
 
 void namesakes_rename(struct model *model)
@@ -124,7 +134,7 @@ void namesakes_rename(struct model *model)
     for (uint32_t i = 0; i < model->locations.count; i++) {
         struct location *location = location_at(model, i);
         if (location->mapping != NONE)
-            location->frame = frames_rename(model, &functions, location, location->frame);
+            location->frame = frames_rename(model, &functions, location);
     }
     hashset_free(&functions);
 }
