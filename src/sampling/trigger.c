@@ -77,6 +77,7 @@ int trigger_rewind(const struct eventset *set, const struct member *member)
     trigger->accounted = trigger->delivered = 0;
     trigger->sampled = trigger->skipped = trigger->backlog = trigger->delivered_then = 0;
     trigger->clean_rounds = 0;
+    trigger->anticipated = false;
     /* The first signal is slow, and a clock would find several overflows before its handler is known. */
     trigger->handler_is_heavy = trigger->handler && trigger->ring_count && trigger->rings[0].skips;
     if (trigger->ring_count)
@@ -186,7 +187,7 @@ static long long skips_write_off(const struct member *member)
 static long long overflows_due(const struct eventset *set, const struct member *member, long long samples,
                                enum occasion occasion)
 {
-    const struct trigger *const trigger = member->trigger;
+    struct trigger *const trigger = member->trigger;
     if (!count_is_exact(set, member))
         return samples;
     long long arrears = trigger_arrears(member, frozen_count(set, member));
@@ -199,6 +200,14 @@ static long long overflows_due(const struct eventset *set, const struct member *
         return 0;
     if (set->sampling->governor.throttles)
         return samples + (occasion == OCCASION_STOP && arrears == samples + 1);
+    /* A dedicated counter may be a few events behind the count, so the sample of an overflow that was made
+     * up from the count can still follow. */
+    if (arrears > samples) {
+        trigger->anticipated = true;
+    } else if (trigger->anticipated && samples > arrears && samples > 0) {
+        trigger->anticipated = false;
+        samples--;
+    }
     /* The set's own counter is ahead of its count by the handlers' events. */
     const long long least = trigger->dedicated ? samples : 0;
     return arrears > least ? arrears : least;

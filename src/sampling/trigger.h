@@ -45,6 +45,7 @@ struct trigger {
     long long delivered_then; /* the calls made by that time */
     int clean_rounds;         /* how many times in a row they have caused none */
     bool handler_is_heavy;    /* a call causes a good part of a threshold */
+    bool anticipated;         /* an overflow has been accounted for ahead of its sample */
 };
 
 /* What the triggers of one set share. */

@@ -305,6 +305,26 @@ static void interrupts_come_back_when_the_thread_lets_them_in(void)
     assert_int_equal(calls, 30);
 }
 
+/* The sampling counter may be a few events behind the set, so a tick can see an overflow in the count
+ * before its sample is written. */
+static void an_overflow_that_a_tick_found_first_gets_one_call(void)
+{
+    const int set = set_armed("page-faults");
+    others_block();
+    assert_ok(PAPI_start(set));
+    long long faults = 0;
+    for (int overflows = 2; overflows <= 10; overflows += 2) {
+        while (assert_ok(PAPI_read(set, &faults)), faults < overflows * THRESHOLD)
+            pages_touch(1);
+        cpu_spin(30 * MS);
+        pages_touch(THRESHOLD / 4);
+        cpu_spin(30 * MS);
+        assert_ok(PAPI_read(set, &faults));
+        assert_between(calls, 0, faults / THRESHOLD);
+    }
+    assert_true(calls >= 9);
+}
+
 static void a_profile_has_the_true_addresses_when_only_the_timer_can_signal(void)
 {
     const int set = set_of("page-faults");
@@ -514,6 +534,7 @@ int main(int argc, char **argv)
         run_by(with_each_takeover, a_clock_loses_no_samples_to_a_takeover),
         in_own_process(the_program_may_restore_or_call_the_handler_that_it_replaced),
         in_own_process(interrupts_come_back_when_the_thread_lets_them_in),
+        in_own_process(an_overflow_that_a_tick_found_first_gets_one_call),
         in_own_process(a_profile_has_the_true_addresses_when_only_the_timer_can_signal),
         in_own_process(sigio_is_left_to_the_program),
         run_by(with_each_arrangement, an_exec_survives_overflows_that_are_held),
