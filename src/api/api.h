@@ -32,6 +32,9 @@ struct shutdown_hook {
 
 void api_on_shutdown(struct shutdown_hook *hook);
 
+/* PAPI_create_eventset for the layers above. No stale handle of the program's can reach such a set. */
+int api_create_private_set(int *set);
+
 /* Sets a PAPI_*_INITED bit until shutdown. */
 void api_mark_level(int level);
 

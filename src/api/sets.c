@@ -52,7 +52,13 @@ int PAPI_create_eventset(int *set)
     else if (status == PAPI_OK && *set != PAPI_NULL)
         status =
             fail(PAPI_EINVAL, "the handle must hold PAPI_NULL before PAPI_create_eventset, not %d", *set);
-    return api_result(status == PAPI_OK ? eventset_create(set) : status);
+    return api_result(status == PAPI_OK ? eventset_create(set, false) : status);
+}
+
+int api_create_private_set(int *set)
+{
+    const int status = api_ready();
+    return api_result(status == PAPI_OK ? eventset_create(set, true) : status);
 }
 
 int PAPI_destroy_eventset(int *set)

@@ -88,7 +88,7 @@ static int counters_start(const int *codes, int count, int rate_event)
         return api_result(fail_memory());
     }
     *counters = (struct counters){PAPI_NULL, lifetime, rate_event, .count = count};
-    int result = PAPI_create_eventset(&counters->set);
+    int result = api_create_private_set(&counters->set);
     for (int i = 0; i < count && result == PAPI_OK; i++)
         result = PAPI_add_event(counters->set, codes[i]);
     if (result == PAPI_OK && rate_event) {

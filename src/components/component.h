@@ -39,10 +39,11 @@ struct target {
     bool attached;   /* false if `tid` is the thread that opens and starts the counters */
     int granularity; /* PAPI_GRN_THR, PAPI_GRN_SYS for all on `cpu`, or PAPI_GRN_SYS_CPU for all CPUs */
     int cpu;
-    int domain;     /* PAPI_DOM_* */
-    bool inherit;   /* add the threads and processes that it creates */
-    bool multiplex; /* events may take turns */
-    bool on_exec;   /* `start` only prepares; counting begins at the target's exec */
+    int domain;        /* PAPI_DOM_* */
+    bool inherit;      /* add the threads and processes that it creates */
+    bool threads_only; /* but not the processes, where the component can tell them apart */
+    bool multiplex;    /* events may take turns */
+    bool on_exec;      /* `start` only prepares; counting begins at the target's exec */
 };
 
 struct counter_request {

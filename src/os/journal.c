@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #ifndef MADV_POPULATE_WRITE
@@ -17,6 +18,9 @@
 
 /* Blocks double up to this size, so that a quiet stream is small and a busy one makes few system calls. */
 enum { BLOCK_USUAL = 128 << 10 };
+
+#define BTRFS    UINT32_C(0x9123683e)
+#define BCACHEFS UINT32_C(0xca451a4e)
 
 /* The lock lasts as long as any descriptor or mapping of this open file, and so ends with the process. */
 static int keep_locked(int fd)
@@ -48,6 +52,9 @@ int journal_init(struct journal *journal, int fd, const char *path)
     if (trial != MAP_FAILED)
         munmap(trial, JOURNAL_PAGE);
     journal->is_mapped = trial != MAP_FAILED;
+    struct statfs system;
+    journal->copies_on_write = journal->is_mapped && fstatfs(fd, &system) == 0 &&
+                               ((uint32_t)system.f_type == BTRFS || (uint32_t)system.f_type == BCACHEFS);
     journal->device = status.st_dev;
     journal->inode = status.st_ino;
     memcpy(journal->path, path, strlen(path) + 1);
@@ -92,6 +99,14 @@ static int zeros_write(int fd, uint64_t offset, size_t size)
     for (size_t done = 0; done < size && !error; done += sizeof zeros)
         error = write_fully(fd, zeros, MIN(size - done, sizeof zeros), (off_t)(offset + done));
     return error;
+}
+
+bool journal_is_short_of_room(struct journal *journal)
+{
+    enum { PLENTY = 1 << 30 };
+    struct statfs system;
+    return journal->copies_on_write && (fstatfs(journal_descriptor(journal), &system) != 0 ||
+                                        (uint64_t)system.f_bavail * (uint64_t)system.f_bsize < PLENTY);
 }
 
 int journal_wake(void *bytes, size_t size)
@@ -178,8 +193,9 @@ int journal_release(struct journal *journal, struct journal_block *block)
     return error;
 }
 
-void journal_rest(const struct journal *journal, struct journal_block *block)
+void journal_rest(struct journal *journal, struct journal_block *block)
 {
+    journal_flush(journal, block);
     if (journal->is_mapped)
         madvise(block, block->size, MADV_DONTNEED);
 }

@@ -65,6 +65,10 @@ struct journal {
     /* Some file systems cannot map a file. A block there is private memory, and reaches the file only when
      * it is flushed or released. */
     bool is_mapped;
+
+    /* Others need new room each time that a page is changed after it has gone to disk. A writer that may
+     * store long after journal_extend calls journal_wake first, whenever journal_is_short_of_room. */
+    bool copies_on_write;
 };
 
 /* Start one as {.journal = journal}. The first to get a block is stream 0. */
@@ -96,7 +100,8 @@ int journal_release(struct journal *journal, struct journal_block *block);
 /* Gives the stream a new block with room for `size` bytes. The last one stays mapped until it is released. */
 int journal_extend(struct journal_stream *stream, size_t size);
 /* Gives back the memory of a block that will be changed again only much later, after journal_wake. */
-void journal_rest(const struct journal *journal, struct journal_block *block);
+void journal_rest(struct journal *journal, struct journal_block *block);
+bool journal_is_short_of_room(struct journal *journal);
 /* Makes these bytes of a block ready for a store. */
 int journal_wake(void *bytes, size_t size);
 

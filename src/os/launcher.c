@@ -164,6 +164,20 @@ static struct process_stat process_stat_read(pid_t pid)
                                  .start = fields[START]};
 }
 
+static int64_t process_identity(const struct process_stat *process)
+{
+    return process->start << 22 | process->pid; /* a process id has at most 22 bits */
+}
+
+void launcher_ancestry(int64_t ancestry[ANCESTRY_SIZE])
+{
+    struct process_stat process = {.parent = getpid()};
+    for (int i = 0; i < ANCESTRY_SIZE; i++) {
+        process = process.parent ? process_stat_read(process.parent) : (struct process_stat){0};
+        ancestry[i] = process_identity(&process);
+    }
+}
+
 static int64_t process_start_time(const struct process_stat *process)
 {
     const int64_t boot = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME);
@@ -342,7 +356,7 @@ static struct job job_identify(void)
     struct job job = {.rank = variable_number(names->rank),
                       .size = variable_number(names->size),
                       .array_index = -1,
-                      .task = task.start << 22 | task.pid, /* a process id has at most 22 bits */
+                      .task = process_identity(&task),
                       .launched = process_start_time(&starter)};
     if (job.size <= job.rank)
         job.size = 0;
@@ -378,7 +392,8 @@ struct job launcher_job(void)
 {
     const int saved = errno;
     load_time_note(); /* for a caller in a constructor that ran before ours */
-    const struct job job = job_identify();
+    struct job job = job_identify();
+    job.started = loaded;
     errno = saved;
     return job;
 }

@@ -18,9 +18,16 @@ struct job {
     /* These tell launches apart where `run` does not. Each is 0 if unknown. */
     int64_t task;     /* stands for the process that the launcher started: this one, or an ancestor */
     int64_t launched; /* no process of this run ended earlier; nanoseconds on CLOCK_REALTIME */
+
+    int64_t started; /* this program, on the same clock; a forked child has its parent's time */
 };
 
 struct job launcher_job(void);
+
+/* Numbers that stand for this process, its parent and so on, on this host. An exec keeps them. Those that
+ * cannot be seen are 0. */
+enum { ANCESTRY_SIZE = 8 };
+void launcher_ancestry(int64_t ancestry[ANCESTRY_SIZE]);
 
 /* Whether `other`, of a process that ended at `finished`, belongs to an earlier run than `job`,
  * which is this process's. Some launches are told apart only by a process of the same rank or

@@ -42,6 +42,17 @@ struct column {
 int column_create(struct column *column, int set, const char *prefix, const char *event);
 void column_destroy(struct column *column);
 
+/* An event in a set. */
+struct counter_slot {
+    int code;
+    bool real, gauge;
+};
+
+struct region_counting {
+    bool multiplex;     /* PAPI_MULTIPLEX */
+    bool whole_process; /* TALLY_REGION_SCOPE=process */
+};
+
 union cell {
     int64_t whole;
     double real;

@@ -1,6 +1,6 @@
 #include "regions/counters.h"
 
-#include "os/failure.h"
+#include "api/api.h"
 #include "regions/notes.h"
 
 #include <math.h>
@@ -10,9 +10,9 @@
 #include <tally.h>
 
 int counters_create(struct region_counters *counters, const struct column *columns, int column_count,
-                    int slot_room, bool multiplex)
+                    int slot_room, struct region_counting counting)
 {
-    const int width = multiplex ? 2 + 2 * slot_room : 1 + slot_room;
+    const int width = counting.multiplex ? 2 + 2 * slot_room : 1 + slot_room;
     *counters = (struct region_counters){
         .columns = columns,
         .column_count = column_count,
@@ -20,7 +20,8 @@ int counters_create(struct region_counters *counters, const struct column *colum
         .slots = calloc(slot_room + 1, sizeof(struct counter_slot)),
         .slot_room = slot_room,
         .set = PAPI_NULL,
-        .multiplex = multiplex,
+        .multiplex = counting.multiplex,
+        .whole_process = counting.whole_process,
         .width = width,
         .excluded = calloc(4 * width, sizeof(union cell)),
         .values = calloc(2 * width, sizeof(double)),
@@ -48,6 +49,8 @@ void counters_destroy(struct region_counters *counters)
 
 void counters_forget(struct region_counters *counters)
 {
+    process_sets_release(counters->shared);
+    counters->shared = NULL;
     counters->set = PAPI_NULL;
     counters->running = counters->plain = false;
     counters->slot_count = 0;
@@ -56,13 +59,7 @@ void counters_forget(struct region_counters *counters)
 
 void counters_close(struct region_counters *counters)
 {
-    if (counters->set != PAPI_NULL) {
-        int state = 0;
-        if (PAPI_state(counters->set, &state) == PAPI_OK && (state & PAPI_RUNNING))
-            PAPI_stop(counters->set, NULL);
-        PAPI_cleanup_eventset(counters->set);
-        PAPI_destroy_eventset(&counters->set);
-    }
+    set_discard(&counters->set);
     counters_forget(counters);
 }
 
@@ -71,9 +68,12 @@ int counters_open(struct region_counters *counters)
     counters_close(counters);
     for (int i = 0; i < counters->column_count; i++)
         counters->slot_of[i] = NO_SLOT;
-    int result = PAPI_create_eventset(&counters->set);
+    int result = api_create_private_set(&counters->set);
     if (result == PAPI_OK && counters->multiplex)
         result = PAPI_set_multiplex(counters->set);
+    /* This gives the events the facts of a whole process. */
+    if (result == PAPI_OK && counters->whole_process)
+        result = PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {counters->set, PAPI_INHERIT_ALL}});
     return result;
 }
 
@@ -136,7 +136,13 @@ static int counters_fill(struct region_counters *counters, bool cautious)
             counters->slot_of[i] = NO_SLOT;
         }
     }
-    return counters->slot_count > 0 ? PAPI_start(counters->set) : PAPI_OK;
+    if (counters->slot_count == 0)
+        return PAPI_OK;
+    if (!counters->whole_process)
+        return PAPI_start(counters->set);
+    set_discard(&counters->set);
+    return process_sets_acquire(&counters->shared, counters->slots, counters->slot_count,
+                                counters->multiplex);
 }
 
 static bool counters_are_plain(const struct region_counters *counters)
@@ -146,7 +152,7 @@ static bool counters_are_plain(const struct region_counters *counters)
         if (counters->slot_of[i] != i || column->real || column->type != COLUMN_DELTA)
             return false;
     }
-    return !counters->multiplex && counters->column_count > 0;
+    return !counters->multiplex && !counters->whole_process && counters->column_count > 0;
 }
 
 void counters_start(struct region_counters *counters)
@@ -212,8 +218,10 @@ void counters_read_any(struct region_counters *counters, union cell *reading)
 {
     if (counters->slot_count == 0)
         return;
-    const int result = counters->multiplex ? turns_read(counters, reading)
-                                           : PAPI_read(counters->set, (long long *)&reading[1].whole);
+    const int result = counters->shared
+                           ? process_sets_read(counters->shared, reading + 1, counters->slot_room)
+                       : counters->multiplex ? turns_read(counters, reading)
+                                             : PAPI_read(counters->set, (long long *)&reading[1].whole);
     if (result != PAPI_OK)
         counters_lose(counters);
 }
@@ -231,12 +239,17 @@ void counters_discount(const struct region_counters *counters, union cell *readi
 
 void counters_pause(struct region_counters *counters)
 {
+    /* Other threads go on with the program's work meanwhile. */
+    if (counters->whole_process)
+        return;
     counters_read_last(counters, counters->paused);
     counters->paused_epoch = counters->epoch;
 }
 
 void counters_resume(struct region_counters *counters)
 {
+    if (counters->whole_process)
+        return;
     const union cell *const paused = counters->paused, *const resumed = counters->resumed;
     counters_read_first(counters, counters->resumed);
     counters->excluded[0].whole += resumed[0].whole - paused[0].whole;

@@ -2,13 +2,7 @@
 #pragma once
 
 #include "os/clock.h"
-#include "regions/column.h"
-
-/* An event in the set. */
-struct counter_slot {
-    int code;
-    bool real, gauge;
-};
+#include "regions/process_sets.h"
 
 enum { NO_SLOT = -1 };
 
@@ -20,7 +14,8 @@ struct region_counters {
     int slot_count, slot_room;
 
     int set;
-    bool multiplex;
+    struct process_sets *shared; /* in place of `set`, once counters of the whole process are running */
+    bool multiplex, whole_process;
     bool running;
     bool plain;     /* it is running, and every column is the change of the whole number in its own slot */
     unsigned epoch; /* counts can be compared only within one; the time always can */
@@ -38,7 +33,7 @@ struct region_counters {
 
 /* The set starts closed. `slot_room` is the most that it will hold. */
 int counters_create(struct region_counters *counters, const struct column *columns, int column_count,
-                    int slot_room, bool multiplex);
+                    int slot_room, struct region_counting counting);
 void counters_destroy(struct region_counters *counters);
 
 /* Makes an empty set, to which columns are then added by their index. */

@@ -1,12 +1,7 @@
-/* The end of the process, by exit or by SIGTERM, when the report is written. */
+/* A clean exit, at which the journal becomes PAPI's JSON. Any other ending leaves the journal as it is. */
 #pragma once
 
-#include "regions/recorder.h"
-
-/* Stops all recording, and returns the recorders for the report. It may run in a signal handler. */
-typedef struct region_recorder *recorder_collector(void);
-
-/* Called once the folder is settled. Takes SIGTERM, if the program has left it alone. */
-void ending_arrange(recorder_collector *collector);
+/* Called once the folder is settled. `stop` ends all recording, and may run in a signal handler. */
+void ending_arrange(void (*stop)(void));
 /* In a forked child, which has a report of its own to write. */
 void ending_reset(void);

@@ -2,10 +2,9 @@
 
 #include "os/descriptor.h"
 #include "os/failure.h"
-#include "regions/notes.h"
-#include "regions/sink.h"
+#include "regions/report.h"
+#include "regions/runs.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -14,7 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { ATTEMPTS = 10000, OPEN_FOLDER = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
@@ -34,11 +32,6 @@ const char *folder_path(void)
 const struct job *folder_job(void)
 {
     return &job;
-}
-
-static bool same_file(const struct stat *one, const struct stat *other)
-{
-    return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
 }
 
 /* Opens the folder at `path`, making it and its parents if need be. */
@@ -70,105 +63,29 @@ static int folder_open(void)
     return fd < 0 ? -errno : fd;
 }
 
-/* What the head of a report says of its run. PAPI's say nothing. */
-struct report_head {
-    struct job job;
-    int64_t finished;
-};
-
-static int64_t head_field(const char *text, const char *key, int64_t otherwise)
-{
-    const char *const found = strstr(text, key);
-    return found ? strtoll(found + strlen(key), NULL, 10) : otherwise;
-}
-
-/* False if there is no such file, or if its writer has only just created it. */
-static bool head_read(int folder, const char *name, struct report_head *head)
-{
-    const int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return false;
-    char text[512];
-    const ssize_t length = read(fd, text, sizeof text - 1);
-    close(fd);
-    if (length <= 0)
-        return false;
-    text[length] = '\0';
-    *head = (struct report_head){.job.rank = (int)head_field(text, "\"rank\":\"", -1),
-                                 .job.size = (int)head_field(text, "\"ranks\":\"", 0),
-                                 .job.array_index = (int)head_field(text, "\"array_index\":\"", -1),
-                                 .job.task = head_field(text, "\"task\":\"", 0),
-                                 .finished = head_field(text, "\"finished_nsec\":\"", 0)};
-    const long long run = head_field(text, "\"job\":\"", 0);
-    if (run)
-        snprintf(head->job.run, sizeof head->job.run, "%lld", run);
-    return true;
-}
-
-static void report_name(char name[FILE_NAME_SIZE], int attempt)
+static void stem_make(struct folder_claim *claim, int attempt)
 {
     /* papi_hl_output_writer takes digits and underscores as one number, so each file has its own. */
     const int pid = getpid(), place = job.rank >= 0 ? job.rank : job.array_index;
     const int number = place >= 0 ? place : pid;
     if (attempt == 0 && (place < 0 || pid == first_pid))
-        snprintf(name, FILE_NAME_SIZE, "rank_%06d.json", number);
+        snprintf(claim->stem, sizeof claim->stem, "rank_%06d", number);
     else
-        snprintf(name, FILE_NAME_SIZE, "rank_%06d_%07d_%d.json", number, pid, attempt);
+        snprintf(claim->stem, sizeof claim->stem, "rank_%06d_%07d_%d", number, pid, attempt);
+    snprintf(claim->path, sizeof claim->path, "%s/%s" JOURNAL_SUFFIX, path, claim->stem);
 }
 
-/* One report speaks for them all, so that a rank's work here does not grow with the job. */
-static bool holds_earlier_run(DIR *folder)
-{
-    struct report_head head;
-    bool found = false;
-    for (const struct dirent *entry; !found && (entry = readdir(folder));)
-        found = strncmp(entry->d_name, "rank_", 5) == 0 && head_read(dirfd(folder), entry->d_name, &head);
-    if (!found)
-        return false;
-    if (job_follows(&job, &head.job, head.finished))
-        return true;
-    char own[FILE_NAME_SIZE];
-    report_name(own, 0);
-    return head_read(dirfd(folder), own, &head) && job_follows(&job, &head.job, head.finished);
-}
+struct claim_names {
+    char journal[80], report[80], draft[80];
+};
 
-/* Every process that saw the old folder tries the same names in the same order, and rename
- * never replaces a folder that has files. So a latecomer cannot move the new one away. */
-static int folder_move_aside(int folder)
+static struct claim_names names_of(const struct folder_claim *claim)
 {
-    struct stat old, there;
-    struct tm written;
-    if (fstat(folder, &old) != 0 || !gmtime_r(&old.st_mtime, &written))
-        return errno;
-    char when[32], target[PATH_MAX + 64];
-    strftime(when, sizeof when, "%Y%m%d-%H%M%S", &written);
-    for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
-        if (attempt == 1)
-            snprintf(target, sizeof target, "%s-%s", path, when);
-        else
-            snprintf(target, sizeof target, "%s-%s-%d", path, when, attempt);
-        if (stat(path, &there) != 0 || !same_file(&there, &old))
-            return 0;
-        if (rename(path, target) == 0 || errno == ENOENT)
-            return 0;
-        const int error = errno;
-        if (lstat(target, &there) != 0)
-            return error;
-    }
-    return EEXIST;
-}
-
-static void earlier_run_move_aside(void)
-{
-    DIR *const folder = opendir(path);
-    if (!folder)
-        return;
-    const int error = holds_earlier_run(folder) ? folder_move_aside(dirfd(folder)) : 0;
-    if (error) {
-        fail_system(error, "cannot move the earlier results in %.300s aside", path);
-        note_say("%s; this run's will be added to them", failure_text());
-    }
-    closedir(folder);
+    struct claim_names names;
+    snprintf(names.journal, sizeof names.journal, "%s" JOURNAL_SUFFIX, claim->stem);
+    snprintf(names.report, sizeof names.report, "%s.json", claim->stem);
+    snprintf(names.draft, sizeof names.draft, REPORT_DRAFT, claim->stem);
+    return names;
 }
 
 int folder_prepare(void)
@@ -186,62 +103,95 @@ int folder_prepare(void)
     }
     first_pid = getpid();
     job = launcher_job();
-    earlier_run_move_aside();
+    struct folder_claim own;
+    stem_make(&own, 0);
+    runs_separate(path, &job, own.stem);
 
     const int fd = folder_make();
-    if (fd < 0) {
-        fail_system(-fd, "cannot make %.300s for the report on regions", path);
-        say("%s; set PAPI_OUTPUT_DIRECTORY to a place that can be written", failure_text());
-    } else if (*job.run) {
+    if (fd >= 0 && *job.run)
         held = descriptor_keep(fd);
-    } else {
+    else if (fd >= 0)
         close(fd);
-    }
     return PAPI_OK;
 }
 
-int folder_create_report(char name[FILE_NAME_SIZE])
+/* A report appears before its journal goes, so a name that has neither is free. */
+static int journal_create(int folder, const struct claim_names *names)
 {
-    report_name(name, 0);
+    const int fd = openat(folder, names->journal, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (fd < 0)
+        return -errno;
+    if (faccessat(folder, names->report, F_OK, 0) != 0)
+        return fd;
+    close(fd);
+    unlinkat(folder, names->journal, 0);
+    return -EEXIST;
+}
+
+int folder_claim(struct folder_claim *claim)
+{
+    stem_make(claim, 0);
     const int folder = folder_open();
     if (folder < 0)
         return folder;
     int fd = -EEXIST;
     for (int attempt = 0; fd == -EEXIST && attempt < ATTEMPTS; attempt++) {
-        report_name(name, attempt);
-        fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (fd < 0)
-            fd = -errno;
+        stem_make(claim, attempt);
+        const struct claim_names names = names_of(claim);
+        if (faccessat(folder, names.report, F_OK, 0) != 0)
+            fd = journal_create(folder, &names);
     }
     close(folder);
     return fd;
 }
 
-void folder_remove_report(const char *name)
+bool folder_find_claim(struct folder_claim *claim, const struct journal *journal)
+{
+    stem_make(claim, 0);
+    const char *const slash = strrchr(journal->path, '/');
+    const int folder = slash ? folder_open() : -1;
+    if (folder < 0)
+        return false;
+    snprintf(claim->stem, sizeof claim->stem, "%.*s", (int)strcspn(slash + 1, "."), slash + 1);
+    struct stat status;
+    /* Where there are no locks, `tally report --papi-json` may have taken this process for finished. */
+    const bool found = fstatat(folder, slash + 1, &status, 0) == 0
+                           ? status.st_dev == journal->device && status.st_ino == journal->inode
+                           : runs_report_is_own(folder, names_of(claim).report);
+    close(folder);
+    return found;
+}
+
+void folder_abandon(const struct folder_claim *claim)
 {
     const int folder = folder_open();
     if (folder >= 0) {
-        unlinkat(folder, name, 0);
+        unlinkat(folder, names_of(claim).journal, 0);
         close(folder);
     }
 }
 
-int folder_create_scratch(void)
+int folder_begin_report(const struct folder_claim *claim)
 {
     const int folder = folder_open();
     if (folder < 0)
         return folder;
-    int fd = openat(folder, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, 0600);
-    /* Where there is no O_TMPFILE, as on NFS, a name may linger: keep it out of the folder,
-     * since papi_hl_output_writer takes every file there for a report. */
-    for (int attempt = 0; fd < 0 && attempt < ATTEMPTS && (attempt == 0 || errno == EEXIST); attempt++) {
-        char name[FILE_NAME_SIZE];
-        snprintf(name, sizeof name, "../.papi_hl_scratch_%d_%d", (int)getpid(), attempt);
-        fd = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd >= 0)
-            unlinkat(folder, name, 0);
-    }
+    const int fd =
+        openat(folder, names_of(claim).draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
     const int error = errno;
     close(folder);
     return fd < 0 ? -error : fd;
+}
+
+int folder_finish_report(const struct folder_claim *claim, int error)
+{
+    const int folder = folder_open();
+    if (folder < 0)
+        return -folder;
+    const struct claim_names names = names_of(claim);
+    if (!error && renameat(folder, names.draft, folder, names.report) != 0)
+        error = errno;
+    unlinkat(folder, error ? names.draft : names.journal, 0);
+    close(folder);
+    return error;
 }

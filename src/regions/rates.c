@@ -88,7 +88,7 @@ static int meter_create(void)
 static int meter_fill(struct rate_meter *meter, struct rate rate)
 {
     const int codes[RATE_EVENTS] = {rate.code, PAPI_TOT_CYC, PAPI_REF_CYC};
-    int result = PAPI_create_eventset(&meter->set), added = 0;
+    int result = api_create_private_set(&meter->set), added = 0;
     for (int i = 0; result == PAPI_OK && i < rate.event_count; i++) {
         if (i > 0 && codes[i] == rate.code)
             meter->places[i] = 0;

@@ -1,7 +1,7 @@
 #include "regions/recorder.h"
 
 #include "os/failure.h"
-#include "regions/folder.h"
+#include "regions/log.h"
 #include "regions/settings.h"
 #include "regions/sink.h"
 
@@ -9,21 +9,16 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-/* The journal's limits are sizes that its growth passes through. */
-enum { STACK_FIRST = 1536, STACK_LIMIT = 3 << 20, INSTANCES_LIMIT = 160 << 10, TOTALS_LIMIT = 2560 << 10 };
-
-enum { LOSSES_PER_RETRY = 1000 };
-
-/* In place of a position, for a frame with no record. */
-#define INHERITED UINT64_MAX
-#define LOST      (UINT64_MAX - 1)
+enum { STACK_FIRST = 1536, STACK_LIMIT = 6 << 20 };
 
 struct region_frame {
     uint32_t outer; /* the offset of the frame around this one */
     unsigned epoch;
-    int64_t number;
-    uint64_t position;
-    uint64_t last_link; /* the position of the record whose link the next read takes */
+    uint32_t number; /* NO_PARENT for a region that this process's parent began */
+    uint32_t read_count;
+    struct region_record *record; /* NULL for that too, and for a region that is lost */
+    struct journal_block *block;  /* set once the frame is resting */
+    struct others_mark mark;
     union cell first[];
     /* After the reading comes the name. */
 };
@@ -38,59 +33,81 @@ static char *frame_name(const struct region_recorder *recorder, struct region_fr
     return (char *)(frame->first + recorder->counters.width);
 }
 
-static int journal_begin(struct region_recorder *recorder)
+/* NULL for the outermost. */
+static struct region_frame *frame_outer(const struct region_recorder *recorder,
+                                        const struct region_frame *frame)
 {
-    const int figures = 1 + region_settings.events.column_count;
-    return region_settings.totals ? journal_create(&recorder->journal, figures * TOTAL_CELLS, TOTALS_LIMIT)
-                                  : journal_create(&recorder->journal, figures, INSTANCES_LIMIT);
+    return (const char *)frame == recorder->stack ? NULL : frame_at(recorder, frame->outer);
+}
+
+static struct region_frame *frame_top(const struct region_recorder *recorder)
+{
+    return recorder->stack_used ? frame_at(recorder, recorder->top) : NULL;
+}
+
+static bool frame_is_lost(const struct region_frame *frame)
+{
+    return !frame->record && frame->number != NO_PARENT;
+}
+
+static bool frame_is_resting(const struct region_recorder *recorder, const struct region_frame *frame)
+{
+    return (const char *)frame < recorder->stack + recorder->resting;
 }
 
 int recorder_create(struct region_recorder *recorder)
 {
     const struct settings *const settings = &region_settings;
     *recorder = (struct region_recorder){0};
-    int result = counters_create(&recorder->counters, settings->events.columns, settings->events.column_count,
-                                 settings->events.slot_count, settings->multiplex);
+    const int result =
+        counters_create(&recorder->counters, settings->events.columns, settings->events.column_count,
+                        settings->events.slot_count, settings->counting);
     if (result != PAPI_OK)
         return result;
     recorder->reading =
         calloc(recorder->counters.width + 1 + settings->events.column_count, sizeof(union cell));
-    result = recorder->reading ? journal_begin(recorder) : fail_memory();
-    if (result != PAPI_OK) {
+    if (!recorder->reading) {
         counters_destroy(&recorder->counters);
-        free(recorder->reading);
-        return result;
+        return fail_memory();
     }
     recorder->figures = recorder->reading + recorder->counters.width;
+    writer_init(&recorder->writer);
+    others_start(&recorder->others, !settings->counting.whole_process);
     return PAPI_OK;
+}
+
+/* A resting block goes with the outermost frame that has its record there. */
+static void frame_leave_block(struct region_recorder *recorder, const struct region_frame *frame)
+{
+    const struct region_frame *const outer = frame_outer(recorder, frame);
+    if (outer && outer->record && outer->block == frame->block)
+        journal_rest(recorder->writer.stream.journal, frame->block);
+    else
+        journal_release(recorder->writer.stream.journal, frame->block);
 }
 
 void recorder_retire(struct region_recorder *recorder)
 {
     counters_destroy(&recorder->counters);
-    journal_shrink(&recorder->journal);
-    free(recorder->index.slots);
+    for (const struct region_frame *frame = frame_top(recorder); frame; frame = frame_outer(recorder, frame))
+        if (frame->record && frame_is_resting(recorder, frame))
+            frame_leave_block(recorder, frame);
+    writer_retire(&recorder->writer);
     free(recorder->reading);
     free(recorder->stack);
-    recorder->index.slots = NULL;
     recorder->reading = recorder->figures = NULL;
     recorder->stack = NULL;
 }
 
-int recorder_disown(struct region_recorder *recorder)
+void recorder_disown(struct region_recorder *recorder)
 {
-    for (size_t offset = recorder->top; recorder->stack_used; offset = frame_at(recorder, offset)->outer) {
-        frame_at(recorder, offset)->position = INHERITED;
-        frame_at(recorder, offset)->number = -1;
-        if (offset == 0)
-            break;
+    for (struct region_frame *frame = frame_top(recorder); frame; frame = frame_outer(recorder, frame)) {
+        frame->record = NULL;
+        frame->number = NO_PARENT;
     }
     counters_close(&recorder->counters);
-    journal_destroy(&recorder->journal);
-    free(recorder->index.slots);
-    recorder->index.slots = NULL;
-    recorder->lost = recorder->retry_at = 0;
-    return journal_begin(recorder);
+    writer_disown(&recorder->writer);
+    others_start(&recorder->others, !region_settings.counting.whole_process);
 }
 
 /* Work that may allocate or reach the disk goes between these, so that the program sees
@@ -113,19 +130,15 @@ static struct bookkeeping bookkeeping_begin(struct region_recorder *recorder)
     return saved;
 }
 
-static int journal_failure(const struct region_journal *journal)
-{
-    return fail_system(journal->error, "cannot keep more regions in %.300s", folder_path());
-}
-
 static void bookkeeping_end(struct region_recorder *recorder, struct bookkeeping saved)
 {
     static atomic_bool said;
-    if (recorder->journal.error && !atomic_exchange(&said, true)) {
-        journal_failure(&recorder->journal);
+    if (recorder->writer.error && !atomic_exchange(&said, true)) {
+        writer_failure(&recorder->writer);
         say("%s; they are lost until there is room, and TALLY_REGIONS=totals needs less room",
             failure_text());
     }
+    log_update();
     counters_resume(&recorder->counters);
     pthread_setcancelstate(saved.cancel_state, NULL);
     errno = saved.error;
@@ -152,16 +165,46 @@ static int stack_make_room(struct region_recorder *recorder, size_t size)
     return PAPI_OK;
 }
 
+/* Takes the writer's first `count` blocks out of memory. Those that hold open regions stay mapped. An inner
+ * region's record is never in an earlier block than an outer one's. */
+static void blocks_leave(struct region_recorder *recorder, int count)
+{
+    struct region_writer *const writer = &recorder->writer;
+    struct journal_block *blocks[WRITER_BLOCKS_MAX];
+    memcpy(blocks, writer->blocks, sizeof blocks);
+    writer_drop(writer, count);
+    struct region_frame *frame = frame_top(recorder);
+    while (count-- > 0) {
+        struct journal_block *const block = blocks[count];
+        bool is_needed = false;
+        for (; frame && !frame_is_resting(recorder, frame); frame = frame_outer(recorder, frame)) {
+            if (frame->record && (uintptr_t)frame->record - (uintptr_t)block >= block->size)
+                break;
+            frame->block = block;
+            is_needed |= frame->record != NULL;
+        }
+        if (is_needed)
+            journal_rest(writer->stream.journal, block);
+        else
+            journal_release(writer->stream.journal, block);
+    }
+    recorder->resting = recorder->stack_used;
+}
+
+static bool writer_lacks_room(const struct region_writer *writer, size_t size)
+{
+    return !journal_has_room(&writer->stream, size) && !writer->error;
+}
+
 __attribute__((cold, noinline)) static int recorder_make_room(struct region_recorder *recorder,
                                                               size_t frame_size, size_t record_size)
 {
-    struct region_journal *const journal = &recorder->journal;
     const struct bookkeeping saved = bookkeeping_begin(recorder);
     const int result = stack_make_room(recorder, frame_size);
-    if (result == PAPI_OK && !journal->error && !journal_has_room(journal, record_size)) {
-        journal_make_room(journal, record_size);
-        if (region_settings.totals && !totals_reindex(&recorder->index, journal))
-            journal->error = ENOMEM;
+    if (result == PAPI_OK && writer_lacks_room(&recorder->writer, record_size)) {
+        const int count = writer_make_room(&recorder->writer, record_size);
+        if (count > 0)
+            blocks_leave(recorder, count);
     }
     if (result == PAPI_OK && !recorder->counters.running && frame_size > 0)
         counters_start(&recorder->counters);
@@ -169,47 +212,20 @@ __attribute__((cold, noinline)) static int recorder_make_room(struct region_reco
     return result;
 }
 
-/* A record that has gone to disk is changed there. */
-__attribute__((cold)) static void record_change_on_disk(struct region_recorder *recorder, uint64_t position,
-                                                        size_t size)
+__attribute__((cold, noinline)) static bool recorder_tend(struct region_recorder *recorder)
 {
+    if (!writer_tending_is_due(&recorder->writer))
+        return true;
     const struct bookkeeping saved = bookkeeping_begin(recorder);
-    journal_change_on_disk(&recorder->journal, position, size);
+    const bool is_safe = writer_tend(&recorder->writer);
     bookkeeping_end(recorder, saved);
+    return is_safe;
 }
 
-static inline void record_change(struct region_recorder *recorder, uint64_t position, size_t size)
+/* Whether the writer's blocks can take a store now. */
+static inline bool recorder_can_store(struct region_recorder *recorder)
 {
-    if (position >= recorder->journal.start)
-        journal_change(&recorder->journal, position, size);
-    else
-        record_change_on_disk(recorder, position, size);
-}
-
-static inline struct record *record_draft(struct region_journal *journal, int64_t parent, const char *name,
-                                          size_t length)
-{
-    struct record *const record = journal_record(journal, journal->end);
-    *record = (struct record){
-        .size = journal_record_size(journal, length), .name_length = length, .parent = parent};
-    memcpy(record->cells + journal->cell_count, name, length + 1);
-    return record;
-}
-
-__attribute__((noinline)) static void totals_enter(struct region_recorder *recorder,
-                                                   struct region_frame *frame, int64_t parent,
-                                                   const char *name, size_t length)
-{
-    struct region_journal *const journal = &recorder->journal;
-    uint32_t *const slot = totals_find(&recorder->index, journal, parent, name, length);
-    if (!*slot) {
-        struct record *const record = record_draft(journal, parent, name, length);
-        record->link = journal->region_count++;
-        totals_clear((struct region_total *)record->cells, region_settings.events.column_count);
-        *slot = (uint32_t)(journal_append(journal, record->size) - journal->start + 1);
-    }
-    frame->position = journal->start + *slot - 1;
-    frame->number = (int64_t)journal_record(journal, frame->position)->link;
+    return !recorder->writer.needs_tending || recorder_tend(recorder);
 }
 
 int recorder_begin(struct region_recorder *recorder, const char *name)
@@ -217,34 +233,44 @@ int recorder_begin(struct region_recorder *recorder, const char *name)
     const size_t length = strlen(name);
     if (length > REGION_NAME_MAX)
         return fail(PAPI_EINVAL, "the region name '%.40s...' is longer than %d bytes", name, REGION_NAME_MAX);
-    struct region_journal *const journal = &recorder->journal;
-    const size_t record_size = journal_record_size(journal, length);
+    struct region_writer *const writer = &recorder->writer;
+    const size_t record_size = region_record_size(length) + writer->figures_room;
     const size_t frame_size =
         sizeof(struct region_frame) + recorder->counters.width * sizeof(union cell) + (length | 7) + 1;
     if (recorder->stack_used + frame_size > recorder->stack_capacity || !recorder->counters.running ||
-        (!journal_has_room(journal, record_size) && !journal->error)) {
+        writer_lacks_room(writer, record_size)) {
         const int result = recorder_make_room(recorder, frame_size, record_size);
         if (result != PAPI_OK)
             return result;
     }
 
-    const int64_t parent = recorder->stack_used ? frame_at(recorder, recorder->top)->number : -1;
+    const struct region_frame *const outer = frame_top(recorder);
+    const uint32_t parent = outer ? outer->number : NO_PARENT;
+    struct region_record *record = NULL;
+    if (!(outer && frame_is_lost(outer)) && recorder_can_store(recorder)) {
+        if (writer->keeps_totals)
+            record = writer_open_totals(writer, parent, name, length);
+        else if (!writer->error)
+            record = writer_open_call(writer, parent, name, length);
+    }
     struct region_frame *const frame = frame_at(recorder, recorder->stack_used);
     frame->outer = recorder->top;
     recorder->top = recorder->stack_used;
     recorder->stack_used += frame_size;
     memcpy(frame_name(recorder, frame), name, length + 1);
-    if (journal->error) {
-        frame->position = LOST;
-    } else if (region_settings.totals) {
-        totals_enter(recorder, frame, parent, name, length);
-    } else {
-        record_draft(journal, parent, name, length);
-        frame->position = frame->last_link = journal_append(journal, record_size);
-        frame->number = journal->region_count++;
-    }
+    frame->record = record;
+    frame->number = record ? record->number : 0;
+    frame->read_count = 0;
     frame->epoch = recorder->counters.epoch;
-    counters_read_first(&recorder->counters, frame->first);
+    frame->mark = recorder->others.latest;
+
+    /* The clock is read outside the counters, so that they do not count it. */
+    frame->first[0].whole = clock_real_ns();
+    if (others_sample_is_due(&recorder->others, frame->first[0].whole)) {
+        others_sample(&recorder->others, &frame->mark, frame->first[0].whole);
+        frame->first[0].whole = clock_real_ns();
+    }
+    counters_read(&recorder->counters, frame->first);
     return PAPI_OK;
 }
 
@@ -268,84 +294,99 @@ int recorder_read(struct region_recorder *recorder, const char *name)
 {
     if (!recorder->stack_used)
         return none_open("PAPI_hl_read", name);
-    if (region_settings.totals)
+    struct region_writer *const writer = &recorder->writer;
+    if (writer->keeps_totals)
         return PAPI_OK;
-    struct region_journal *const journal = &recorder->journal;
-    const size_t size = journal_record_size(journal, 0);
-    if (!journal_has_room(journal, size) && !journal->error)
+    const size_t size = read_record_size(recorder->counters.column_count);
+    if (writer_lacks_room(writer, size))
         recorder_make_room(recorder, 0, size);
+    const bool can_store = recorder_can_store(recorder);
     counters_read_last(&recorder->counters, recorder->reading);
     const size_t offset = frame_find(recorder, name);
     struct region_frame *const frame = frame_at(recorder, offset);
     if (offset < recorder->discounted)
         counters_discount(&recorder->counters, recorder->reading);
-    if (frame->position == INHERITED)
+    if (frame->number == NO_PARENT)
         return PAPI_OK;
-    if (journal->error)
-        return journal_failure(journal);
+    frame->read_count++;
+    if (!can_store || writer->error || !frame->record)
+        return writer_failure(writer);
 
-    struct record *const record = record_draft(journal, frame->number, "", 0);
-    record->is_read = true;
-    counters_between(&recorder->counters, frame->first, frame->epoch, recorder->reading, record->cells);
-    const uint64_t position = journal_append(journal, size);
-    journal->change[0].whole = (int64_t)position;
-    record_change(recorder, frame->last_link + offsetof(struct record, link), sizeof record->link);
-    frame->last_link = position;
+    struct read_record *const record = journal_end(&writer->stream);
+    record->region = frame->number;
+    record->number = frame->read_count;
+    counters_between(&recorder->counters, frame->first, frame->epoch, recorder->reading, record->figures);
+    journal_seal(&record->header, RECORD_READ, size);
+    journal_commit(&writer->stream, size);
     return PAPI_OK;
 }
 
-/* Leaves in the journal's change the calls and totals at `position`, with this call added. */
-static bool totals_leave(struct region_recorder *recorder, const struct region_frame *frame,
-                         uint64_t position, size_t size)
+static inline void call_seal(const struct region_writer *writer, struct call_record *call,
+                             const struct region_frame *frame)
 {
-    struct region_journal *const journal = &recorder->journal;
+    journal_seal(&call->header, frame->read_count ? RECORD_CALL_READ : RECORD_CALL, writer->figures_size);
+}
+
+/* Stores the call that is in the recorder's `figures`. */
+static void figures_store(struct region_recorder *recorder, const struct region_frame *frame)
+{
+    const struct region_writer *const writer = &recorder->writer;
+    if (writer->keeps_totals) {
+        writer_close_totals(writer, frame->record, recorder->figures);
+        return;
+    }
+    struct call_record *const call = figures_of(frame->record);
+    memcpy(call->figures, recorder->figures, writer->figures_size - sizeof *call);
+    call_seal(writer, call, frame);
+}
+
+/* Where a store may need system calls before it and after it. */
+__attribute__((cold)) static bool figures_store_carefully(struct region_recorder *recorder,
+                                                          const struct region_frame *frame, bool is_resting)
+{
+    struct region_writer *const writer = &recorder->writer;
+    if (!is_resting && !writer_tending_is_due(writer)) {
+        figures_store(recorder, frame);
+        return true;
+    }
+    const struct bookkeeping saved = bookkeeping_begin(recorder);
+    const bool is_safe =
+        is_resting ? journal_wake(frame->record, frame->record->header.size + writer->figures_room) == 0
+                   : writer_tend(writer);
+    if (is_safe)
+        figures_store(recorder, frame);
+    if (is_resting)
+        frame_leave_block(recorder, frame);
+    writer_flush(writer);
+    bookkeeping_end(recorder, saved);
+    return is_safe;
+}
+
+__attribute__((noinline)) static int frame_complete(struct region_recorder *recorder,
+                                                    const struct region_frame *frame)
+{
+    const bool is_resting = frame_is_resting(recorder, frame);
+    if (is_resting)
+        recorder->resting = recorder->stack_used;
+    if (!frame->record)
+        return frame_is_lost(frame) ? writer_lose(&recorder->writer) : PAPI_OK;
     counters_between(&recorder->counters, frame->first, frame->epoch, recorder->reading, recorder->figures);
-    if (position >= journal->start) {
-        memcpy(journal->change, journal_record(journal, position), size);
-    } else {
-        const struct bookkeeping saved = bookkeeping_begin(recorder);
-        const int error = journal_fetch(journal, position, journal->change, size);
-        if (error)
-            journal->error = error;
-        bookkeeping_end(recorder, saved);
-        if (error)
-            return false;
-    }
-    journal->change[0].whole++;
-    totals_add((struct region_total *)(journal->change + 1), recorder->figures,
-               region_settings.events.columns, region_settings.events.column_count);
-    return true;
-}
-
-__attribute__((cold)) static int region_lose(struct region_recorder *recorder)
-{
-    struct region_journal *const journal = &recorder->journal;
-    const int result = journal_failure(journal);
-    recorder->lost++;
-    /* The disk may have room again. Inside a lost region, a new one would have no parent. */
-    const bool in_lost = recorder->stack_used && frame_at(recorder, recorder->top)->position == LOST;
-    if (journal->error != ENOMEM && recorder->lost >= recorder->retry_at && !in_lost) {
-        recorder->retry_at = recorder->lost + LOSSES_PER_RETRY;
-        journal->error = 0;
-    }
-    return result;
-}
-
-__attribute__((noinline)) static int record_complete(struct region_recorder *recorder,
-                                                     const struct region_frame *frame)
-{
-    struct region_journal *const journal = &recorder->journal;
-    const uint64_t position = frame->position + offsetof(struct record, calls);
-    const size_t size = (1 + journal->cell_count) * sizeof(union cell);
-    if (!region_settings.totals) {
-        journal->change[0].whole = 1;
-        counters_between(&recorder->counters, frame->first, frame->epoch, recorder->reading,
-                         journal->change + 1);
-    } else if (!totals_leave(recorder, frame, position, size)) {
-        return region_lose(recorder);
-    }
-    record_change(recorder, position, size);
+    if (!is_resting && !recorder->writer.needs_tending)
+        figures_store(recorder, frame);
+    else if (!figures_store_carefully(recorder, frame, is_resting))
+        return writer_lose(&recorder->writer);
     return PAPI_OK;
+}
+
+__attribute__((noinline)) static void frame_judge(struct region_recorder *recorder,
+                                                  struct region_frame *frame, int64_t time)
+{
+    const char *const name = frame_name(recorder, frame);
+    if (frame->record && others_judge(&recorder->others, &frame->mark, name, time)) {
+        const struct bookkeeping saved = bookkeeping_begin(recorder);
+        log_others(name);
+        bookkeeping_end(recorder, saved);
+    }
 }
 
 int recorder_end(struct region_recorder *recorder, const char *name)
@@ -364,16 +405,19 @@ int recorder_end(struct region_recorder *recorder, const char *name)
     }
     recorder->stack_used = recorder->top;
     recorder->top = frame->outer;
-    if (frame->position >= LOST)
-        return frame->position == LOST ? region_lose(recorder) : PAPI_OK;
+    const int64_t time = recorder->reading[0].whole - frame->first[0].whole;
 
-    if (region_settings.totals || frame->position < recorder->journal.start)
-        return record_complete(recorder, frame);
-
-    /* Nobody looks at the cells until `calls` is set, so they can be written in place. */
-    struct record *const record = journal_record(&recorder->journal, frame->position);
-    counters_between(&recorder->counters, frame->first, frame->epoch, recorder->reading, record->cells);
-    atomic_signal_fence(memory_order_release);
-    record->calls = 1;
-    return PAPI_OK;
+    int result = PAPI_OK;
+    const struct region_writer *const writer = &recorder->writer;
+    if (!frame->record || writer->keeps_totals || writer->needs_tending ||
+        frame_is_resting(recorder, frame)) {
+        result = frame_complete(recorder, frame);
+    } else {
+        struct call_record *const call = figures_of(frame->record);
+        counters_between(&recorder->counters, frame->first, frame->epoch, recorder->reading, call->figures);
+        call_seal(writer, call, frame);
+    }
+    if (others_can_judge(&recorder->others, &frame->mark, time))
+        frame_judge(recorder, frame, time);
+    return result;
 }

@@ -1,20 +1,18 @@
-/* A process's report, as PAPI's JSON. All of it is safe in a signal handler, and only one
- * report may be in the making at a time. */
+/* The one writer of PAPI's JSON: a process's report, made from its journal. The library calls it at exit,
+ * and the tools compile it in. It is safe in a signal handler, and only one report may be in the making at a
+ * time. */
 #pragma once
 
-#include "regions/journal.h"
+#include "regions/replay.h"
 
-/* `signal_name` is what is ending the process, or NULL. */
-void report_begin(int fd, const char *signal_name);
+/* The name of a report that is not yet whole, from that of its journal without the suffix. */
+#define REPORT_DRAFT ".%s.part"
 
-struct omissions {
-    int64_t open; /* regions that had not ended */
-    int64_t cut;  /* those past the limit */
+struct report_facts {
+    int64_t finished;       /* nanoseconds since 1970 */
+    const char *unfinished; /* NULL after a clean exit; otherwise "running" or "ended" */
 };
 
-/* Takes the records in the journal's first `limit` bytes, and adds to `omissions`. A journal that
- * cannot be read back is reported on stderr. */
-void report_add_thread(const struct region_journal *journal, int64_t lost, uint64_t limit,
-                       struct omissions *omissions);
-/* Returns 0, or the errno of the first write that failed. */
-int report_finish(void);
+/* Returns 0 or errno. `*open_regions` gets the number that had not ended. */
+int region_report_write(struct region_replay *replay, const struct report_facts *facts, int fd,
+                        int64_t *open_regions);

@@ -226,12 +226,13 @@ static void defaults_select(struct trial *trial)
     dropped_note(&dropped);
 }
 
-int selection_make(struct selection *selection, const char *list, bool multiplex, bool verbose)
+int selection_make(struct selection *selection, const char *list, struct region_counting counting,
+                   bool verbose)
 {
     /* Pages of this that are never touched cost nothing. */
     static struct column columns[COLUMNS_MAX];
     struct trial trial = {.columns = columns, .verbose = verbose};
-    int result = counters_create(&trial.counters, columns, COLUMNS_MAX, TERMS_MAX, multiplex);
+    int result = counters_create(&trial.counters, columns, COLUMNS_MAX, TERMS_MAX, counting);
     if (result == PAPI_OK)
         result = counters_open(&trial.counters);
     if (result == PAPI_OK && list && *list) {

@@ -10,4 +10,5 @@ struct selection {
 };
 
 /* `list` is as in PAPI_EVENTS, or NULL. An event that is left out gets a note. */
-int selection_make(struct selection *selection, const char *list, bool multiplex, bool verbose);
+int selection_make(struct selection *selection, const char *list, struct region_counting counting,
+                   bool verbose);

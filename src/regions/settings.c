@@ -1,6 +1,7 @@
 #include "regions/settings.h"
 
 #include "os/cycles.h"
+#include "regions/notes.h"
 #include "regions/selection.h"
 #include "regions/sink.h"
 
@@ -19,14 +20,14 @@ static bool switch_read(const char *name, bool otherwise)
            strcasecmp(text, "false") != 0;
 }
 
-static bool totals_wanted(void)
+static bool choice_read(const char *name, const char *usual, const char *other)
 {
-    const char *const mode = secure_getenv("TALLY_REGIONS");
-    if (!mode || !*mode || strcasecmp(mode, "instances") == 0)
+    const char *const word = secure_getenv(name);
+    if (!word || !*word || strcasecmp(word, usual) == 0)
         return false;
-    if (strcasecmp(mode, "totals") == 0)
+    if (strcasecmp(word, other) == 0)
         return true;
-    say("TALLY_REGIONS is '%.80s', which is neither 'instances' nor 'totals'; keeping every instance", mode);
+    note_say("%s is '%.80s', which is neither '%s' nor '%s'; using '%s'", name, word, usual, other, usual);
     return false;
 }
 
@@ -38,20 +39,20 @@ int settings_load(void)
         .off = list && strcasecmp(list, "NONE") == 0,
         .verbose = switch_read("PAPI_HL_VERBOSE", false),
         .print = switch_read("PAPI_REPORT", false),
-        .multiplex = switch_read("PAPI_MULTIPLEX", false),
+        .counting.multiplex = switch_read("PAPI_MULTIPLEX", false),
+        .counting.whole_process = choice_read("TALLY_REGION_SCOPE", "thread", "process"),
         .one_thread = !switch_read("PAPI_HL_THREAD_MULTIPLE", true),
-        .totals = totals_wanted(),
+        .totals = choice_read("TALLY_REGIONS", "instances", "totals"),
     };
     if (settings->off)
         return PAPI_OK;
-    const int result = selection_make(&settings->events, list, settings->multiplex, settings->verbose);
+    const int result = selection_make(&settings->events, list, settings->counting, settings->verbose);
     if (result != PAPI_OK)
         return result;
     for (int i = 0; settings->verbose && i < settings->events.column_count; i++)
         if (!settings->events.columns[i].hidden)
             say("regions count %s", settings->events.columns[i].name);
 
-    /* Taken now, since the report may be written in a signal handler. */
     const PAPI_hw_info_t *const hardware = PAPI_get_hardware_info();
     if (hardware) {
         memcpy(settings->cpu, hardware->model_string, sizeof settings->cpu);

@@ -7,10 +7,10 @@ struct settings {
     bool off;        /* PAPI_EVENTS=NONE */
     bool verbose;    /* PAPI_HL_VERBOSE */
     bool print;      /* PAPI_REPORT */
-    bool multiplex;  /* PAPI_MULTIPLEX */
     bool one_thread; /* PAPI_HL_THREAD_MULTIPLE=0 */
     bool totals;     /* TALLY_REGIONS=totals */
 
+    struct region_counting counting;
     struct selection events;
 
     char cpu[PAPI_MAX_STR_LEN];

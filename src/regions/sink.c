@@ -3,6 +3,7 @@
 #include "os/text.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -73,8 +74,8 @@ void sink_whole(struct sink *sink, int64_t value)
 
 void sink_real(struct sink *sink, double value)
 {
-    if (value == 0) {
-        sink_text(sink, "0");
+    if (value == 0 || !isfinite(value)) {
+        sink_text(sink, value == 0 ? "0" : "null");
         return;
     }
     if (value < 0)

@@ -16,7 +16,7 @@ struct sink {
 void sink_bytes(struct sink *sink, const char *bytes, size_t length);
 void sink_text(struct sink *sink, const char *text);
 void sink_whole(struct sink *sink, int64_t value);
-/* A finite number, to 15 digits, as JSON spells it in every locale. */
+/* To 15 digits, as JSON spells it in every locale; null unless it is finite. */
 void sink_real(struct sink *sink, double value);
 /* The inside of a JSON string. A byte that is not UTF-8 becomes the text \xNN. */
 void sink_escaped(struct sink *sink, const char *text);

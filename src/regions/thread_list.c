@@ -5,17 +5,21 @@
 #include "os/lock.h"
 #include "regions/ending.h"
 #include "regions/folder.h"
+#include "regions/log.h"
+#include "regions/process_sets.h"
 #include "regions/settings.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 /* A busy thread may be waiting for a lock that the caller, interrupted, holds. */
 #define WAIT_LIMIT_NS 3000000000LL
 
 THREAD_LOCAL struct region_thread *region_thread_self;
-atomic_uint thread_list_changes = 1;
+static atomic_uint change_count = 1;
+atomic_uint *thread_list_changes = &change_count;
 
 static _Atomic(struct region_thread *) threads; /* the newest first */
 static atomic_uint shutdowns, forks;
@@ -32,61 +36,76 @@ static void threads_await(struct region_thread *first)
             nanosleep(&(struct timespec){.tv_nsec = 100000}, NULL);
 }
 
-/* From now on region calls do nothing. The recorders are in the order in which their threads joined. */
-static struct region_recorder *thread_list_close(void)
+static void changes_note(void)
 {
-    closed = true;
-    thread_list_changes++;
-    struct region_thread *const newest = threads;
-    threads_await(newest);
-    struct region_recorder *oldest = NULL;
-    for (struct region_thread *thread = newest; thread; thread = thread->next) {
-        /* A child that has made no call since the fork still holds its parent's records. */
-        if (thread->forks_seen != forks)
-            continue;
-        /* This thread may have been interrupted in the middle of a call. */
-        if (thread == region_thread_self)
-            journal_settle(&thread->recorder.journal);
-        thread->recorder.next = oldest;
-        oldest = &thread->recorder;
-    }
-    return oldest;
-}
-
-static void on_shutdown(void)
-{
-    shutdowns++;
-    thread_list_changes++;
-    threads_await(threads);
+    *thread_list_changes = ++change_count;
 }
 
 static void on_fork_child(void)
 {
     forks++;
-    thread_list_changes++;
+    changes_note();
     closed = false;
     /* The other threads are gone, and will never leave the calls that they were in. */
     for (struct region_thread *thread = threads; thread; thread = thread->next)
         if (thread != region_thread_self)
             thread->activity = IDLE;
     recording_none = have_settings && region_settings.off;
-    spill_disown();
+    log_disown();
+    process_sets_disown();
     ending_reset();
 }
 
+/* For a child of _Fork or clone, which run no handlers. */
+static void changes_catch_fork(void)
+{
+    if (*thread_list_changes == 0)
+        on_fork_child();
+}
+
+/* If this fails, only such children go unnoticed. */
+static void changes_protect(void)
+{
+    atomic_uint *const page =
+        mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED)
+        return;
+    madvise(page, sizeof *page, MADV_WIPEONFORK);
+    *page = change_count;
+    thread_list_changes = page;
+}
+
+/* From now on region calls do nothing. */
+static void thread_list_close(void)
+{
+    closed = true;
+    changes_note();
+    struct region_thread *const newest = threads;
+    threads_await(newest);
+    /* A child that has made no call since the fork still has its parent's writers. */
+    for (const struct region_thread *thread = newest; thread; thread = thread->next)
+        if (thread->forks_seen == forks && (thread == region_thread_self || thread->activity != BUSY))
+            writer_flush(&thread->recorder.writer);
+}
+
+static void on_shutdown(void)
+{
+    changes_catch_fork();
+    shutdowns++;
+    changes_note();
+    threads_await(threads);
+    process_sets_forget();
+}
+
 /* Brings a thread up to date with shutdowns and forks. LOCK_LIBRARY keeps the first away. */
-static int region_thread_catch_up(struct region_thread *thread)
+static void region_thread_catch_up(struct region_thread *thread)
 {
     if (thread->shutdowns_seen != shutdowns)
         counters_forget(&thread->recorder.counters);
     thread->shutdowns_seen = shutdowns;
-    if (thread->forks_seen != forks) {
-        const int result = recorder_disown(&thread->recorder);
-        if (result != PAPI_OK)
-            return result;
-        thread->forks_seen = forks;
-    }
-    return PAPI_OK;
+    if (thread->forks_seen != forks)
+        recorder_disown(&thread->recorder);
+    thread->forks_seen = forks;
 }
 
 static void on_thread_exit(void *value)
@@ -94,9 +113,12 @@ static void on_thread_exit(void *value)
     struct region_thread *const thread = value;
     thread->activity = WAITING;
     lock_take(LOCK_LIBRARY);
+    changes_catch_fork();
     thread->activity = BUSY;
-    if (!closed && region_thread_catch_up(thread) == PAPI_OK)
+    if (!closed) {
+        region_thread_catch_up(thread);
         recorder_retire(&thread->recorder);
+    }
     thread->activity = IDLE;
     lock_release(LOCK_LIBRARY);
     region_thread_self = NULL;
@@ -124,6 +146,7 @@ static int process_prepare(void)
             pthread_key_delete(exit_key);
         if (error)
             return fail_system(error, "cannot watch for threads that exit and for forks");
+        changes_protect();
         have_hooks = true;
     }
     int result = have_settings ? PAPI_OK : settings_load();
@@ -142,11 +165,11 @@ static int region_thread_join(void)
     struct region_thread *const thread = aligned_alloc(_Alignof(struct region_thread), sizeof *thread);
     if (!thread)
         return fail_memory();
-    *thread = (struct region_thread){.shutdowns_seen = shutdowns, .forks_seen = forks, .next = threads};
+    *thread = (struct region_thread){
+        .changes_seen = UINT_MAX, .shutdowns_seen = shutdowns, .forks_seen = forks, .next = threads};
     int result = recorder_create(&thread->recorder);
     if (result == PAPI_OK && pthread_setspecific(exit_key, thread) != 0) {
         recorder_retire(&thread->recorder);
-        journal_destroy(&thread->recorder.journal);
         result = fail_memory();
     }
     if (result != PAPI_OK) {
@@ -161,6 +184,7 @@ static int region_thread_join(void)
 
 static int region_thread_enter_locked(bool beginning)
 {
+    changes_catch_fork();
     int result = beginning ? library_ensure() : PAPI_OK;
     if (result == PAPI_OK && !region_thread_self) {
         result = process_prepare();
@@ -172,13 +196,15 @@ static int region_thread_enter_locked(bool beginning)
 
     struct region_thread *const self = region_thread_self;
     self->activity = BUSY;
-    const unsigned changes = thread_list_changes;
-    result = closed ? REGION_CALL_IGNORED : region_thread_catch_up(self);
-    if (result != PAPI_OK)
+    const unsigned changes = *thread_list_changes;
+    if (closed) {
         self->activity = IDLE;
-    else if (beginning) /* until then, the library may be down */
+        return REGION_CALL_IGNORED;
+    }
+    region_thread_catch_up(self);
+    if (beginning) /* until then, the library may be down */
         self->changes_seen = changes;
-    return result;
+    return PAPI_OK;
 }
 
 bool region_thread_is_ignored(void)

@@ -20,7 +20,8 @@ struct region_thread {
 };
 
 extern THREAD_LOCAL struct region_thread *region_thread_self;
-extern atomic_uint thread_list_changes;
+/* It lies in memory that a fork wipes, so that a child never stores into a journal that it does not have. */
+extern __attribute__((visibility("hidden"))) atomic_uint *thread_list_changes;
 
 /* From region_thread_enter: the call is to succeed and do nothing. */
 enum { REGION_CALL_IGNORED = 1 };
@@ -35,7 +36,7 @@ static inline int region_thread_enter(bool beginning)
     struct region_thread *const self = region_thread_self;
     if (self && atomic_load_explicit(&self->activity, memory_order_relaxed) == IDLE) {
         self->activity = BUSY;
-        if (self->changes_seen == thread_list_changes)
+        if (self->changes_seen == *thread_list_changes)
             return PAPI_OK;
         self->activity = IDLE;
     }

@@ -1,45 +1,67 @@
 #include "regions/totals.h"
 
 struct region_key {
-    const struct region_journal *journal;
-    int64_t parent;
+    const struct totals_index *index;
+    uint32_t parent;
     const char *name;
-    size_t length;
 };
 
 static bool record_matches(uint32_t number, const void *wanted)
 {
     const struct region_key *const key = wanted;
-    const struct record *const record = journal_record(key->journal, key->journal->start + number - 1);
-    return record->parent == key->parent && record->name_length == key->length &&
-           memcmp(record_name(key->journal, record), key->name, key->length) == 0;
+    const struct region_record *const record = key->index->records[number - 1];
+    return record->parent == key->parent && strcmp(record->name, key->name) == 0;
 }
 
-uint32_t *totals_find(const struct hash_index *index, const struct region_journal *journal, int64_t parent,
-                      const char *name, size_t length)
+static uint32_t *slot_of(const struct totals_index *index, uint32_t parent, const char *name, size_t length)
 {
     /* Unless the parent is spread over all the bits, it and the name's first byte can cancel out. */
-    const uint64_t hash = hash_add_bytes((uint64_t)parent * 0xc2b2ae3d27d4eb4f, name, length);
-    return hash_index_slot(index, hash, record_matches, &(struct region_key){journal, parent, name, length});
+    const uint64_t hash = hash_add_bytes(parent * 0xc2b2ae3d27d4eb4f, name, length);
+    return hash_index_slot(&index->hash, hash, record_matches, &(struct region_key){index, parent, name});
 }
 
-bool totals_reindex(struct hash_index *index, const struct region_journal *journal)
+struct region_record *totals_find(const struct totals_index *index, uint32_t parent, const char *name,
+                                  size_t length)
 {
-    if (!hash_index_reset(index, journal->capacity / journal_record_size(journal, 0)))
+    const uint32_t number = index->count ? *slot_of(index, parent, name, length) : 0;
+    return number ? index->records[number - 1] : NULL;
+}
+
+void totals_insert(struct totals_index *index, struct region_record *record)
+{
+    index->records[index->count++] = record;
+    *slot_of(index, record->parent, record->name, strlen(record->name)) = (uint32_t)index->count;
+}
+
+bool totals_index_grow(struct totals_index *index, size_t more)
+{
+    const size_t count = index->count, room = count + more;
+    if (room <= index->room)
+        return true;
+    struct region_record **const records = reallocarray(index->records, room, sizeof(struct region_record *));
+    if (records)
+        index->records = records;
+    if (!records || !hash_index_reset(&index->hash, room))
         return false;
-    for (uint64_t position = journal->start; position < journal->end;) {
-        const struct record *const record = journal_record(journal, position);
-        *totals_find(index, journal, record->parent, record_name(journal, record), record->name_length) =
-            (uint32_t)(position - journal->start + 1);
-        position += record->size;
-    }
+    /* Its page faults are taken now, while they are left out of the regions. */
+    explicit_bzero(records + count, more * sizeof(struct region_record *));
+    index->room = room;
+    for (index->count = 0; index->count < count;)
+        totals_insert(index, records[index->count]);
     return true;
 }
 
-void totals_clear(struct region_total *totals, int column_count)
+void totals_index_clear(struct totals_index *index)
+{
+    free(index->hash.slots);
+    free(index->records);
+    *index = (struct totals_index){0};
+}
+
+void totals_clear(struct totals_record *totals, int column_count)
 {
     for (int i = 0; i <= column_count; i++)
-        totals[i] = (struct region_total){.least.whole = NOT_COUNTED};
+        totals->figures[i] = (struct region_total){.least.whole = NOT_COUNTED};
 }
 
 static inline void total_add(struct region_total *total, union cell figure, bool real, int64_t weight)
@@ -59,10 +81,12 @@ static inline void total_add(struct region_total *total, union cell figure, bool
     total->weight += weight;
 }
 
-void totals_add(struct region_total *totals, const union cell *figures, const struct column *columns,
+void totals_add(struct totals_record *record, const union cell *figures, const struct column *columns,
                 int column_count)
 {
+    struct region_total *const totals = record->figures;
     const int64_t time = figures[0].whole;
+    record->calls++;
     total_add(&totals[0], figures[0], false, time);
     for (int i = 0; i < column_count; i++) {
         union cell figure = figures[1 + i];

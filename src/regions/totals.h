@@ -2,27 +2,26 @@
 #pragma once
 
 #include "os/hash.h"
-#include "regions/journal.h"
+#include "regions/records.h"
 
-/* Such a record has one of these for the time and for each column. */
-struct region_total {
-    union cell sum, least, most; /* `least` is NOT_COUNTED until a call has been counted */
-    int64_t weight;              /* of the calls counted: their time for a delta, else their number */
+/* Finds the records in the blocks that a thread has in memory. A region whose record has left memory gets
+ * another. It starts as zeros. */
+struct totals_index {
+    struct hash_index hash;
+    struct region_record **records;
+    size_t count, room;
 };
 
-enum { TOTAL_CELLS = sizeof(struct region_total) / sizeof(union cell) };
+/* Makes room for `more` records. False if memory ran out. */
+bool totals_index_grow(struct totals_index *index, size_t more);
+void totals_index_clear(struct totals_index *index);
 
-/* The index finds the records in a journal's buffer, by their offsets plus 1. A region whose record has
- * gone to disk gets another. */
+/* The region's record, or NULL. */
+struct region_record *totals_find(const struct totals_index *index, uint32_t parent, const char *name,
+                                  size_t length);
+void totals_insert(struct totals_index *index, struct region_record *record);
 
-/* To be called whenever the buffer has grown or been emptied. False if memory ran out. */
-bool totals_reindex(struct hash_index *index, const struct region_journal *journal);
-
-/* The region's slot, which holds 0 if it has no record. */
-uint32_t *totals_find(const struct hash_index *index, const struct region_journal *journal, int64_t parent,
-                      const char *name, size_t length);
-
-void totals_clear(struct region_total *totals, int column_count);
+void totals_clear(struct totals_record *totals, int column_count);
 /* `figures` are one call's time and columns. */
-void totals_add(struct region_total *totals, const union cell *figures, const struct column *columns,
+void totals_add(struct totals_record *totals, const union cell *figures, const struct column *columns,
                 int column_count);

@@ -163,7 +163,7 @@ int eventset_write(int handle, const long long *counts);
 int eventset_since_start(const struct eventset *set, long long *counts);
 
 /* lifetime.c */
-int eventset_create(int *handle);
+int eventset_create(int *handle, bool is_private); /* as for table_claim */
 int eventset_destroy(int handle);
 /* Each start and stop makes the kernel visit all the thread's open events, even stopped ones. So
  * when it has very many idle sets, this closes the counters of the oldest. No set may be locked. */

@@ -60,13 +60,13 @@ bool eventset_drop_counters(int handle)
     return harmless;
 }
 
-int eventset_create(int *handle)
+int eventset_create(int *handle, bool is_private)
 {
     if (table_is_wiped())
         eventsets_forked();
     threads_on_retire(sets_close_with_thread);
     struct eventset *set;
-    const int status = table_claim(&set);
+    const int status = table_claim(&set, is_private);
     if (status != PAPI_OK)
         return status;
     state_replace(set, STATE_IN_USE);

@@ -16,9 +16,17 @@ static atomic_uint plain_words[2] = {0, 1};
 struct set_table table;
 
 static unsigned issued;
-static struct {
+static struct free_list {
     int first, last, count;
-} freed;
+} freed[2]; /* the program's, and the library's own */
+
+/* A bit for each handle that the program has had, even before a shutdown. It may still hold the number. */
+static uint32_t given[TABLE_CHUNK * TABLE_CHUNKS / 32];
+
+static bool was_given(int handle)
+{
+    return given[handle / 32] >> handle % 32 & 1;
+}
 
 /* Not an initializer, which would put all the table in the library's file. */
 __attribute__((constructor(101))) static void table_begin(void)
@@ -72,35 +80,40 @@ static int table_grow(struct eventset **set)
     return PAPI_OK;
 }
 
-int table_claim(struct eventset **set)
-{
-    int status = PAPI_OK;
-    lock_take(LOCK_SETS);
-    if (freed.count > QUARANTINE) {
-        *set = set_at(freed.first);
-        freed.first = (*set)->next_free;
-        freed.count--;
-    } else {
-        /* Pass over any that a shutdown had to abandon. */
-        do
-            status = table_grow(set);
-        while (status == PAPI_OK && ((*set)->state & STATE_IN_USE));
-    }
-    lock_release(LOCK_SETS);
-    return status;
-}
-
 void table_release(struct eventset *set)
 {
     lock_take(LOCK_SETS);
+    struct free_list *const list = &freed[!was_given(set->handle)];
     if ((unsigned)set->handle < issued) {
-        if (freed.count++ == 0)
-            freed.first = set->handle;
+        if (list->count++ == 0)
+            list->first = set->handle;
         else
-            set_at(freed.last)->next_free = set->handle;
-        freed.last = set->handle;
+            set_at(list->last)->next_free = set->handle;
+        list->last = set->handle;
     }
     lock_release(LOCK_SETS);
+}
+
+int table_claim(struct eventset **set, bool is_private)
+{
+    int status = PAPI_OK;
+    lock_take(LOCK_SETS);
+    struct free_list *const list = &freed[is_private];
+    if (list->count > QUARANTINE) {
+        *set = set_at(list->first);
+        list->first = (*set)->next_free;
+        list->count--;
+    } else {
+        /* Pass over any that a shutdown had to abandon. */
+        while ((status = table_grow(set)) == PAPI_OK &&
+               (((*set)->state & STATE_IN_USE) || (is_private && was_given((*set)->handle))))
+            if (!((*set)->state & STATE_IN_USE))
+                table_release(*set);
+    }
+    if (status == PAPI_OK && !is_private)
+        given[(*set)->handle / 32] |= UINT32_C(1) << (*set)->handle % 32;
+    lock_release(LOCK_SETS);
+    return status;
 }
 
 void table_reset(void)
@@ -108,7 +121,7 @@ void table_reset(void)
     lock_take(LOCK_SETS);
     issued = 0;
     words()[0] = 0;
-    freed.count = 0;
+    freed[0].count = freed[1].count = 0;
     lock_release(LOCK_SETS);
 }
 

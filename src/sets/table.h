@@ -27,8 +27,9 @@ static inline struct eventset *table_find(int handle)
 
 /* The rest take LOCK_SETS themselves. */
 
-/* A set that is not in use, with its handle filled in. */
-int table_claim(struct eventset **set);
+/* A set that is not in use, with its handle filled in. A private one, for the library's own use, never has a
+ * handle that the program has had. */
+int table_claim(struct eventset **set, bool is_private);
 void table_release(struct eventset *set);
 /* Starts again from handle 0. */
 void table_reset(void);

@@ -7,9 +7,7 @@
 
 static json_t *reported(const char *path)
 {
-    if (shell(TALLY " report --json %s", path) != 0)
-        fail_msg("%s", outcome.err);
-    return json_printed();
+    return merged(TALLY, path, 0);
 }
 
 static void test_a_tree_is_merged_over_threads_and_ranks(void **state)
@@ -133,7 +131,6 @@ static void test_a_bad_report_is_refused_with_its_cause(void **state)
         {REGIONS("\"0\":{\"name\":\"a\"}"), "has no time"},
         {REGIONS("\"0\":{\"name\":\"a\",\"real_time_nsec\":\"1,5\"}"), "found '1,5'"},
         {REGIONS("\"0\":{\"name\":\"a\",\"parent_region_id\":\"0\"," TIMED "}"), "parent_region_id"},
-        {REGIONS("\"0\":{\"name\":\"a\"," TIMED "},\"0\":{\"name\":\"b\"," TIMED "}"), "same number"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         file_write("bad.json", cases[i][0]);
@@ -142,6 +139,10 @@ static void test_a_bad_report_is_refused_with_its_cause(void **state)
         assert_contains(outcome.err, cases[i][1]);
         assert_string_equal(outcome.out, "");
     }
+    /* The regions before a fault are shown. */
+    file_write("bad.json", REGIONS("\"0\":{\"name\":\"a\"," TIMED "},\"0\":{\"name\":\"b\"," TIMED "}"));
+    assert_int_equal(json_array_size(at(merged(TALLY, "bad.json", 1), "regions")), 1);
+    assert_contains(outcome.out, "same number");
 }
 
 static void test_keys_may_come_in_reverse(void **state)

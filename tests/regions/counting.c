@@ -276,8 +276,7 @@ static void threaded(void)
         expect(pthread_create(&threads[i], NULL, worker, NULL) == 0);
     for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
-    /* One more is the file that they all spill to. */
-    expect(descriptors_open() <= descriptors + 1);
+    expect(descriptors_open() <= descriptors);
 }
 
 static void test_threads_that_have_exited_are_reported(void **state)

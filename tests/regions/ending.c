@@ -86,7 +86,7 @@ static void exit_now(int number)
 static void terminate_now(int number)
 {
     (void)number;
-    raise(SIGTERM);
+    raise(SIGKILL);
 }
 
 /* The signal most likely lands inside a region call, since the thread does nothing else. */
@@ -103,7 +103,7 @@ static void exit_in_handler(void)
     interrupted_by(exit_now);
 }
 
-static void sigterm_in_call(void)
+static void killed_in_call(void)
 {
     interrupted_by(terminate_now);
 }
@@ -165,7 +165,7 @@ static void test_the_report_is_whole_wherever_the_end_comes(void **state)
     static const struct {
         const char *scene;
         int status;
-    } endings[] = {{"sigterm_in_call", 128 + SIGTERM},
+    } endings[] = {{"killed_in_call", 128 + SIGKILL},
                    {"sigterm_among_threads", 128 + SIGTERM},
                    {"exit_in_handler", 0},
                    {"exit_among_threads", 0}};
@@ -174,53 +174,8 @@ static void test_the_report_is_whole_wherever_the_end_comes(void **state)
                                  round & 4 ? "totals" : "instances", endings[round % 4].scene);
         if (status != endings[round % 4].status || (status && !WIFSIGNALED(outcome.status)))
             fail_msg("%s ended with %d: %s", endings[round % 4].scene, status, outcome.err);
+        assert_int_equal(shell(TALLY " report --papi-json papi_hl_output"), 0);
         assert_whole(report());
-    }
-}
-
-static volatile sig_atomic_t handled;
-static struct sigaction previous;
-
-static void own_handler(int number)
-{
-    handled++;
-    if (previous.sa_handler != SIG_DFL)
-        previous.sa_handler(number);
-}
-
-static void handler_first(void)
-{
-    signal(SIGTERM, own_handler);
-    repeat("a", 1);
-    raise(SIGTERM);
-    expect(handled == 1);
-    repeat("b", 1);
-}
-
-static void handler_later(void)
-{
-    repeat("a", 1);
-    sigaction(SIGTERM, &(struct sigaction){.sa_handler = own_handler}, &previous);
-    raise(SIGTERM);
-    expect(handled == 1);
-    repeat("b", 1);
-}
-
-static void ignoring(void)
-{
-    signal(SIGTERM, SIG_IGN);
-    repeat("a", 1);
-    raise(SIGTERM);
-    repeat("b", 1);
-}
-
-static void test_the_programs_own_choice_for_sigterm_stands(void **state)
-{
-    (void)state;
-    static const char *const scenes[] = {"handler_first", "handler_later", "ignoring"};
-    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++) {
-        play(COUNTING, scenes[i]);
-        assert_non_null(region(report(), "b"));
     }
 }
 
@@ -320,10 +275,13 @@ static void full_at_exit(void)
     size_limit(4096);
 }
 
-static void no_room_at_all(void)
+static void no_room_at_first(void)
 {
-    repeat("a", 1);
     size_limit(200);
+    begin("a");
+    expect(PAPI_hl_region_end("a") == PAPI_ESYS);
+    size_limit(0);
+    repeat("b", 1);
 }
 
 static int calls_lost(const char *name, int count)
@@ -336,7 +294,6 @@ static int calls_lost(const char *name, int count)
     return lost;
 }
 
-/* The limit refuses even a write in place, as a file system that copies on write does. */
 static void full_for_a_while(void)
 {
     repeat("first", 100);
@@ -360,7 +317,7 @@ static void fills_the_disk(void)
 
 static void full_midway(void)
 {
-    size_limit(4096);
+    size_limit(200000);
     begin("outer");
     const int lost = calls_lost("a", 10000);
     end("outer");
@@ -371,9 +328,9 @@ static void full_midway(void)
 static void test_a_full_disk_is_reported(void **state)
 {
     (void)state;
-    play(COUNTING, "no_room_at_all");
-    assert_contains(outcome.err, "cannot write the report");
-    assert_int_equal(paths_count("papi_hl_output/*"), 0);
+    play(COUNTING, "no_room_at_first");
+    assert_is(number(at(report(), "threads/0/lost_regions")), 1);
+    assert_non_null(region(report(), "b"));
 
     play(COUNTING, "full_midway");
     assert_contains(outcome.err, "cannot keep more regions");
@@ -394,13 +351,14 @@ static void assert_accounts_for(json_t *root, double regions, double least_kept)
     assert_null(at(root, "threads/0/open_regions"));
 }
 
-static void test_a_report_that_does_not_fit_keeps_what_does(void **state)
+static void test_a_report_that_does_not_fit_leaves_the_journal(void **state)
 {
     (void)state;
     play(COUNTING, "full_at_exit");
     assert_contains(outcome.err, "File too large");
-    assert_contains(outcome.err, "it lacks the last");
-    assert_accounts_for(report(), 101, 10);
+    assert_int_equal(shell("ls -A papi_hl_output | cut -d. -f2"), 0);
+    assert_string_equal(outcome.out, "journal\n");
+    assert_is(number(at(context(merged(TALLY, ".", 0), "outer/a"), "calls")), 100);
 }
 
 static void test_regions_go_on_when_there_is_room_again(void **state)
@@ -415,7 +373,7 @@ static void test_regions_go_on_when_there_is_room_again(void **state)
     assert_between(number(at(region(root, "outer"), FAULTS "/read_1")), 300, 1e6);
 }
 
-static void test_records_that_filled_the_disk_make_way_for_the_report(void **state)
+static void test_a_disk_that_really_fills_keeps_what_fitted(void **state)
 {
     (void)state;
     if (shell("mkdir small && unshare -Urm mount -t tmpfs -o size=1m none small") != 0)
@@ -425,24 +383,22 @@ static void test_records_that_filled_the_disk_make_way_for_the_report(void **sta
                            "none small && \"$0\" fills_the_disk && cp -r small/* .' \"$SELF\""),
                      0);
     assert_contains(outcome.err, "No space left");
-    assert_accounts_for(report(), 40001, 2000);
+    assert_int_equal(shell(TALLY " report --papi-json ."), 0);
+    assert_accounts_for(report(), 40001, 15000);
 }
 
 int main(int argc, char **argv)
 {
     scenes_dispatch((struct scene[]){SCENE(exit_inside),
                                      SCENE(exit_in_handler),
-                                     SCENE(sigterm_in_call),
+                                     SCENE(killed_in_call),
                                      SCENE(sigterm_among_threads),
                                      SCENE(exit_among_threads),
-                                     SCENE(handler_first),
-                                     SCENE(handler_later),
-                                     SCENE(ignoring),
                                      SCENE(forking),
                                      SCENE(forking_beside_a_call),
                                      SCENE(full_at_exit),
                                      SCENE(full_midway),
-                                     SCENE(no_room_at_all),
+                                     SCENE(no_room_at_first),
                                      SCENE(full_for_a_while),
                                      SCENE(fills_the_disk),
                                      {0}},
@@ -450,13 +406,12 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         stage_test(test_finished_regions_survive_an_exit_inside_another),
         stage_test(test_the_report_is_whole_wherever_the_end_comes),
-        stage_test(test_the_programs_own_choice_for_sigterm_stands),
         stage_test(test_a_forked_child_reports_only_its_own),
         stage_test(test_a_forked_child_does_not_wait_for_its_parents_threads),
         stage_test(test_a_full_disk_is_reported),
-        stage_test(test_a_report_that_does_not_fit_keeps_what_does),
+        stage_test(test_a_report_that_does_not_fit_leaves_the_journal),
         stage_test(test_regions_go_on_when_there_is_room_again),
-        stage_test(test_records_that_filled_the_disk_make_way_for_the_report),
+        stage_test(test_a_disk_that_really_fills_keeps_what_fitted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

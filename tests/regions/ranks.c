@@ -43,6 +43,56 @@ static void test_a_place_that_cannot_be_written_is_named(void **state)
     assert_int_equal(shell("touch file; PAPI_OUTPUT_DIRECTORY=file %s", PLAY), 0);
     assert_contains(outcome.err, "file/papi_hl_output");
     assert_contains(outcome.err, "PAPI_OUTPUT_DIRECTORY");
+    assert_int_equal(shell("PAPI_REPORT=1 PAPI_OUTPUT_DIRECTORY=file %s", PLAY), 0);
+    assert_non_null(region(json_printed(), "step"));
+}
+
+/* Runs $BEFORE, $DURING in a region, and then $AFTER in its own place. */
+static void driver(void)
+{
+    const char *const before = getenv("BEFORE"), *const during = getenv("DURING"),
+                      *const after = getenv("AFTER");
+    unsetenv("BEFORE"), unsetenv("DURING"), unsetenv("AFTER");
+    expect(!before || shell("%s", before) == 0);
+    begin("driver");
+    expect(!during || shell("%s", during) == 0);
+    end("driver");
+    if (after)
+        execl("/bin/sh", "sh", "-c", after, NULL);
+}
+
+static void test_a_programs_helpers_belong_to_its_run(void **state)
+{
+    (void)state;
+    static const char *const times[] = {"BEFORE", "DURING", "AFTER"};
+    for (int i = 0; i < LENGTH(times); i++) {
+        assert_int_equal(shell("rm -rf papi*; for run in 1 2; do %s='for i in 1 2 3; do " PLAY "; done' "
+                               "PAPI_EVENTS=perf::PAGE-FAULTS \"$SELF\" driver; done",
+                               times[i]),
+                         0);
+        assert_int_equal(paths_count("papi_hl_output*"), 2);
+        json_t *const root = merged(TALLY, "papi_hl_output", 0);
+        assert_is(number(at(context(root, "step"), "calls")), 3);
+        assert_is(number(at(context(root, "driver"), "calls")), 1);
+    }
+}
+
+static void test_runs_side_by_side_do_not_hide_each_other(void **state)
+{
+    (void)state;
+    static const char *const launchers[][2] = {
+        {"", ""}, {"PMI_RANK=0 PMI_SIZE=2 PMI_KVSNAME=one", "PMI_RANK=0 PMI_SIZE=3 PMI_KVSNAME=two"}};
+    for (int i = 0; i < LENGTH(launchers); i++) {
+        assert_int_equal(
+            shell("rm -rf *; mkfifo begun done; %s DURING='echo >begun; cat done' \"$SELF\" driver &"
+                  "cat begun; %s " PLAY "; %s " PLAY "; echo >done; wait",
+                  launchers[i][0], launchers[i][1], launchers[i][1]),
+            0);
+        assert_int_equal(paths_count("papi_hl_output*"), 1);
+        assert_int_equal(paths_count("papi_hl_output/*.json"), 3);
+        merged(TALLY, "papi_hl_output", 0);
+        assert_contains(outcome.out, "at the same time");
+    }
 }
 
 /* `joint` is & for ranks that race, and ; for ranks that each end before the next begins. */
@@ -96,11 +146,13 @@ static void test_with_a_real_mpirun(void **state)
 
 int main(int argc, char **argv)
 {
-    scenes_dispatch((struct scene[]){SCENE(step), {0}}, argc, argv);
+    scenes_dispatch((struct scene[]){SCENE(step), SCENE(driver), {0}}, argc, argv);
     const struct CMUnitTest tests[] = {
         stage_test(test_earlier_results_are_never_overwritten),
         stage_test(test_papis_results_are_moved_aside_too),
         stage_test(test_a_place_that_cannot_be_written_is_named),
+        stage_test(test_a_programs_helpers_belong_to_its_run),
+        stage_test(test_runs_side_by_side_do_not_hide_each_other),
         stage_test(test_each_launch_has_one_folder),
         stage_test(test_with_a_real_mpirun),
     };

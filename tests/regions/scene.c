@@ -25,9 +25,9 @@ void scenes_dispatch(const struct scene *scenes, int argc, char **argv)
     expect(argc == 1);
 
     /* The suite itself may be running in a batch job. */
-    static const char *const prefixes[] = {"PAPI_", "TALLY_REGIONS", "SLURM_", "SALLOC_", "SBATCH_",
-                                           "OMPI_", "PMI",           "MPI_",   "I_MPI_",  "MV2_",
-                                           "FLUX_", "PALS_",         "ALPS_",  "RANK",    "TORCHELASTIC_"};
+    static const char *const prefixes[] = {"PAPI_", "TALLY_REGION", "SLURM_", "SALLOC_", "SBATCH_",
+                                           "OMPI_", "PMI",          "MPI_",   "I_MPI_",  "MV2_",
+                                           "FLUX_", "PALS_",        "ALPS_",  "RANK",    "TORCHELASTIC_"};
     for (size_t i = 0; i < sizeof prefixes / sizeof *prefixes; i++) {
         for (char **variable = environ; *variable;) {
             char name[256];
@@ -175,6 +175,23 @@ json_t *report(void)
     json_t *const root = json_in("papi_hl_output/*", 0);
     assert_int_equal(paths_count("papi_hl_output/*"), 1);
     return root;
+}
+
+json_t *merged(const char *tally, const char *path, int status)
+{
+    if (shell("%s report --json %s", tally, path) != status)
+        fail_msg("tally report did not exit with %d: %s", status, outcome.err);
+    return json_printed();
+}
+
+json_t *context(json_t *root, const char *path)
+{
+    json_t *each;
+    for (size_t i = 0; (each = json_array_get(at(root, "regions"), i)); i++)
+        if (strcmp(json_string_value(at(each, "path")), path) == 0)
+            return each;
+    fail_msg("there is no region %s", path);
+    return NULL;
 }
 
 json_t *at(json_t *root, const char *path, ...)

@@ -54,6 +54,11 @@ json_t *json_printed(void);
 /* The only report in papi_hl_output. */
 json_t *report(void);
 
+/* What `tally report --json` prints for `path`. It must exit with `status`. */
+json_t *merged(const char *tally, const char *path, int status);
+/* In that, the region with a path such as "solve/halo". */
+json_t *context(json_t *root, const char *path);
+
 /* The value at a path such as "threads/0/regions"; NULL if there is none. */
 __attribute__((format(printf, 2, 3))) json_t *at(json_t *root, const char *path, ...);
 /* A number, quoted or not. */

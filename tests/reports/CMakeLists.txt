@@ -1,4 +1,5 @@
 tally_fuzzer(inputs LIBRARIES tool_views tool_symbols)
+tally_fuzzer(region_journals LIBRARIES tool_formats)
 
 find_package(Python3 COMPONENTS Interpreter)
 foreach(name gate one_model released)

@@ -42,7 +42,26 @@ void files_list_profiles(struct file_list *list, const char *folder)
     file_list_free(&recordings);
 }
 
-/* PAPI 6.0's have no extension. Any but JSON's is an editor's copy, or a profile. */
+bool file_is_region_journal(const char *path)
+{
+    return strncmp(basename(path), "rank_", 5) == 0 && ends_with(path, JOURNAL_SUFFIX);
+}
+
+char *file_report_of_journal(const char *path)
+{
+    return xasprintf("%.*s.json", (int)(strlen(path) - strlen(JOURNAL_SUFFIX)), path);
+}
+
+/* A report beside its own journal is at best the same, and may be older. The journal sorts first. */
+static bool is_report_of(const char *path, const char *journal)
+{
+    char *const report = file_is_region_journal(journal) ? file_report_of_journal(journal) : NULL;
+    const bool is_it = report && strcmp(report, path) == 0;
+    free(report);
+    return is_it;
+}
+
+/* PAPI 6.0's have no extension. Any but JSON's and a journal's is an editor's copy, or a profile. */
 void files_list_regions(struct file_list *list, const char *folder)
 {
     size_t kept = list->count;
@@ -50,12 +69,25 @@ void files_list_regions(struct file_list *list, const char *folder)
     files_list(list, folder, "rank_", "");
     for (size_t i = first; i < list->count; i++) {
         const char *const dot = strchr(basename(list->paths[i]), '.');
-        if (!dot || strcmp(dot, ".json") == 0 || strcmp(dot, ".json.gz") == 0)
+        if ((!dot || strcmp(dot, ".json") == 0 || strcmp(dot, ".json.gz") == 0 ||
+             strcmp(dot, JOURNAL_SUFFIX) == 0) &&
+            !(kept > first && is_report_of(list->paths[i], list->paths[kept - 1])))
             list->paths[kept++] = list->paths[i];
         else
             free(list->paths[i]);
     }
     list->count = kept;
+}
+
+void files_list_regions_within(struct file_list *list, const char *folder)
+{
+    const size_t before = list->count;
+    files_list_regions(list, folder);
+    if (list->count == before) {
+        char *const inner = xasprintf("%s/" REGIONS_FOLDER, folder);
+        files_list_regions(list, inner);
+        free(inner);
+    }
 }
 
 bool file_belongs_to(const char *path, const char *folder)

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #define DEFAULT_FOLDER "tally-profile"
+#define REGIONS_FOLDER "papi_hl_output"
 
 struct file_list {
     char **paths;
@@ -17,8 +18,15 @@ void files_list(struct file_list *list, const char *folder, const char *prefix, 
 /* Appends the profiles in a folder, and the journals of any recording there that has not ended. */
 void files_list_profiles(struct file_list *list, const char *folder);
 
-/* Appends the reports of the high-level API. */
+/* Appends one file for each process with regions: its journal, or else its report. The second looks in the
+ * folder's REGIONS_FOLDER if there are none. */
 void files_list_regions(struct file_list *list, const char *folder);
+void files_list_regions_within(struct file_list *list, const char *folder);
+
+/* By its name. */
+bool file_is_region_journal(const char *path);
+/* The path of the report that replaces such a journal, to free. */
+char *file_report_of_journal(const char *path);
 
 /* Whether a file written to `path` would be one of the profiles in `folder`. */
 bool file_belongs_to(const char *path, const char *folder);

@@ -7,6 +7,9 @@
 
 enum { PAGE = 1024 };
 
+const char lineage_too_many[] =
+    "there are too many different regions to report; do their names hold a counter?";
+
 void lineage_begin(struct lineage *lineage, struct model *model, struct merge *merge)
 {
     *lineage = (struct lineage){.model = model, .merge = merge};
@@ -79,20 +82,18 @@ static long long holder_of(struct lineage *lineage, long long id)
 
 static const char *call_place(struct lineage *lineage, const struct region_call *call, uint32_t parent)
 {
-    static const char too_many[] =
-        "there are too many different regions to report; do their names hold a counter?";
     uint32_t context;
     if (call->id >= 0 && context_find(lineage, call->id, &context))
         return "two regions of one thread have the same number";
     context = model_named_context(lineage->model, parent, call->name);
     if (context >= CONTEXTS_MAX)
-        return too_many;
+        return lineage_too_many;
     if (call->id >= 0)
         context_remember(lineage, call->id, context);
     if (call->open)
         merge_add_open(lineage->merge, context);
     else if (!merge_add(lineage->merge, context, call->calls, call->measures, call->measure_count))
-        return too_many;
+        return lineage_too_many;
     return NULL;
 }
 

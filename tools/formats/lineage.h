@@ -29,6 +29,8 @@ struct lineage {
 };
 
 void lineage_begin(struct lineage *lineage, struct model *model, struct merge *merge);
+/* The one fault that a sound file can have. */
+extern const char lineage_too_many[];
 /* Each returns NULL, or what is wrong. */
 const char *lineage_add(struct lineage *lineage, const struct region_call *call);
 const char *lineage_finish(struct lineage *lineage);

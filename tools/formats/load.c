@@ -6,6 +6,7 @@
 #include "formats/journal.h"
 #include "formats/pprof.h"
 #include "formats/recording.h"
+#include "formats/region_journal.h"
 #include "formats/region_json.h"
 #include "formats/stat_json.h"
 #include "model/notes.h"
@@ -24,6 +25,7 @@ struct loader {
     const char *first;   /* the argument that set the model's kind */
     const char *argument;
     bool is_mixed;
+    char *damage; /* the first, which is the error if nothing at all could be read */
 };
 
 struct identity {
@@ -40,12 +42,7 @@ static enum model_kind folder_list(struct file_list *files, const char *path)
     files_list_profiles(files, path);
     if (files->count > 0)
         return MODEL_PROFILE;
-    files_list_regions(files, path);
-    if (files->count == 0) {
-        char *const inner = xasprintf("%s/" REGIONS_FOLDER, path);
-        files_list_regions(files, inner);
-        free(inner);
-    }
+    files_list_regions_within(files, path);
     return files->count > 0 ? MODEL_REGIONS : MODEL_EMPTY;
 }
 
@@ -134,10 +131,52 @@ static void profile_leave_out(struct model *model, const char *path, const char 
     }
 }
 
+/* Turns a fault that is only damage into a note. */
+static char *damage_note(struct loader *loader, const char *path, char *fault, bool is_damage)
+{
+    if (!fault || !is_damage)
+        return fault;
+    model_note(loader->model, "%s is damaged, and is read only up to there: %s.", path, fault);
+    loader->model->is_partial = true;
+    if (!loader->damage)
+        loader->damage = xasprintf("%s: %s", path, fault);
+    free(fault);
+    return NULL;
+}
+
+static char *regions_read(struct loader *loader, gzFile file, struct region_journal *journal,
+                          const char *path)
+{
+    struct model *const model = loader->model;
+    const struct process process = process_of_path(model, path);
+    const long damaged = model->damaged_journals;
+    bool is_damage;
+    char *const fault = journal ? region_journal_read(journal, model, loader->merge, process, &is_damage)
+                                : region_json_read(model, loader->merge, file, process, &is_damage);
+    if (model->damaged_journals > damaged) {
+        model_note(model,
+                   journal ? "%s is damaged, and the regions in that part are missing."
+                           : "%s was made from a damaged journal, and lacks some regions.",
+                   path);
+        model->is_partial = true;
+    }
+    return damage_note(loader, path, fault, is_damage);
+}
+
+static char *region_journal_load(struct loader *loader, const char *path)
+{
+    struct region_journal *journal;
+    const char *const problem = region_journal_open(&journal, path);
+    char *const fault = journal ? regions_read(loader, NULL, journal, path)
+                                : damage_note(loader, path, problem ? xstrdup(problem) : NULL, true);
+    region_journal_close(journal);
+    return fault;
+}
+
 static char *json_load(struct loader *loader, gzFile file, enum model_kind kind, const char *path)
 {
     if (kind == MODEL_REGIONS)
-        return region_json_read(loader->model, loader->merge, file, process_of_path(loader->model, path));
+        return regions_read(loader, file, NULL, path);
     char *text;
     size_t size;
     const char *const problem = input_read_all(file, &text, &size);
@@ -161,15 +200,23 @@ static char *file_load(struct loader *loader, const char *path, enum model_kind 
         return NULL;
     }
     gzFile file = gzopen(path, "rbe");
+    if (!file && errno == ENOENT && file_is_region_journal(path)) {
+        /* Its process has just exited. */
+        char *const report = file_report_of_journal(path), *const error = file_load(loader, report, kind);
+        free(report);
+        return error;
+    }
     if (!file)
         return xasprintf("cannot read %s: %s", path, strerror(errno));
-    char head[256];
+    char head[1024];
     const size_t length = input_peek(file, head, sizeof head);
-    kind = head_kind(head, length, path);
+    const bool is_journal = region_journal_is_one(path, head, length);
+    kind = is_journal ? MODEL_REGIONS : head_kind(head, length, path);
     char *error = kind_check(loader, kind), *fault = NULL;
     if (!error && kind == MODEL_PROFILE)
         profile_leave_out(loader->model, path, profile_read(loader->model, file));
-    else if (!error && (fault = json_load(loader, file, kind, path)))
+    else if (!error &&
+             (fault = is_journal ? region_journal_load(loader, path) : json_load(loader, file, kind, path)))
         error = xasprintf("%s: %s", path, fault);
     free(fault);
     gzclose(file);
@@ -189,8 +236,7 @@ static char *argument_load(struct loader *loader, const char *path)
     char *error =
         kind != MODEL_EMPTY
             ? kind_check(loader, kind)
-            : xasprintf("%s holds no profiles and no report on regions (rank_*.json); has the program ended?",
-                        path);
+            : xasprintf("%s holds no profiles and no regions (rank_*.json or rank_*.journal)", path);
     for (size_t i = 0; !error && i < files.count; i++)
         error = file_load(loader, files.paths[i], kind);
     file_list_free(&files);
@@ -208,10 +254,13 @@ char *load(struct model *model, char *const *paths, size_t count, bool *is_mixed
     hashset_free(&loader.seen);
     *is_mixed = loader.is_mixed;
     merge_finish(loader.merge);
+    if (!error && loader.damage && model->contexts.count == 0)
+        return loader.damage;
+    free(loader.damage);
     if (error)
         return error;
     if (model->metric_count == 0)
-        return xstrdup(model->notes.count ? note_at(model, 0) : "no process has written its profile yet");
+        return xstrdup(model->notes.count ? note_at(model, 0) : "no process has written its results yet");
     model_note_ranks(model);
     model_note_figures(model);
     return NULL;

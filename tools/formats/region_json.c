@@ -19,6 +19,8 @@ struct region_reader {
     struct merge *merge;
     struct process process;
     bool is_from_tally;
+    bool is_refused; /* the fault is not damage: the file does not go with the others, or with this tally */
+    bool has_thread;
     struct lineage lineage;
     double mhz;     /* PAPI 6.0 gives the time only in cycles */
     bool reordered; /* its keys are not in the order in which they were written */
@@ -72,6 +74,8 @@ static uint32_t metric_define(struct region_reader *reader, struct metric *metri
         scanner_fail(reader->scanner,
                      "%.80s has the type '%.20s', which is not delta, instant, region-average or ratio",
                      metric->name, type);
+    if (reader->scanner->failed)
+        return NONE;
     uint32_t index = model_find_metric(model, metric->name);
     if (index == NONE && (index = model_add_metric(model, metric)) == NONE)
         scanner_fail(reader->scanner, "there are more than %d events", METRICS_MAX - 1);
@@ -80,6 +84,7 @@ static uint32_t metric_define(struct region_reader *reader, struct metric *metri
                      metric_mismatch(metric, &model->metrics[index]));
     else if (metric->basis == TALLY_BASIS_ESTIMATED)
         model->metrics[index].basis = metric->basis;
+    reader->is_refused = reader->scanner->failed;
     return reader->scanner->failed ? NONE : index;
 }
 
@@ -121,6 +126,7 @@ static void definition_read(struct region_reader *reader)
             else
                 scanner_skip(scanner);
         }
+    reader->is_refused |= is_unknown && !scanner->failed;
     if (is_unknown)
         scanner_fail(scanner, FACT_UNKNOWN, metric.name);
     if (!has_facts)
@@ -156,7 +162,7 @@ static void stamp_read(struct region_reader *reader)
             if (scanner_scalar(scanner))
                 *name = model_name(model, scanner->text);
         } else if (key_is(reader, "format")) {
-            if (scanner_scalar(scanner) && !key_is(reader, "1"))
+            if (scanner_scalar(scanner) && (reader->is_refused = !key_is(reader, "1")))
                 scanner_fail(scanner,
                              "the report is in format %.20s, and this tally reads format 1; use a newer one",
                              scanner->text);
@@ -166,6 +172,9 @@ static void stamp_read(struct region_reader *reader)
             whole_read(reader, "the process id", 0, INT_MAX, &pid);
         } else if (key_is(reader, "ranks")) {
             whole_read(reader, "the number of ranks", 0, INT_MAX, &ranks);
+        } else if (key_is(reader, "unfinished")) {
+            if (scanner_scalar(scanner))
+                ++*(key_is(reader, "running") ? &model->running : &model->unfinished);
         } else {
             model->terminated += key_is(reader, "ended_by");
             scanner_skip(scanner);
@@ -308,6 +317,7 @@ static void region_add(struct region_reader *reader)
         call->measures = reader->measures;
         call->measure_count = reader->model->metric_count;
         const char *const fault = lineage_add(&reader->lineage, call);
+        reader->is_refused = fault == lineage_too_many;
         if (fault)
             scanner_fail(reader->scanner, "%s", fault);
     }
@@ -369,6 +379,7 @@ static void thread_read(struct region_reader *reader)
     bool have_regions = false;
     struct scanner_mark regions = {0};
     long long lost = 0;
+    reader->has_thread = true;
     lineage_begin(&reader->lineage, reader->model, reader->merge);
     for (scanner_enter(scanner, '{', "a thread"); scanner_member(scanner);) {
         if (key_is(reader, "regions")) {
@@ -437,11 +448,13 @@ static void document_read(struct region_reader *reader)
             definitions = scanner_mark(scanner);
             scanner_skip(scanner);
         } else if (key_is(reader, "format")) {
+            reader->is_refused = true;
             scanner_fail(scanner,
                          "this is the output of `tally report` or `tally diff`; give what that read");
         } else if (!key_is(reader, "threads")) {
             if (key_is(reader, "ranks"))
                 other_format = "this is papi_hl_output_writer's output; give the folder that it read";
+            reader->model->damaged_journals += key_is(reader, "damaged");
             scanner_skip(scanner);
         } else if (have_threads) {
             scanner_fail(scanner, "\"threads\" appears twice");
@@ -455,13 +468,15 @@ static void document_read(struct region_reader *reader)
     if (scanner_peek(scanner) != JSON_END)
         scanner_fail(scanner, "there is more after the report; keep each report in a file of its own");
     revisit(reader, definitions, definitions_read);
+    reader->is_refused |= !have_threads && !scanner->failed;
     if (!have_threads)
         scanner_fail(scanner, "%s", other_format);
     reader->reordered = true;
     revisit(reader, threads, threads_read);
 }
 
-char *region_json_read(struct model *model, struct merge *merge, gzFile file, struct process process)
+char *region_json_read(struct model *model, struct merge *merge, gzFile file, struct process process,
+                       bool *is_damage)
 {
     if (model->kind == MODEL_EMPTY) {
         struct metric time = metric_plain("time", "ns");
@@ -477,7 +492,9 @@ char *region_json_read(struct model *model, struct merge *merge, gzFile file, st
         .measures = xreallocarray(NULL, METRICS_MAX, sizeof(struct measure)),
     };
     document_read(&reader);
-    merge_end_process(merge, &reader.process);
+    if (reader.has_thread || !reader.scanner->failed)
+        merge_end_process(merge, &reader.process);
+    *is_damage = !reader.is_refused;
     free(reader.measures);
     return scanner_finish(reader.scanner);
 }

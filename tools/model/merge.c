@@ -406,8 +406,11 @@ static void facts_repeat(struct model *model, const struct model *run, uint32_t 
         model->main_metric = run->main_metric;
         model->thread_count = run->thread_count;
         model->missing_ranks = run->missing_ranks;
+        model->unfinished = run->unfinished;
     }
-    model->is_partial |= run->is_partial || run->missing_ranks != model->missing_ranks;
+    model->is_partial |=
+        run->is_partial || run->missing_ranks != model->missing_ranks || run->unfinished != model->unfinished;
+    model->running += run->running;
     model->lost_calls += run->lost_calls;
     if (!model->target.status)
         model->target.status = run->target.status;

@@ -117,6 +117,9 @@ struct model {
     bool is_partial;      /* a file was left out */
     long long expected_ranks, missing_ranks, lost_calls;
     long terminated; /* the processes that SIGTERM ended */
+    long running,
+        unfinished; /* those whose regions are from a journal: still at work, or not cleanly ended */
+    long damaged_journals;
     double lost_samples, throttled;
     int64_t started; /* the earliest process, in nanoseconds since 1970 */
     const char *cpu; /* or NULL */

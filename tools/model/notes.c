@@ -89,6 +89,11 @@ void model_note_figures(struct model *model)
                    missed);
     if (model->terminated)
         model_note(model, "SIGTERM ended %ld of the processes.", model->terminated);
+    if (model->running)
+        model_note(model, "%ld of the processes %s still running.", model->running,
+                   model->running == 1 ? "is" : "are");
+    if (model->unfinished)
+        model_note(model, "%ld of the processes ended without a clean exit.", model->unfinished);
     if (model->lost_calls)
         model_note(model, "%lld calls are missing, because they could not be written to disk.",
                    model->lost_calls);

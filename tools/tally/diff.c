@@ -131,6 +131,10 @@ static int verdict(const struct comparison *comparison)
         message_error("calls or ranks are missing from a run, so its sums cannot be held to a limit");
         return EXIT_TROUBLE;
     }
+    if (before->running || after->running || before->unfinished != after->unfinished) {
+        message_error("a run is still going or was cut short, so its sums cannot be held to a limit");
+        return EXIT_TROUBLE;
+    }
     if (before->target.status != after->target.status) {
         message_error(
             "the command ended differently in the two runs, so their counts cannot be held to a limit");

@@ -10,6 +10,7 @@
 #include "formats/pprof.h"
 #include "formats/trace.h"
 #include "model/phase.h"
+#include "papi_json.h"
 #include "symbols/symbols.h"
 #include "views/show.h"
 #include "views/source.h"
@@ -43,6 +44,8 @@ static const char usage[] =
     "      --spread NAME   the same as --event\n"
     "      --min PERCENT   leave out smaller rows (default 0.5 in a table of calls, otherwise 0)\n"
     "      --depth N       show at most N levels (default 6 with --bottom-up)\n\n"
+    "For regions:\n"
+    "      --papi-json DIR write PAPI's JSON there for each process, even one that was killed\n\n"
     "For profiles:\n"
     "      --lines         tell source lines apart\n"
     "      --source NAME   the source of a function, with each line's share\n"
@@ -61,7 +64,7 @@ struct report_options {
     struct source_request source;
     bool by_line;
     enum split split;
-    const char *event, *pprof, *trace;
+    const char *event, *pprof, *papi_json, *trace;
     double from, to;
     const char *needs_calls, *needs_profile; /* the last option that does */
 };
@@ -69,6 +72,7 @@ struct report_options {
 enum {
     OPTION_VIEW = 512,
     OPTION_SPREAD = OPTION_VIEW + 8,
+    OPTION_PAPI_JSON,
     OPTION_MIN,
     OPTION_DEPTH,
     OPTION_LINES,
@@ -103,6 +107,7 @@ static const struct option known[] = {
     {"trace", required_argument, NULL, OPTION_TRACE},
     {"from", required_argument, NULL, OPTION_FROM},
     {"to", required_argument, NULL, OPTION_TO},
+    {"papi-json", required_argument, NULL, OPTION_PAPI_JSON},
     {"help", no_argument, NULL, 'h'},
     {0},
 };
@@ -123,6 +128,8 @@ static bool split_parse(const char *text, enum split *split)
 static bool option_apply(struct report_options *options, int option)
 {
     long long depth;
+    if (option == OPTION_PAPI_JSON)
+        return (options->papi_json = optarg);
     const struct option *named = known;
     while (named->val != option)
         named++;
@@ -322,6 +329,11 @@ int report_main(int argc, char **argv)
     int status = options_parse(&options, argc, argv);
     if (status >= 0)
         return status;
+    if (options.papi_json)
+        return options.needs_calls || options.needs_profile || options.destination.path ||
+                       options.destination.form != FORM_TEXT
+                   ? usage_error("--papi-json goes with no other option")
+                   : papi_json_save(options.papi_json, argv + optind, argc - optind);
     char *const usual = optind < argc ? NULL : (char *)default_choose(&options), *const *const paths =
                                                                                      optind < argc
                                                                                          ? argv + optind

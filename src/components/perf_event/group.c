@@ -7,8 +7,23 @@
 #include <errno.h>
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { EXITING_CHILD_TRIES = 10000 };
+
+/* Sets inherit_thread, which came in Linux 5.13, and which older headers have no name for. */
+static struct perf_event_attr attr_of_threads(struct perf_event_attr attr)
+{
+    struct {
+        uint64_t before : 35, inherit_thread : 1, after : 28;
+    } flags;
+    char *const place =
+        (char *)&attr + offsetof(struct perf_event_attr, read_format) + sizeof attr.read_format;
+    memcpy(&flags, place, sizeof flags);
+    flags.inherit_thread = 1;
+    memcpy(place, &flags, sizeof flags);
+    return attr;
+}
 
 static int event_open(const struct group *group, struct perf_event_attr *attr, int leader)
 {
@@ -17,6 +32,12 @@ static int event_open(const struct group *group, struct perf_event_attr *attr, i
     attr->disabled = leader < 0;
     attr->pinned = leader < 0 && group->pinned;
     attr->enable_on_exec = leader < 0 && group->on_exec;
+    if (group->threads_only && attr->inherit) {
+        const struct perf_event_attr narrower = attr_of_threads(*attr);
+        const int fd = kernel_perf_open(&narrower, group->pid, group->cpu, leader);
+        if (fd != -EINVAL)
+            return fd;
+    }
     return kernel_perf_open(attr, group->pid, group->cpu, leader);
 }
 

@@ -29,6 +29,7 @@ struct group {
     int bundle;  /* when multiplexing, the events that take turns together share a number */
     bool pinned; /* if it loses its counters, reads fail instead of falling behind */
     bool on_exec;
+    bool threads_only; /* as in struct target */
     struct group_event *events;
     int count;
 };

@@ -90,6 +90,7 @@ static struct group group_wanted(const struct perf_counters *self, const struct 
          * times. On a hybrid CPU the times show nothing either. */
         .pinned = !target->multiplex && (!placement->attr.inherit || self->hybrid),
         .on_exec = target->on_exec && !whole_cpu,
+        .threads_only = target->threads_only,
     };
 }
 
