@@ -7,7 +7,7 @@ tally_test(descriptors)
 tally_test(targets)
 tally_test(threads LABELS tsan)
 tally_test(fork)
-tally_test(rusage LABELS pmu) # for a second kernel
+tally_test(rusage)
 tally_test(overflow)
 tally_test(handlers LABELS pmu)
 tally_test(signals LABELS pmu)

@@ -98,6 +98,14 @@ static void a_containers_filter_is_not_mistaken_for_the_paranoid_level(void **st
     }
 }
 
+static void a_filter_is_not_blamed_for_a_missing_pmu(void **state)
+{
+    (void)state;
+    boot(SIM_NO_PMU);
+    sim_seccomp(EPERM);
+    assert_refused(PAPI_query_named_event("cycles"), PAPI_ENOEVNT, "tally instrument");
+}
+
 /* Many containers have a filter that lets perf_event_open through. */
 static void a_filter_that_did_not_refuse_is_not_blamed(void **state)
 {
@@ -176,6 +184,7 @@ int main(void)
         sim_test(an_event_that_this_pmu_lacks),
         sim_test(each_paranoid_refusal_names_the_level_that_would_do),
         sim_test(a_containers_filter_is_not_mistaken_for_the_paranoid_level),
+        sim_test(a_filter_is_not_blamed_for_a_missing_pmu),
         sim_test(a_filter_that_did_not_refuse_is_not_blamed),
         sim_test(the_kernel_decides_and_not_the_sysctl),
         sim_test(a_passing_shortage_is_not_remembered),

@@ -88,7 +88,9 @@ static void counters_move_and_give_back_their_descriptors()
         second = std::move(first);
         tally::counters third(std::move(second));
         EXPECT(about(third["page-faults"], pages));
-        EXPECT(descriptors() > before);
+        // Nothing stands in for this event, and counts from getrusage keep no descriptor.
+        const bool has_perf_event = PAPI_query_named_event("alignment-faults") == PAPI_OK;
+        EXPECT((descriptors() > before) == has_perf_event);
     }
     EXPECT(refuses(TALLY_FAILURE_UNKNOWN_EVENT, "did you mean", [] {
         tally::counters counters{"task-clock", "page-fault"};

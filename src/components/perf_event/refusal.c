@@ -158,15 +158,16 @@ static int refusal_choose(int error, const char *event, const struct perf_event_
         return fail_system(error, "cannot open a counter for " THE_EVENT, event);
     if (error == ESRCH)
         return fail(PAPI_EINVAL, "cannot count %.128s: " CAUSE "there is no thread %d", event, (int)pid);
+    /* No permission would help without a PMU, so say that first. */
+    const bool lacks_pmu = needs_core_pmu(attr) && pmu_core_count() == 0;
     if ((error == EPERM || error == ENOSYS) && process_is_filtered())
-        return refusal_by_filter(event);
+        return lacks_pmu ? refusal_no_pmu(event) : refusal_by_filter(event);
     if (error == ENOSYS)
         return fail(PAPI_ENOSUPP,
                     "cannot count %.128s: " CAUSE "this kernel has no perf_event_open" REMEDY
                     "use one built with CONFIG_PERF_EVENTS",
                     event);
-    /* No permission would help without a PMU, so say that first. */
-    if (needs_core_pmu(attr) && pmu_core_count() == 0)
+    if (lacks_pmu)
         return refusal_no_pmu(event);
     if (error == EACCES || error == EPERM)
         return refusal_by_policy(event, attr, pid);

@@ -35,9 +35,8 @@ static int path_open(pid_t process, pid_t tid, const char *name)
 
 static void file_begin(struct proc_file *file, pid_t process, pid_t tid, const char *name)
 {
-    file->fd = path_open(process, tid, name);
-    file->error = file->fd < 0 ? file->fd : 0;
-    file->next = file->length = 0;
+    const int fd = path_open(process, tid, name);
+    *file = (struct proc_file){.fd = fd, .error = fd < 0 ? fd : 0};
 }
 
 static int file_end(const struct proc_file *file)
@@ -179,7 +178,7 @@ int proc_visit_children(pid_t process, child_visitor *visit, void *context)
     const int folder = path_open(process, 0, "task");
     if (folder < 0)
         return folder;
-    struct dirent64 entries;
+    struct dirent64 entries = {0};
     int result = 0;
     for (long length;
          !result && (length = arch_syscall(SYS_getdents64, folder, (long)&entries, sizeof entries));) {

@@ -197,6 +197,7 @@ static bool fallback_examine(struct findings *findings)
         counting_try(findings, "Software events", trial_set_new(), "task-clock",
                      "only task-clock, page faults and context switches, from the CPU clocks and "
                      "getrusage, in user and kernel mode together");
+    hardware_try(findings);
     if (works)
         sampling_try(findings, "task-clock");
     user_events_examine(findings);
