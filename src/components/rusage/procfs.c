@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -178,7 +179,7 @@ int proc_visit_children(pid_t process, child_visitor *visit, void *context)
     const int folder = path_open(process, 0, "task");
     if (folder < 0)
         return folder;
-    struct dirent64 entries = {0};
+    struct dirent64 entries;
     int result = 0;
     for (long length;
          !result && (length = arch_syscall(SYS_getdents64, folder, (long)&entries, sizeof entries));) {
@@ -186,9 +187,7 @@ int proc_visit_children(pid_t process, child_visitor *visit, void *context)
             result = length == -ENOENT ? -ESRCH : (int)length;
         for (const char *entry = (const char *)&entries;
              !result && entry < (const char *)&entries + length;) {
-            pid_t tid = 0;
-            for (const char *digit = entry + offsetof(struct dirent64, d_name); *digit >= '0'; digit++)
-                tid = tid * 10 + (*digit - '0');
+            const pid_t tid = (pid_t)strtol(entry + offsetof(struct dirent64, d_name), NULL, 10);
             if (tid)
                 result = thread_children_visit(process, tid, visit, context);
             unsigned short size;
