@@ -43,6 +43,12 @@ class Load(Case):
         self.assert_faults(table["page-faults"]["outer/inner"])
         self.assertEqual(table["self time"].sum(), table["time"]["outer"])
 
+    def test_a_damaged_file_costs_only_itself(self):
+        self.program('tally.region("work")(touch)()')
+        (self.folder / "papi_hl_output/rank_000001.json").write_text('{"papi_version": "7.2.0.0", "thr')
+        with self.assertWarnsRegex(tally.Note, "rank_000001.json"):
+            self.assertEqual(set(self.table("papi_hl_output").path), {"work"})
+
     def test_a_profile(self):
         (self.folder / "spinner.c").write_text(SPINNER)
         self.command("cc", "-g", "spinner.c", "-o", "spinner")

@@ -143,6 +143,37 @@ class Region(Case):
         for path, times in expected.items():
             self.assert_faults(rows[path]["value"], times)
 
+    def test_a_pools_workers_keep_their_regions(self):
+        # The pool ends them with SIGTERM or, after a fork, with os._exit.
+        for method in ("fork", "spawn", "forkserver"):
+            with self.subTest(method):
+                rows = self.regions(f"""
+                    import multiprocessing
+
+                    @tally.region("{method}")
+                    def work(_):
+                        touch()
+
+                    if __name__ == "__main__":
+                        context = multiprocessing.get_context("{method}")
+                        with context.Pool(2) as pool:
+                            pool.map(work, range(4))
+                        work(0)
+                        child = context.Process(target=work, args=[0])
+                        child.start()
+                        child.join()
+                    """)
+                self.assertEqual({path: row["calls"] for path, row in rows.items()}, {method: 6})
+                self.assert_faults(rows[method]["value"], 6)
+
+    def test_a_program_loads_its_own_regions(self):
+        text = """
+            with tally.region("solve"):
+                touch()
+            print(*(row["value"] for row in tally.load("papi_hl_output") if row["metric"] == "page-faults"))
+            """
+        self.assert_faults(int(self.program(text).stdout))
+
     def test_regions_work_while_the_interpreter_shuts_down(self):
         rows = self.regions("""
             import atexit
