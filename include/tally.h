@@ -174,6 +174,12 @@ struct tally_event_facts {
  */
 int tally_event_facts(int set, int code, struct tally_event_facts *facts);
 
+/* For a profiler that opens its own sampling events: fills in the type, the configuration, the precision and
+ * the modes of a plain event that can interrupt, and clears the rest. Set attr->size first. A hybrid CPU has
+ * one for each type of core, from `index` 0; past the last, the result is PAPI_ENOEVNT. */
+struct perf_event_attr;
+int tally_event_attr(int code, int index, struct perf_event_attr *attr);
+
 /* The words that files hold for these values, such as "thread", "sum", "branch-misses", "counted",
  * "hardware" and "no-pmu". Values run from 0, and the word is NULL past the last. */
 const char *tally_scope_name(enum tally_scope scope);

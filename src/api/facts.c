@@ -4,6 +4,9 @@
 #include "api/api.h"
 #include "sets/gate.h"
 
+#include <linux/perf_event.h>
+#include <string.h>
+
 #define WORD_AT(words, index) ((unsigned)(index) < sizeof(words) / sizeof *(words) ? (words)[index] : NULL)
 
 /* The set's options, and its own definition of the event, which a user may since have replaced. */
@@ -38,6 +41,30 @@ int tally_event_facts(int set, int code, struct tally_event_facts *facts)
     if (result == PAPI_OK && !api_fill_sized(facts, &whole, sizeof whole))
         result = fail(PAPI_EINVAL, "the size of `facts` is not set" REMEDY "set facts.size to sizeof facts");
     return api_result(result);
+}
+
+int tally_event_attr(int code, int index, struct perf_event_attr *attr)
+{
+    if (!attr)
+        return api_result(fail_null(attr));
+    const struct definition *definition;
+    int result = api_ready();
+    if (result != PAPI_OK || (result = event_define(code, &definition)) != PAPI_OK)
+        return api_result(result);
+    const struct native *const native = definition->terms[0];
+    const uint32_t size = attr->size;
+    struct perf_event_attr whole;
+    if (index < 0 || size < PERF_ATTR_SIZE_VER1)
+        return api_result(fail(PAPI_EINVAL, "the index is negative, or attr->size is not set"));
+    if (definition->formula || !native->component->sampling_attr)
+        return api_result(fail(PAPI_ENOSUPP, "%s is not a single perf event", definition->name));
+    const int domain = target_complete((struct target){0}, native->component).domain;
+    if (!native->component->sampling_attr(native, domain, index, &whole))
+        return api_result(fail(PAPI_ENOEVNT, "%s is on fewer than %d PMUs", definition->name, index + 1));
+    memset(attr, 0, size);
+    memcpy(attr, &whole, size < sizeof whole ? size : sizeof whole);
+    attr->size = size;
+    return PAPI_OK;
 }
 
 const char *tally_scope_name(enum tally_scope scope)

@@ -170,6 +170,8 @@ struct component {
     /* In place of `interrupts`: sends `signal` to the caller, as a tick of the timer, whenever a channel has
      * counted another period since its total in `origins`. Signal 0 ends that. Optional. */
     void (*signal_overflows)(counters_t *counters, int signal, const uint64_t *origins);
+    /* What `interrupts` would open on the native's `index`th PMU; false past the last. Goes with it. */
+    bool (*sampling_attr)(const struct native *native, int domain, int index, struct perf_event_attr *attr);
 };
 
 /* Whose counters an event gets under `target`. */

@@ -21,13 +21,18 @@ int profiler_up(void **state)
 
 void fold(const char *options)
 {
+    fold_noting(options, NULL);
+}
+
+void fold_noting(const char *options, const char *note)
+{
     const struct outcome *outcome = expect(0, "tally report --folded %s p", options);
-    if (strstr(outcome->err, "sampling was slowed"))
+    if (strstr(outcome->err, "Sampling was slowed"))
         skip_on(sample_rate_flaw(10000));
-    /* How much of a program's time the kernel takes is not the test's to say. */
-    const char *missed = strstr(outcome->err, "of the samples fell due in the kernel");
-    assert_string_equal(
-        missed && missed < strchr(outcome->err, '\n') ? strchr(missed, '\n') + 1 : outcome->err, "");
+    if (note)
+        assert_contains(outcome->err, note);
+    else
+        assert_string_equal(outcome->err, "");
     free(folded);
     folded = xstrdup(outcome->out);
 }

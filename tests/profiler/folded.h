@@ -13,6 +13,8 @@ int profiler_up(void **state);
 /* Reports on p, with these options, for the functions below. Stderr must be empty. Skips the test
  * if the kernel throttled it under a lowered limit. */
 void fold(const char *options);
+/* The same, but stderr must contain `note`. */
+void fold_noting(const char *options, const char *note);
 
 /* The sum over the paths that match an extended regular expression, and its share of all. */
 double weight(const char *pattern);

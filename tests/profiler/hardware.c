@@ -47,7 +47,7 @@ static void a_signal_handler_is_unwound(void **state)
     assert_near(percent("main;scene_signals;.*;on_user_signal;other_work"), 33, 10);
 }
 
-/* The sampler stops a thread's set with signals blocked, so at this rate many end with an overflow due. */
+/* At this rate, many threads end with an overflow due. */
 static void a_thread_may_end_with_an_overflow_due(void **state)
 {
     (void)state;

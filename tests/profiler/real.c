@@ -15,7 +15,7 @@ static void profile_cleanly(const char *command, const char *pattern)
         assert_true(profiles_in_p() > 0);
         const struct outcome *outcome = expect(0,
                                                "tally report --folded -e samples p | awk '{ all += $NF } "
-                                               "/^\\[/ { cut += $NF } /%s/ { found += $NF } "
+                                               "/^\\[incomplete/ { cut += $NF } /%s/ { found += $NF } "
                                                "END { print all, cut + 0, found + 0 }'",
                                                pattern);
         char *rest = outcome->out;

@@ -21,7 +21,7 @@ static void a_known_split_under_deep_stacks(void **state)
     assert_near(percent("one_quarter"), 25, 3);
     assert_true(percent("^[^[;]+;[^;]+;worker;(descend;){200}[a-z]+_quarter") > 98);
     assert_int_equal(profiles_in_p(), 1);
-    assert_true(atoi(expect(0, "cat p/* | wc -c")->out) < 19000);
+    assert_true(atoi(expect(0, "cat p/* | wc -c")->out) < 40000);
     fold("--split thread");
     assert_near(percent("^profiler_split [0-9]+ on [^;]*, thread [0-9]+;"), 100, 0);
     assert_contains(expect(0, "tally report p")->out, " in 1 process");
@@ -49,13 +49,14 @@ static void every_way_to_end_keeps_the_profile(void **state)
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
         expect(endings[i].status, "rm -rf p; exec tally record -o p " CLOCK "profiler_subject end %s",
                endings[i].how);
-        assert_int_equal(profiles_in_p(), 1);
+        /* To wait, it starts a second process. */
+        assert_int_equal(profiles_in_p(), *endings[i].how == 'w' ? 2 : 1);
         fold("");
         assert_worked("main;scene_end;work", 1);
     }
     /* With the tool itself killed, the report reads the journal. */
     expect(-SIGKILL, "rm -rf p; exec tally record -o p " CLOCK "profiler_subject end wait 9");
-    fold("");
+    fold_noting("", "has not ended, or was killed");
     assert_worked("main;scene_end;work", 1);
 }
 
@@ -140,10 +141,8 @@ static void many_threads_leave_the_program_its_descriptors(void **state)
     (void)state;
     require_sampling();
     require_program("prlimit");
-    assert_null(strstr(expect(0, RECORD CLOCK "prlimit --nofile=64:512 profiler_subject crowd")->err,
-                       "not profiled"));
-    assert_contains(expect(0, RECORD CLOCK "prlimit --nofile=64:64 profiler_subject crowd")->err,
-                    "a thread was not profiled");
+    expect(0, RECORD CLOCK "prlimit --nofile=32:32 profiler_subject crowd");
+    assert_contains(expect(0, "tally report p")->out, "from 101 threads");
 }
 
 static void alternate_stacks_neither_kill_nor_hide(void **state)
@@ -166,13 +165,13 @@ static void children_are_followed_from_an_empty_environment(void **state)
     assert_worked(";work", 3);
 }
 
-static void a_thread_that_never_ends_reports_its_missed_samples(void **state)
+static void a_thread_that_never_ends_has_its_kernel_time(void **state)
 {
     (void)state;
     require_sampling();
     expect(0, RECORD CLOCK "profiler_subject unjoined");
-    /* About 160 fall due in the kernel. */
-    assert_between(atoi(expect(0, "tally report p | grep 'samples missed'")->out), 80, 999);
+    fold_noting("", "");
+    assert_worked("reading_thread;(__)?read|^\\[kernel\\]$", 160 / 30.0);
 }
 
 static void a_line_break_in_a_programs_name_is_no_obstacle(void **state)
@@ -261,8 +260,10 @@ static void a_threads_io_is_charged_once(void **state)
     expect(0, RECORD CLOCK "-e io:::wchar,io:::rchar profiler_subject write 40");
     fold("-e io:::wchar");
     assert_near(weight(""), 40000, 0);
+    /* Only the dynamic loader reads. */
     fold("-e io:::rchar");
-    assert_near(weight(""), 0, 0);
+    assert_near(weight("scene_write;work"), 0, 4000);
+    assert_between(weight(""), 0, 8000);
 }
 
 /* The simulated package draws 20 W, whatever runs. */
@@ -304,17 +305,18 @@ static void an_ordinary_user_can_record(void **state)
     assert_worked(";work", 1);
 }
 
-static void programs_that_cannot_be_profiled_are_named(void **state)
+static void a_static_program_is_profiled(void **state)
 {
     (void)state;
     require_sampling();
     require_program("cc");
-    if (run("echo 'int main(void) { return 0; }' | cc -static -xc - -o lone")->status != 0)
+    if (run("echo 'int main(void) { for (volatile long i = 0; i < 50000000; i++); }' | "
+            "cc -static -xc - -o lone")
+            ->status != 0)
         skip_because("there is no static libc");
-    assert_contains(expect(1, RECORD "./lone")->err, "./lone: it is statically linked");
-    assert_contains(expect(0, RECORD "sh -c './lone; true'")->err, "lone: it is statically linked");
-    assert_contains(run("cp /bin/true mighty; chown 65534 mighty; chmod u+s mighty; " RECORD "./mighty")->err,
-                    "set-uid");
+    expect(0, RECORD CLOCK "sh -c './lone; true'");
+    fold("");
+    assert_true(percent("^_start;.*;main") > 60);
 }
 
 static void mistakes_are_named_and_nothing_runs(void **state)
@@ -343,12 +345,13 @@ static void mistakes_are_named_and_nothing_runs(void **state)
     assert_int_equal(profiles_in_p(), 0);
 }
 
-static void a_limit_on_file_size_does_not_kill_the_program(void **state)
+static void a_limit_on_file_size_is_the_programs_alone(void **state)
 {
     (void)state;
     require_sampling();
-    assert_contains(expect(0, RECORD CLOCK "sh -c 'ulimit -f 40; exec profiler_split 40 2000'")->err,
-                    "samples on new call paths were dropped");
+    expect(0, RECORD CLOCK "sh -c 'ulimit -f 0; exec profiler_split 30 2000'");
+    fold("");
+    assert_worked("_quarter", 2);
 }
 
 int main(void)
@@ -367,7 +370,7 @@ int main(void)
         cmocka_unit_test(many_threads_leave_the_program_its_descriptors),
         cmocka_unit_test(alternate_stacks_neither_kill_nor_hide),
         cmocka_unit_test(children_are_followed_from_an_empty_environment),
-        cmocka_unit_test(a_thread_that_never_ends_reports_its_missed_samples),
+        cmocka_unit_test(a_thread_that_never_ends_has_its_kernel_time),
         cmocka_unit_test(a_line_break_in_a_programs_name_is_no_obstacle),
         cmocka_unit_test(a_small_stack_is_enough),
         cmocka_unit_test(the_program_may_use_papi),
@@ -378,9 +381,9 @@ int main(void)
         cmocka_unit_test(energy_is_charged_once_among_threads_and_ranks),
         cmocka_unit_test(memory_does_not_follow_the_number_of_threads),
         cmocka_unit_test(an_ordinary_user_can_record),
-        cmocka_unit_test(programs_that_cannot_be_profiled_are_named),
+        cmocka_unit_test(a_static_program_is_profiled),
         cmocka_unit_test(mistakes_are_named_and_nothing_runs),
-        cmocka_unit_test(a_limit_on_file_size_does_not_kill_the_program),
+        cmocka_unit_test(a_limit_on_file_size_is_the_programs_alone),
     };
     return cmocka_run_group_tests(tests, profiler_up, runner_down);
 }

@@ -30,7 +30,7 @@ static void profile_make(const char *file, int rank, const struct stack *stacks,
         uint32_t context = NONE;
         for (const char *name; (name = strsep(&rest, " "));)
             context = model_named_context(&profile, context, *name == '!' ? HOSTILE : name);
-        model_add_sample(&profile, (struct sample){context, track, 0},
+        model_add_sample(&profile, (struct sample){.context = context, .track = track},
                          (double[]){stacks[i].time, stacks[i].misses});
         free(frames);
     }
@@ -105,9 +105,11 @@ static void timed_profile_make(void)
     for (int64_t i = 0; i < 4; i++) {
         const uint32_t slice = model_slice(&profile, began + i * second, began + (i + 1) * second);
         const uint32_t context = model_named_context(&profile, top, i ? "solve" : "set_up");
-        model_add_sample(&profile, (struct sample){context, {process, 100}, slice}, (double[]){1e9});
+        model_add_sample(&profile, (struct sample){context, {process, 100}, slice, STATE_USER},
+                         (double[]){1e9});
         if (i > 0)
-            model_add_sample(&profile, (struct sample){context, {process, 101}, slice}, (double[]){5e8});
+            model_add_sample(&profile, (struct sample){context, {process, 101}, slice, STATE_USER},
+                             (double[]){5e8});
     }
     FILE *out = fopen("timed.pb.gz", "w");
     assert_true(out && pprof_write(&profile, true, fileno(out)) && fclose(out) == 0);
@@ -239,7 +241,7 @@ static void other_events_are_not_merged(void **state)
     (void)state;
     require_sampling();
     expect(0, RECORD "-e task-clock true");
-    assert_contains(expect(0, "tally record -o p -e page-faults true")->err, "p already holds profiles");
+    expect(0, "tally record -o other -e page-faults true && mv other/* p");
     assert_contains(expect(1, "tally report p")->err, "it has other events");
 }
 

@@ -1,5 +1,6 @@
 tally_tool_layer(collect tool_formats tool_symbols)
 target_compile_definitions(tool_collect PRIVATE SAMPLER_FROM_TOOL="${TALLY_BIN_TO_LIB}/libtally-sampler.so")
+target_sources(tool_collect PRIVATE sampler/program.c)
 add_subdirectory(sampler)
 if(TALLY_SAMPLER)
   add_dependencies(tool_collect tally_sampler)

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/catalog.h"
 #include "common/causes.h"
+#include "common/launch.h"
 #include "common/message.h"
 #include "common/threads.h"
 
@@ -60,15 +61,6 @@ static bool is_of_thread(int code)
     struct tally_event_facts facts = {.size = sizeof facts};
     return tally_event_facts(PAPI_NULL, code, &facts) == PAPI_OK && facts.scope == TALLY_SCOPE_THREAD &&
            facts.kind != TALLY_EVENT_SYSTEM && facts.kind != TALLY_EVENT_PROGRAM && !facts.from_rusage;
-}
-
-static void descriptor_limit_raise(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
 }
 
 /* Sets */

@@ -3,6 +3,7 @@
 #include "collect/call_paths.h"
 #include "collect/instrument/paths_file.h"
 #include "collect/instrumentation.h"
+#include "collect/profile_folder.h"
 #include "collect/selection.h"
 #include "common/alloc.h"
 #include "common/catalog.h"
@@ -14,7 +15,6 @@
 #include "os/launcher.h"
 #include "symbols/symbols.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
@@ -87,20 +87,6 @@ static bool events_choose(struct model *profile, struct instrument_session *sess
     return ok;
 }
 
-/* The instrumentation's random letters keep it apart from other runs' files. */
-static char *profile_path(const char *folder, const char *command,
-                          const struct instrumentation *instrumentation)
-{
-    char *const name =
-        xasprintf("%.100s-%d%s", basename(command), getpid(), strrchr(instrumentation->folder, '-'));
-    for (char *c = name; *c; c++)
-        if (!isalnum((unsigned char)*c) && (c == name || !strchr("+-.", *c)))
-            *c = '_';
-    char *const path = xasprintf("%s/%s" PROFILE_SUFFIX, folder, name);
-    free(name);
-    return path;
-}
-
 /* Those that SIGKILL ended, and those that are still running. */
 static void missing_note(struct model *profile, const struct instrument_session *session)
 {
@@ -167,20 +153,24 @@ int instrumented_profile_record(char **command, const struct event_list *events,
     catalog_open();
     struct count_weights weights[PROFILE_EVENTS_MAX];
     struct model profile;
+    struct profile_folder place = {0};
     struct timespec now;
     model_init(&profile, MODEL_PROFILE);
     clock_gettime(CLOCK_REALTIME, &now);
     model_note_start(&profile, now.tv_sec * 1000000000LL + now.tv_nsec);
-    status = events_choose(&profile, instrumentation.session, events, weights) && output_make_folder(folder)
+    status = events_choose(&profile, instrumentation.session, events, weights) &&
+                     profile_folder_open(&place, folder)
                  ? instrumentation_run(&instrumentation, ending)
                  : EXIT_FAILURE;
     if (status == 0) {
-        char *const path = profile_path(folder, command[0], &instrumentation);
+        char *const path =
+            profile_folder_file(&place, place.path, basename(command[0]), getpid(), place.job.rank);
         const bool is_whole = profile_gather(&profile, &instrumentation, weights);
         if ((!profile_save(&profile, path, folder) || !is_whole) && *ending == 0)
             status = EXIT_FAILURE;
         free(path);
     }
+    profile_folder_free(&place);
     model_free(&profile);
     instrumentation_close(&instrumentation, *ending);
     return status;

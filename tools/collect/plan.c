@@ -5,22 +5,24 @@
 #include "common/causes.h"
 #include "common/definition.h"
 #include "common/message.h"
+#include "common/text.h"
 #include "model/units.h"
 
 #include <ctype.h>
 #include <limits.h>
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#define CLOCK "task-clock"
+#define CLOCK       "task-clock"
+#define OTHER_CLOCK "cpu-clock"
 
 enum {
     NOT_GIVEN = -1,
     CLOCK_THRESHOLD = 1000000,
     CLOCK_THRESHOLD_MIN = 10000, /* the kernel raises a shorter period to this, and does not say */
     USUAL_MHZ = 2500,
+    DEFAULT_CYCLES_SPARSENESS = 5, /* beside the clock, cycles are sampled this much less often */
     /* Primes, so that samples do not fall in step with a loop. */
     FAULT_THRESHOLD = 101,
     COMMON_THRESHOLD = 2000003,
@@ -28,9 +30,9 @@ enum {
 };
 
 struct planner {
-    struct recording_settings *settings;
-    int codes[RECORDING_EVENTS_MAX];
-    char **formulas;
+    struct plan *plan;
+    struct model *model;
+    int codes[PLAN_EVENTS_MAX];
     bool quiet;
 };
 
@@ -75,8 +77,7 @@ static void on_trial_overflow(int set, void *address, long long vector, void *co
     (void)set, (void)address, (void)vector, (void)context;
 }
 
-/* A signal from inside the scheduler would cut the program's sleeps short. A PMU with no interrupt shows only
- * in a trial. */
+/* The scheduler's events come too fast to be sampled. A PMU with no interrupt shows only in a trial. */
 static bool can_interrupt(int code)
 {
     struct tally_event_facts facts = {.size = sizeof facts};
@@ -93,7 +94,8 @@ static bool can_interrupt(int code)
     return can;
 }
 
-static void event_describe(struct recording_event *event, const struct tally_event_facts *facts)
+static void metric_add(struct planner *planner, struct planned_event *event,
+                       const struct tally_event_facts *facts)
 {
     /* pprof holds whole numbers, and knows "nanoseconds" and "count". */
     const struct unit *known = unit_find(facts->unit);
@@ -102,38 +104,81 @@ static void event_describe(struct recording_event *event, const struct tally_eve
     event->scale = !fractional ? 1 : !known ? 1e6 : (*known->base == 'B' ? 1 : 1e6) / known->per_base;
     if (fractional && known)
         unit = *known->base == 'B' ? "bytes" : known->base;
-    snprintf(event->unit, sizeof event->unit, "%s%s",
-             fractional && (!known || *known->base != 'B') ? "u" : "", unit);
-    event->scope = facts->scope == TALLY_SCOPE_THREAD ? SCOPE_THREAD : SCOPE_MACHINE;
-    event->facts.are_known = true;
-    event->facts.scope = facts->scope;
-    event->facts.role = facts->role;
-    event->facts.basis = facts->basis;
-    event->facts.modes = facts->modes;
+    char *whole_unit = xasprintf("%s%s", fractional && (!known || *known->base != 'B') ? "u" : "", unit);
+    struct metric metric = metric_plain(event->name, whole_unit);
+    metric.formula = facts->formula;
+    metric.period = event->threshold;
+    metric.scope = facts->scope;
+    metric.role = facts->role;
+    metric.basis = facts->basis;
+    metric.modes = facts->modes;
+    model_add_metric(planner->model, &metric);
+    free(whole_unit);
+}
+
+static enum counting_method proxy_method(const struct tally_event_facts *facts)
+{
+    if (facts->scope != TALLY_SCOPE_THREAD)
+        return METHOD_POOL;
+    return facts->role == TALLY_ROLE_CONTEXT_SWITCHES ? METHOD_SWITCHES
+           : facts->role == TALLY_ROLE_MIGRATIONS     ? METHOD_MIGRATIONS
+                                                      : METHOD_PROXY;
+}
+
+static int attrs_fetch(struct planned_event *event, int code)
+{
+    for (; event->attr_count < PLAN_PMUS_MAX; event->attr_count++) {
+        struct perf_event_attr *attr = &event->attrs[event->attr_count];
+        attr->size = sizeof *attr;
+        if (tally_event_attr(code, event->attr_count, attr) != PAPI_OK)
+            break;
+    }
+    return event->attr_count ? 0
+                             : message_error("cannot sample with %s: %s", event->name, tally_last_error());
+}
+
+/* The recorder has its own ways to sample CPU time, so it needs nothing of the library for that. */
+static const struct tally_event_facts clock_facts = {.unit = "ns",
+                                                     .scope = TALLY_SCOPE_THREAD,
+                                                     .role = TALLY_ROLE_CLOCK,
+                                                     .kind = TALLY_EVENT_SOFTWARE,
+                                                     .modes = PAPI_DOM_USER | PAPI_DOM_KERNEL};
+
+static int facts_find(const struct plan *plan, const char *name, int threshold, int *code,
+                      struct tally_event_facts *facts)
+{
+    *code = PAPI_NULL;
+    if (plan->clock == NONE && threshold != 0 &&
+        (strcmp(name, CLOCK) == 0 || strcmp(name, OTHER_CLOCK) == 0)) {
+        *facts = clock_facts;
+        return 0;
+    }
+    /* Context switches need no counter, so it is no matter that an ordinary user may not open one. */
+    if (PAPI_event_name_to_code(name, code) != PAPI_OK ||
+        tally_event_facts(PAPI_NULL, *code, facts) != PAPI_OK ||
+        (proxy_method(facts) != METHOD_SWITCHES && proxy_method(facts) != METHOD_MIGRATIONS &&
+         PAPI_query_event(*code) != PAPI_OK))
+        return message_error("cannot record %s: %s", name, cause_of_last_failure());
+    const char *unfit = why_unfit(facts);
+    return unfit ? message_error("%s %s", name, unfit) : 0;
 }
 
 static int event_add(struct planner *planner, const char *name, int threshold)
 {
-    struct recording_settings *settings = planner->settings;
+    struct plan *plan = planner->plan;
+    if (plan->count == PLAN_EVENTS_MAX)
+        return usage_error("at most %d events can be recorded, any added clock included", PLAN_EVENTS_MAX);
+    if (model_find_metric(planner->model, name) != NONE)
+        return message_error("cannot record %s beside the events before it: the name is taken", name);
     int code;
-    if (settings->event_count == RECORDING_EVENTS_MAX)
-        return usage_error("at most %d events can be recorded, any added clock included",
-                           RECORDING_EVENTS_MAX);
-    struct recording_event *event = &settings->events[settings->event_count];
-    if (strlen(name) >= sizeof event->name)
-        return usage_error("an event's name is longer than %zu characters", sizeof event->name - 1);
     struct tally_event_facts facts = {.size = sizeof facts};
-    if (PAPI_event_name_to_code(name, &code) != PAPI_OK || PAPI_query_event(code) != PAPI_OK ||
-        tally_event_facts(PAPI_NULL, code, &facts) != PAPI_OK)
-        return message_error("cannot record %s: %s", name, cause_of_last_failure());
-    const char *unfit = why_unfit(&facts);
-    if (unfit)
-        return message_error("%s %s", name, unfit);
+    const int status = facts_find(plan, name, threshold, &code, &facts);
+    if (status != 0)
+        return status;
 
-    snprintf(event->name, sizeof event->name, "%s", name);
-    event_describe(event, &facts);
-    planner->formulas[settings->event_count] = facts.formula ? xstrdup(facts.formula) : NULL;
-    if (threshold != 0 && !can_interrupt(code)) {
+    const bool is_clock = plan->clock == NONE && threshold != 0 && facts.role == TALLY_ROLE_CLOCK &&
+                          facts.scope == TALLY_SCOPE_THREAD && !facts.formula;
+    if (threshold != 0 && !is_clock && !can_interrupt(code)) {
         if (threshold != NOT_GIVEN && !planner->quiet)
             message_note("%s cannot interrupt the program, so it is sampled by proxy, with no threshold",
                          name);
@@ -142,25 +187,34 @@ static int event_add(struct planner *planner, const char *name, int threshold)
     if (facts.role == TALLY_ROLE_CLOCK && threshold > 0 && threshold < CLOCK_THRESHOLD_MIN)
         return usage_error("a clock's threshold is in nanoseconds, and must be at least %d",
                            CLOCK_THRESHOLD_MIN);
-    event->threshold = threshold == NOT_GIVEN ? usual_threshold(facts.role) : threshold;
-    if (event->scope == SCOPE_MACHINE && !planner->quiet)
+    if (facts.scope != TALLY_SCOPE_THREAD && !planner->quiet)
         message_note("%s counts the whole %s, other programs included", name, tally_scope_name(facts.scope));
-    planner->codes[settings->event_count++] = code;
-    return 0;
+
+    plan->clock = is_clock ? plan->count : plan->clock;
+    planner->codes[plan->count] = is_clock ? PAPI_NULL : code;
+    struct planned_event *event = &plan->events[plan->count++];
+    *event = (struct planned_event){
+        .name = xstrdup(name),
+        .method = threshold != 0 ? METHOD_SAMPLED : proxy_method(&facts),
+        .threshold = threshold == NOT_GIVEN ? usual_threshold(facts.role) : threshold,
+        .counters =
+            facts.kind == TALLY_EVENT_HARDWARE || facts.kind == TALLY_EVENT_MIXED ? facts.term_count : 0,
+    };
+    metric_add(planner, event, &facts);
+    if (is_clock)
+        event->attrs[event->attr_count++] =
+            (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_TASK_CLOCK};
+    return event->method == METHOD_SAMPLED && !is_clock ? attrs_fetch(event, code) : 0;
 }
 
-/* Defines NAME=FORMULA, here and for the sampler. */
-static int formula_define(struct recording_settings *settings, const char *word)
+static int formula_define(struct plan *plan, const char *word)
 {
     char *line = definition_load(word);
     if (!line)
         return EXIT_FAILURE;
-    const size_t used = strlen(settings->formulas), room = sizeof settings->formulas - used;
-    const bool fits = (size_t)snprintf(settings->formulas + used, room, "%s", line) < room;
+    text_append(&plan->formulas, "", line);
     free(line);
-    return fits
-               ? 0
-               : usage_error("the formulas are longer than %zu characters in all", sizeof settings->formulas);
+    return 0;
 }
 
 static int word_add(struct planner *planner, char *word)
@@ -178,7 +232,7 @@ static int word_add(struct planner *planner, char *word)
     if (strncasecmp(word, prefix, strlen(prefix)) == 0)
         word += strlen(prefix);
     char *defined = definition_name(word);
-    int status = defined ? formula_define(planner->settings, word) : 0;
+    int status = defined ? formula_define(planner->plan, word) : 0;
     status = status ? status : event_add(planner, defined ? defined : word, (int)threshold);
     free(defined);
     return status;
@@ -186,59 +240,97 @@ static int word_add(struct planner *planner, char *word)
 
 static int clock_add(struct planner *planner)
 {
-    struct recording_settings *settings = planner->settings;
-    const char *name = CLOCK;
-    for (uint32_t i = 0; i < settings->event_count; i++) {
-        if (settings->events[i].threshold > 0)
-            return 0;
-        struct tally_event_facts facts = {.size = sizeof facts};
-        if (tally_event_facts(PAPI_NULL, planner->codes[i], &facts) == PAPI_OK && facts.generic_name &&
-            strcmp(facts.generic_name, CLOCK) == 0)
-            name = "cpu-clock";
+    const bool is_taken = model_find_metric(planner->model, CLOCK) != NONE;
+    return event_add(planner, is_taken ? OTHER_CLOCK : CLOCK, NOT_GIVEN);
+}
+
+static int words_add(struct planner *planner, const struct event_list *words)
+{
+    const struct plan *plan = planner->plan;
+    bool wants_wall = false;
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < words->count; i++) {
+        if (strcmp(words->names[i], NAME_WALL) == 0)
+            wants_wall = true;
+        else
+            status = word_add(planner, words->names[i]);
     }
-    if (settings->event_count && !planner->quiet)
-        message_note("no event interrupts the program, so the clock %s is added to take the samples", name);
-    const int status = event_add(planner, name, NOT_GIVEN);
-    if (status == 0 && settings->events[settings->event_count - 1].threshold == 0)
-        return message_error("cannot sample with %s: %s", name, tally_last_error());
+    if (status != 0 || plan->clock != NONE || (!wants_wall && plan_uses(plan, METHOD_SAMPLED)))
+        return status;
+    status = clock_add(planner);
+    if (status == 0 && !wants_wall && !planner->quiet)
+        message_note("no event interrupts the program, so the clock %s is added to take the samples",
+                     plan->events[plan->clock].name);
     return status;
 }
 
-static int scope_try(const struct planner *planner, enum event_scope scope)
+static int defaults_add(struct planner *planner)
 {
-    const struct recording_settings *settings = planner->settings;
+    const int status = clock_add(planner);
+    if (status != 0 || PAPI_query_event(PAPI_TOT_CYC) != PAPI_OK || !can_interrupt(PAPI_TOT_CYC))
+        return status;
+    return event_add(planner, "PAPI_TOT_CYC", usual_threshold(TALLY_ROLE_CYCLES) * DEFAULT_CYCLES_SPARSENESS);
+}
+
+static int set_try(const struct planner *planner, bool of_machine)
+{
+    const struct plan *plan = planner->plan;
     const int set = trial_set_new();
     int status = 0;
-    for (uint32_t i = 0; status == 0 && i < settings->event_count; i++)
-        if (settings->events[i].scope == (int)scope && PAPI_add_event(set, planner->codes[i]) != PAPI_OK)
-            status = message_error("cannot record %s beside the events before it: %s",
-                                   settings->events[i].name, tally_last_error());
-    for (uint32_t i = 0; status == 0 && scope == SCOPE_THREAD && i < settings->event_count; i++)
-        if (settings->events[i].threshold > 0 &&
-            PAPI_overflow(set, planner->codes[i], INT_MAX, 0, on_trial_overflow) != PAPI_OK)
-            status = message_error("cannot sample with %s: %s", settings->events[i].name, tally_last_error());
+    for (uint32_t i = 0; status == 0 && i < plan->count; i++) {
+        const enum counting_method method = plan->events[i].method;
+        const bool belongs =
+            of_machine ? method == METHOD_POOL : method == METHOD_SAMPLED || method == METHOD_PROXY;
+        if (belongs && i != plan->clock && PAPI_add_event(set, planner->codes[i]) != PAPI_OK)
+            status = message_error("cannot record %s beside the events before it: %s", plan->events[i].name,
+                                   tally_last_error());
+    }
     trial_set_free(set);
     return status;
 }
 
-int plan_events(struct recording_settings *settings, const struct event_list *words, char **formulas,
-                bool quiet)
+int plan_events(struct plan *plan, struct model *model, const struct event_list *words, bool quiet)
 {
-    struct planner planner = {.settings = settings, .formulas = formulas, .quiet = quiet};
-    catalog_open();
-    const char *definitions = getenv("PAPI_USER_EVENTS_FILE");
-    if (!definitions || !realpath(definitions, settings->definitions))
-        *settings->definitions = '\0';
+    *plan = (struct plan){.clock = NONE, .wall = NONE};
+    struct planner planner = {.plan = plan, .model = model, .quiet = quiet};
+    struct metric samples = metric_plain(NAME_SAMPLES, "count"),
+                  wall = metric_plain(NAME_WALL, "nanoseconds");
+    samples.is_sample_count = true;
+    model->main_metric = model_add_metric(model, &samples) + 1;
 
-    int status = 0;
-    for (size_t i = 0; status == 0 && i < words->count; i++)
-        status = word_add(&planner, words->names[i]);
-    if (words->count == 0 && PAPI_query_event(PAPI_TOT_CYC) == PAPI_OK && can_interrupt(PAPI_TOT_CYC))
-        status = event_add(&planner, "PAPI_TOT_CYC", NOT_GIVEN);
-    status = status ? status : clock_add(&planner);
-    status = status ? status : scope_try(&planner, SCOPE_THREAD);
-    status = status ? status : scope_try(&planner, SCOPE_MACHINE);
+    catalog_open();
+    int status = words->count ? words_add(&planner, words) : defaults_add(&planner);
+    status = status ? status : set_try(&planner, false);
+    status = status ? status : set_try(&planner, true);
     /* Gives back the signals that the trials took, so that the command inherits what we did. */
     PAPI_shutdown();
+    if (plan->clock != NONE)
+        plan->wall = model_add_metric(model, &wall);
     return status;
+}
+
+void plan_free(struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->count; i++)
+        free(plan->events[i].name);
+    free(plan->formulas);
+}
+
+bool plan_uses(const struct plan *plan, enum counting_method method)
+{
+    for (uint32_t i = 0; i < plan->count; i++)
+        if (plan->events[i].method == method)
+            return true;
+    return false;
+}
+
+void plan_library_open(const struct plan *plan)
+{
+    static bool is_open;
+    if (is_open)
+        return;
+    is_open = true;
+    catalog_open();
+    if (plan->formulas)
+        tally_define_events(plan->formulas, "-e");
 }

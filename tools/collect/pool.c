@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,19 +18,24 @@
 
 enum { FEED_NS = 4000000, STANDBY_NS = 20000000, SILENCE_MAX_NS = 2000000000 };
 
-struct shared {
-    struct machine_pool pool;
+struct pool_file {
+    _Atomic uint64_t samples; /* since the last addition */
+    struct {
+        _Atomic int64_t unclaimed;
+        _Atomic int64_t share; /* the most that one sample takes, so that the first does not take all */
+    } events[PLAN_EVENTS_MAX];
     _Atomic uint64_t feeder; /* its token, or 0 */
     _Atomic long long fed;   /* when it last did; one that was killed is replaced */
 };
 
 struct pool {
-    const struct recording_settings *settings;
+    const struct plan *plan;
+    char *path;
     int fd;
-    struct shared *shared;
+    struct pool_file *shared;
     uint64_t token;
     int set; /* PAPI_NULL unless we are the feeder */
-    int64_t totals[RECORDING_EVENTS_MAX];
+    int64_t totals[PLAN_EVENTS_MAX];
     char *problem;
 };
 
@@ -47,25 +53,26 @@ static int file_join(const char *path)
             return -1;
         struct stat file;
         const bool alone = file_lock(fd, F_OFD_SETLK, F_WRLCK);
-        if ((alone && pwrite(fd, &(struct shared){0}, sizeof(struct shared), 0) != sizeof(struct shared)) ||
+        if ((alone &&
+             pwrite(fd, &(struct pool_file){0}, sizeof(struct pool_file), 0) != sizeof(struct pool_file)) ||
             !file_lock(fd, F_OFD_SETLKW, F_RDLCK) || fstat(fd, &file) != 0) {
             close(fd);
             return -1;
         }
         /* Otherwise the last member removed it as we came. */
-        if (file.st_nlink > 0 && file.st_size >= (off_t)sizeof(struct shared))
+        if (file.st_nlink > 0 && file.st_size >= (off_t)sizeof(struct pool_file))
             return fd;
         close(fd);
     }
 }
 
-bool pool_join(struct pool **joined, const char *folder, struct recording_settings *settings)
+bool pool_join(struct pool **joined, const char *folder, const struct plan *plan)
 {
     uint64_t hash = 0;
     bool needed = false;
-    for (uint32_t i = 0; i < settings->event_count; i++) {
-        needed |= settings->events[i].scope == SCOPE_MACHINE;
-        for (const char *c = settings->events[i].name; *c; c++)
+    for (uint32_t i = 0; i < plan->count; i++) {
+        needed |= plan->events[i].method == METHOD_POOL;
+        for (const char *c = plan->events[i].name; *c; c++)
             hash = (hash + *c + i) * 0x100000001b3u;
     }
     *joined = NULL;
@@ -73,21 +80,19 @@ bool pool_join(struct pool **joined, const char *folder, struct recording_settin
         return true;
     char host[72] = "";
     gethostname(host, sizeof host - 1);
-    snprintf(settings->pool, sizeof settings->pool, "%s/.pool-%s-%016llx", folder, host,
-             (unsigned long long)hash);
-    const int fd = file_join(settings->pool);
+    char *path = xasprintf("%s/.pool-%s-%016llx", folder, host, (unsigned long long)hash);
+    const int fd = file_join(path);
     void *shared =
-        fd < 0 ? MAP_FAILED : mmap(NULL, sizeof(struct shared), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        fd < 0 ? MAP_FAILED : mmap(NULL, sizeof(struct pool_file), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (shared == MAP_FAILED) {
-        message_error("cannot lock and map %s, which machine-wide events need: %s", settings->pool,
-                      strerror(errno));
+        message_error("cannot lock and map %s, which machine-wide events need: %s", path, strerror(errno));
+        free(path);
         return false;
     }
     struct pool *pool = *joined = xcalloc(1, sizeof *pool);
-    *pool =
-        (struct pool){settings, fd, shared, (uint64_t)launch_clock() << 22 | getpid(), PAPI_NULL, {0}, NULL};
-    catalog_open();
-    tally_define_events(settings->formulas, "-e");
+    *pool = (struct pool){plan,      path, fd,  shared, (uint64_t)launch_clock() << 22 | getpid(),
+                          PAPI_NULL, {0},  NULL};
+    plan_library_open(plan);
     return true;
 }
 
@@ -111,27 +116,27 @@ static void feeding_start(struct pool *pool)
     bool ok = true;
     pool->set = trial_set_new();
     memset(pool->totals, 0, sizeof pool->totals);
-    for (uint32_t i = 0; ok && i < pool->settings->event_count; i++)
-        if (pool->settings->events[i].scope == SCOPE_MACHINE)
-            ok = PAPI_add_named_event(pool->set, pool->settings->events[i].name) == PAPI_OK;
+    for (uint32_t i = 0; ok && i < pool->plan->count; i++)
+        if (pool->plan->events[i].method == METHOD_POOL)
+            ok = PAPI_add_named_event(pool->set, pool->plan->events[i].name) == PAPI_OK;
     if (!ok || PAPI_start(pool->set) != PAPI_OK)
         feeding_fail(pool);
 }
 
 static void counts_add(struct pool *pool)
 {
-    double readings[RECORDING_EVENTS_MAX], *reading = readings;
+    double readings[PLAN_EVENTS_MAX], *reading = readings;
     if (tally_read(pool->set, NULL, readings, NULL) != PAPI_OK) {
         feeding_fail(pool);
         return;
     }
-    struct machine_pool *shared = &pool->shared->pool;
+    struct pool_file *shared = pool->shared;
     /* The next interval will likely have as many samples as the last. */
     const int64_t samples = (int64_t)atomic_exchange(&shared->samples, 0);
-    for (uint32_t i = 0; i < pool->settings->event_count; i++) {
-        if (pool->settings->events[i].scope != SCOPE_MACHINE)
+    for (uint32_t i = 0; i < pool->plan->count; i++) {
+        if (pool->plan->events[i].method != METHOD_POOL)
             continue;
-        const int64_t total = llround(*reading++ * pool->settings->events[i].scale);
+        const int64_t total = llround(*reading++ * pool->plan->events[i].scale);
         const int64_t change = total - pool->totals[i];
         const int64_t unclaimed = atomic_fetch_add(&shared->events[i].unclaimed, change) + change;
         shared->events[i].share = unclaimed <= 0 ? 0
@@ -161,7 +166,25 @@ long long pool_feed(struct pool *pool)
     return now + FEED_NS;
 }
 
-char *pool_leave(struct pool *pool, double unclaimed[RECORDING_EVENTS_MAX])
+void pool_take(struct pool *pool, double values[PLAN_EVENTS_MAX])
+{
+    if (!pool)
+        return;
+    struct pool_file *shared = pool->shared;
+    shared->samples++;
+    for (uint32_t i = 0; i < pool->plan->count; i++) {
+        if (pool->plan->events[i].method != METHOD_POOL)
+            continue;
+        int64_t there = shared->events[i].unclaimed, taken;
+        do {
+            const int64_t share = shared->events[i].share;
+            taken = there < share ? there : share;
+        } while (!atomic_compare_exchange_weak(&shared->events[i].unclaimed, &there, there - taken));
+        values[i] = (double)taken;
+    }
+}
+
+char *pool_leave(struct pool *pool, double unclaimed[PLAN_EVENTS_MAX])
 {
     if (!pool)
         return NULL;
@@ -170,15 +193,16 @@ char *pool_leave(struct pool *pool, double unclaimed[RECORDING_EVENTS_MAX])
     feeding_stop(pool);
     /* Unlocked first, or two that leave together would each think that the other stays. */
     if (file_lock(pool->fd, F_OFD_SETLK, F_UNLCK) && file_lock(pool->fd, F_OFD_SETLK, F_WRLCK)) {
-        for (uint32_t i = 0; i < pool->settings->event_count; i++)
-            unclaimed[i] = (double)atomic_exchange(&pool->shared->pool.events[i].unclaimed, 0);
+        for (uint32_t i = 0; i < pool->plan->count; i++)
+            unclaimed[i] += (double)atomic_exchange(&pool->shared->events[i].unclaimed, 0);
         struct stat file;
         if (fstat(pool->fd, &file) == 0 && file.st_nlink > 0)
-            unlink(pool->settings->pool);
+            unlink(pool->path);
     }
     char *problem = pool->problem;
     munmap(pool->shared, sizeof *pool->shared);
     close(pool->fd);
+    free(pool->path);
     free(pool);
     return problem;
 }

@@ -1,22 +1,23 @@
-/* Feeding machine-wide events, such as energy, to the samplers.
+/* Sharing machine-wide events, such as energy, among the samples.
  *
- * If each thread read them itself, each would be charged the whole. So the `tally record`s that
- * write to one folder from one host share a machine_pool, and one at a time reads for them all. */
+ * If each recorder read them itself, each would be charged the whole. So those that write to one folder
+ * from one host share a pool of counts: one at a time adds to it, and the samples of all take from it. */
 #pragma once
 
-#include "formats/recording.h"
-
-#include <stdbool.h>
+#include "collect/plan.h"
 
 struct pool;
 
-/* Joins the pool for these events, and names it in `settings`. `*pool` is NULL if no event
- * needs one. False after a message. */
-bool pool_join(struct pool **pool, const char *folder, struct recording_settings *settings);
+/* Joins the pool for these events. `*pool` is NULL if no event needs one, which the other calls accept.
+ * False after a message. */
+bool pool_join(struct pool **pool, const char *folder, const struct plan *plan);
 
 /* Adds what has been counted, if it is our turn. Returns the launch_clock time for the next call. */
 long long pool_feed(struct pool *pool);
 
-/* The last to leave gets, in `unclaimed`, what no sample took. Returns why counts are missing, to
- * free, or NULL. */
-char *pool_leave(struct pool *pool, double unclaimed[RECORDING_EVENTS_MAX]);
+/* Fills in one sample's share of each machine-wide event. */
+void pool_take(struct pool *pool, double values[PLAN_EVENTS_MAX]);
+
+/* The last to leave has what no sample took added to `unclaimed`. Returns why counts are missing, to free, or
+ * NULL. */
+char *pool_leave(struct pool *pool, double unclaimed[PLAN_EVENTS_MAX]);

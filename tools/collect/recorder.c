@@ -1,186 +1,469 @@
 #include "collect/recorder.h"
 
-#include "collect/convert.h"
-#include "collect/plan.h"
-#include "collect/pool.h"
-#include "collect/program.h"
+#include "collect/profile_files.h"
+#include "collect/rings.h"
+#include "collect/ticks.h"
+#include "collect/tracker.h"
 #include "common/alloc.h"
 #include "common/escape.h"
+#include "common/executable.h"
 #include "common/launch.h"
 #include "common/message.h"
 #include "common/number.h"
 #include "common/output.h"
-#include "formats/files.h"
-#include "formats/pprof.h"
-#include "os/launcher.h"
+#include "common/text.h"
+#include "common/threads.h"
+#include "model/notes.h"
+#include "model/units.h"
+#include "symbols/elfutils.h"
+#include "symbols/kernel_symbols.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <math.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
+#include <sys/param.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
-struct recording {
-    const char *folder;
-    char **command;
-    bool quiet;
-    char *absolute_folder, *journals;
-    struct recording_settings settings;
-    struct remainder remainder;
+enum {
+    /* In nanoseconds, on average. It varies, so that looks do not fall in step with a program's own timer. */
+    ROUND_INTERVAL = 8000000,
+    /* Looks are spaced out so that they take at most one part in this many of the running threads' time. */
+    LOOK_COST_DIVISOR = 60,
+    LOOK_THREADS_COUNTED = 16,
+    OUTLIVING_NAMED = 4,
 };
 
-/* A name for the sampler that LD_PRELOAD can hold. Free it. NULL after a message. */
-static char *sampler_find(void)
+/* A gap in the profile is worth a note from this share on. */
+#define NOTEWORTHY 0.05
+
+struct recorder {
+    const struct record_request *request;
+    struct profile_folder folder;
+    struct plan plan;
+    struct model model;
+    struct sample_table table;
+    struct tracker tracker;
+    struct rings *rings; /* NULL where there is no perf_event */
+    struct ticks *ticks;
+    struct pool *pool;
+    struct launch launch;
+    bool has_sampler;
+};
+
+/* Taking in what has happened */
+
+static void observations_take(struct recorder *recorder, int64_t now)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    char *wanted =
-        xasprintf("%.*s/" SAMPLER_FROM_TOOL, self ? (int)(strrchr(self, '/') - self) : 0, self ? self : "");
-    char *path = realpath(wanted, NULL);
-    if (!path)
-        message_error("cannot find the sampler, %s: %s", wanted, strerror(errno));
-    free(self);
-    free(wanted);
-    /* The loader splits the variable at spaces and colons, expands dollars, and has no quoting. */
-    if (path && strpbrk(path, " :$")) {
-        const int fd = open(path, O_RDONLY | O_CLOEXEC);
-        free(path);
-        path = xasprintf("/proc/%d/fd/%d", getpid(), fd);
+    struct observation tick, seen;
+    if (recorder->rings)
+        rings_gather(recorder->rings, now);
+    ticks_gather(recorder->ticks, now);
+    for (bool has_tick = true; has_tick;) {
+        has_tick = ticks_next(recorder->ticks, &tick);
+        while (recorder->rings && rings_next(recorder->rings, has_tick ? tick.time : now, &seen))
+            tracker_observe(&recorder->tracker, &seen);
+        if (has_tick)
+            tracker_observe(&recorder->tracker, &tick);
     }
-    return path;
+    proxies_charge(recorder->tracker.proxies);
 }
 
-static bool environment_prepare(const struct recording *recording)
+static int64_t own_cpu_time(void)
 {
-    char *sampler = sampler_find();
-    if (!sampler)
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+/* Returns when to look next. */
+static int64_t threads_look(struct recorder *recorder, int64_t now)
+{
+    struct wait_ledger *waits = &recorder->tracker.waits;
+    const int64_t before = own_cpu_time();
+    const size_t running = tracker_look(&recorder->tracker, now);
+    const int64_t affordable =
+        (own_cpu_time() - before) * LOOK_COST_DIVISOR / (int64_t)MIN(MAX(running, 1), LOOK_THREADS_COUNTED);
+    /* The first look at a program is dear, since it reads the unwind tables. So the interval moves slowly. */
+    waits->interval += (MIN(MAX(affordable, ROUND_INTERVAL), 3 * waits->interval) - waits->interval) / 4;
+    const uint64_t chance = (uint64_t)now * 0x9e3779b97f4a7c15u >> 32;
+    return now + waits->interval / 2 + (int64_t)(chance % (uint64_t)waits->interval);
+}
+
+static bool is_over(struct recorder *recorder, bool has_signal)
+{
+    const struct record_request *request = recorder->request;
+    if (request->pid && !process_find(&recorder->tracker.tasks, request->pid))
+        return true;
+    return has_signal &&
+           (request->command ? launch_wait_unreaped(&recorder->launch, 0) : launch_watch(request->pid, 0));
+}
+
+static void run_follow(struct recorder *recorder)
+{
+    sigset_t awaited;
+    launch_awaited_signals(&awaited);
+    struct pollfd sources[] = {
+        {.fd = signalfd(-1, &awaited, SFD_CLOEXEC), .events = POLLIN},
+        {.fd = recorder->rings ? rings_descriptor(recorder->rings) : -1, .events = POLLIN}};
+    int64_t now = launch_clock(), next_look = now + ROUND_INTERVAL / 4, next_feed = pool_feed(recorder->pool);
+    recorder->tracker.waits.interval = ROUND_INTERVAL;
+    do {
+        int64_t wait = MIN(next_look - now, 2 * ROUND_INTERVAL);
+        if (next_feed != LAUNCH_FOREVER)
+            wait = MIN(wait, next_feed - now);
+        ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = MAX(wait, 0)}, NULL);
+        now = launch_clock();
+        observations_take(recorder, now);
+        if (now >= next_look)
+            next_look = threads_look(recorder, now);
+        if (next_feed != LAUNCH_FOREVER && now >= next_feed)
+            next_feed = pool_feed(recorder->pool);
+        sample_table_tend(&recorder->table, now);
+    } while (!is_over(recorder, sources[0].revents || sources[0].fd < 0));
+    if (sources[0].fd >= 0)
+        close(sources[0].fd);
+}
+
+/* Starting */
+
+/* Since Linux 6.12, a thread that asks for short turns gets the CPU sooner when it wakes, and no more of it.
+ * That keeps the rings from filling up on a busy machine. */
+static void short_turns_ask(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 && attributes.policy == 0) {
+        attributes.runtime = 500000;
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+static bool sources_open(struct recorder *recorder, struct ring_abilities *abilities)
+{
+    const struct plan *plan = &recorder->plan;
+    if (!pool_join(&recorder->pool, recorder->folder.path, plan))
         return false;
-    /* The user's own come first, as they did before. */
-    const char *others = getenv("LD_PRELOAD");
-    char *preload = others && *others ? xasprintf("%s:%s", others, sampler) : xstrdup(sampler);
-    if (setenv("LD_PRELOAD", preload, true) != 0 ||
-        setenv(RECORDING_VARIABLE, recording->journals, true) != 0)
-        must_have(NULL);
-    free(preload);
-    free(sampler);
+    recorder->rings = rings_open(plan, plan_uses(plan, METHOD_PROXY), abilities);
+    const int error = errno;
+    const char *why = error == ENOMEM ? "this user may lock no more memory; raise `ulimit -l`"
+                                      : "perf_event is not available; see 'tally doctor'";
+    for (uint32_t i = 0; !recorder->rings && i < plan->count; i++) {
+        const enum counting_method method = plan->events[i].method;
+        if (method != METHOD_PROXY && method != METHOD_POOL && i != plan->clock)
+            return !message_error("cannot record %s: %s", plan->events[i].name, why);
+    }
+    if (!abilities->has_samples && plan->clock != NONE) {
+        recorder->model.metrics[1 + plan->clock].period = -1;
+        model_note(&recorder->model, "CPU time was sampled by timer, at the kernel's tick, since %s.",
+                   recorder->rings || error == ENOMEM ? "too little memory may be locked"
+                                                      : "perf_event is not available");
+    }
+    ticks_want(recorder->ticks, !abilities->has_samples, !abilities->has_kernel);
     return true;
 }
 
-/* Other ranks may be making it at the same moment. */
-static bool folder_make(const char *folder)
+static bool watch_failed(const struct recorder *recorder, const char *event, int error)
 {
-    char *path = xstrdup(folder);
-    for (char *slash = path + 1; (slash = strchr(slash, '/')); *slash++ = '/') {
-        *slash = '\0';
-        mkdir(path, 0777);
-    }
-    free(path);
-    return mkdir(folder, 0777) == 0 || errno == EEXIST;
+    const pid_t pid = recorder->request->pid;
+    if (pid && !event && (error == EACCES || error == EPERM))
+        return !message_error("cannot attach to process %d: only root, or a user who may trace it, can", pid);
+    return !message_error("cannot sample %s%s: %s", event ? "with " : "the program", event ? event : "",
+                          strerror(error));
 }
 
-static bool folders_prepare(struct recording *recording)
+/* A thread that starts meanwhile inherits the events of the one that made it, and the records tell of it. */
+static bool process_attach(struct recorder *recorder, pid_t pid)
 {
-    struct stat folder;
-    if (folder_make(recording->folder) && (recording->absolute_folder = realpath(recording->folder, NULL)) &&
-        stat(recording->folder, &folder) == 0) {
-        recording->journals = xasprintf("%s/" RECORDING_PREFIX "XXXXXX", recording->absolute_folder);
-        if (mkdtemp(recording->journals)) {
-            chmod(recording->journals, folder.st_mode & (S_ISGID | 0755));
-            return true;
+    struct tracker *tracker = &recorder->tracker;
+    for (bool has_found = true; has_found;) {
+        pid_t *tids = NULL;
+        const size_t count = threads_list(pid, &tids);
+        int error = 0;
+        const char *event = NULL;
+        has_found = false;
+        for (size_t i = 0; (!error || error == ESRCH) && i < count; i++) {
+            observations_take(recorder, launch_clock());
+            if (thread_find(&tracker->tasks, tids[i]))
+                continue;
+            error = recorder->rings ? rings_watch(recorder->rings, tids[i], false, &event) : 0;
+            if (!error)
+                tracker_add_running(tracker, pid, tids[i], launch_clock());
+            has_found |= !error;
         }
+        free(tids);
+        if (error && error != ESRCH)
+            return watch_failed(recorder, event, error);
     }
-    message_error("cannot write to %s: %s", recording->folder, strerror(errno));
+    return tracker->tasks.process_count > 0 || !message_error("there is no process %d", pid);
+}
+
+static bool command_watch(struct recorder *recorder)
+{
+    const char *event, *program = recorder->request->command[0], *why = executable_why_uncounted(program);
+    const int error = recorder->rings ? rings_watch(recorder->rings, recorder->launch.pid, true, &event) : 0;
+    if (error)
+        return watch_failed(recorder, event, error);
+    if (why)
+        model_note(&recorder->model,
+                   "The kernel hides %s from profilers, since %s. Profile a plain copy, or run as its owner.",
+                   program, why);
+    tracker_add_command(&recorder->tracker, recorder->launch.pid, basename(program));
+    return true;
+}
+
+/* Ending */
+
+static void outliving_note(struct recorder *recorder)
+{
+    const struct task_set *tasks = &recorder->tracker.tasks;
+    struct hashset named = HASHSET_OF_WHOLE(int32_t);
+    char *names = NULL;
+    for (size_t i = 0; i < tasks->thread_count; i++) {
+        const struct traced_process *process = tasks->threads[i]->process;
+        const uint32_t next = named.count;
+        if (!thread_is_alive(tasks->threads[i]->tid) || hashset_add(&named, &process->pid) != next ||
+            next > OUTLIVING_NAMED)
+            continue;
+        char *name =
+            next == OUTLIVING_NAMED
+                ? xstrdup("and others")
+                : xasprintf("%s (process %d)", text_of(tasks->model, process->command), process->pid);
+        text_append(&names, ", ", name);
+        free(name);
+    }
+    if (names)
+        model_note(&recorder->model,
+                   "The command left %s running, which is profiled only up to the command's end.", names);
+    free(names);
+    hashset_free(&named);
+}
+
+static void gaps_note(struct recorder *recorder, const double times[PLAN_EVENTS_MAX], double cpu_time)
+{
+    const struct plan *plan = &recorder->plan;
+    const struct tracker *tracker = &recorder->tracker;
+    struct model *model = &recorder->model;
+    const char *why = elfutils_open();
+    if (why)
+        model_note(model, "Call paths need elfutils' libdw: %s", why);
+    if (tracker->has_lost_history)
+        model_note(model,
+                   "The kernel dropped records of context switches, so some time may be in the wrong state.");
+    for (uint32_t i = 0; i < plan->count; i++)
+        if (plan->events[i].method == METHOD_SAMPLED && plan->events[i].counters &&
+            times[i] < (1 - NOTEWORTHY) * cpu_time)
+            model_note(model, "%s had a counter for only %.0f%% of the time, so its total is too low.",
+                       plan->events[i].name, 100 * times[i] / cpu_time);
+    if (plan->clock == NONE)
+        return;
+    const double *totals = recorder->table.totals;
+    if ((double)tracker->cpu.unplaced_kernel > MAX(2 * NOTEWORTHY * totals[1 + plan->clock], 1e8))
+        model_note(model, "%s in the kernel is on no call path, and is shown as " NAME_KERNEL ". %s",
+                   unit_amount((double)tracker->cpu.unplaced_kernel, "ns").text,
+                   !kernel_ticks_are_harmless()
+                       ? "On this kernel, only root can place it without harm to the program."
+                       : "Only root can place it in a static, sandboxed or already running program.");
+    if (!tracker->cpu.has_samples && !recorder->has_sampler)
+        model_note(model, "The timer runs only in a command that is linked with this machine's C library, so "
+                          "the CPU time has no call paths.");
+    if ((double)tracker->waits.refused > NOTEWORTHY * totals[plan->wall])
+        model_note(model, "Waits are shown as " NAME_WAITING
+                          ", with no call path, where this user may not trace the process.");
+}
+
+/* What the kernel counted for the whole run, beyond what the threads were charged. */
+static void remainders_charge(struct recorder *recorder, const double totals[PLAN_EVENTS_MAX], int64_t now)
+{
+    const struct plan *plan = &recorder->plan;
+    struct sample_table *table = &recorder->table;
+    double values[PLAN_VALUES_MAX] = {0};
+    bool any = false;
+    for (uint32_t i = 0; i < plan->count; i++)
+        any |= (values[1 + i] = fmax(round(totals[i] - table->totals[1 + i]), 0)) > 0;
+    if (plan->clock != NONE)
+        values[plan->wall] = values[1 + plan->clock];
+    if (any)
+        sample_table_add(table,
+                         &(struct charge){model_named_context(table->model, NONE, NAME_UNSAMPLED),
+                                          {recorder->tracker.first_track.process, -1},
+                                          STATE_RUNNING,
+                                          table->origin,
+                                          now},
+                         values);
+}
+
+static double usage_time(const struct rusage *usage)
+{
+    return 1e9 * (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
+           1e3 * (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
+}
+
+static void accounts_close(struct recorder *recorder, bool has_run)
+{
+    const struct plan *plan = &recorder->plan;
+    struct tracker *tracker = &recorder->tracker;
+    double totals[PLAN_EVENTS_MAX] = {0}, times[PLAN_EVENTS_MAX] = {0}, watched_time = 0;
+    const int64_t now = launch_clock();
+    if (recorder->rings)
+        watched_time = rings_stop(recorder->rings, totals, times);
+    observations_take(recorder, now);
+    if (!recorder->rings)
+        tracker_look(tracker, now);
+    if (!recorder->request->pid)
+        outliving_note(recorder);
+    while (tracker->tasks.thread_count > 0)
+        tracker_end_thread(tracker, tracker->tasks.threads[0], now);
+    cpu_ledger_finish(&tracker->cpu);
+    proxies_close(tracker->proxies, totals);
+
+    for (uint32_t i = 0; i < plan->count; i++) {
+        if (plan->events[i].method == METHOD_SAMPLED)
+            totals[i] *= plan->events[i].scale;
+        if (plan->events[i].method == METHOD_POOL)
+            totals[i] = recorder->table.totals[1 + i];
+    }
+    char *problem = pool_leave(recorder->pool, totals);
+    if (problem)
+        model_note(&recorder->model, "%s", problem);
+    free(problem);
+    if (!has_run)
+        return;
+    /* The kernel's account also has the time that each process took to exit, when it can no longer be
+     * watched. */
+    if (!recorder->request->pid)
+        launch_reap(&recorder->launch);
+    if (plan->clock != NONE)
+        totals[plan->clock] = usage_time(&recorder->launch.usage);
+    remainders_charge(recorder, totals, now);
+    gaps_note(recorder, times, watched_time);
+    sample_table_finish(&recorder->table, now);
+}
+
+static void outcome_print(struct recorder *recorder, const char *folder)
+{
+    struct model *model = &recorder->model;
+    const double samples = recorder->table.totals[0];
+    const uint32_t processes = recorder->tracker.tasks.process_count;
+    /* Thousands of ranks would all say the same. */
+    if (recorder->folder.job.rank > 0 && folder == recorder->folder.name)
+        return;
+    model_note_figures(model);
+    for (uint32_t i = 0; i < model->notes.count; i++)
+        message_note("%s", note_at(model, i));
+    char *next = escape_command((char *const[]){"tally", "report", (char *)folder, NULL});
+    fprintf(stderr, "%s: %s sample%s from %s process%s%s. Next: %s\n", message_tool(),
+            number_fixed(samples, 0).text, samples == 1 ? "" : "s", number_integer(processes).text,
+            processes == 1 ? "" : "es", recorder->folder.job.rank == 0 ? " of rank 0" : "", next);
+    free(next);
+    if (samples == 0 && recorder->plan.clock == NONE)
+        message_note("no thread reached the threshold; run for longer, or lower it with -e EVENT@THRESHOLD");
+}
+
+/* False if the profile is not where it was asked for. */
+static bool profile_save(struct recorder *recorder)
+{
+    const struct profile_folder *folder = &recorder->folder;
+    kernel_symbolize(&recorder->model);
+    /* The command may have removed the folder. */
+    if (output_make_folder(folder->path) && profile_files_write(&recorder->model, folder, folder->path)) {
+        unlink(recorder->table.journal_path);
+        outcome_print(recorder, folder->name);
+        return true;
+    }
+    const char *temporary = getenv("TMPDIR");
+    char *spare = xasprintf("%s/tally-profile-XXXXXX", temporary && *temporary ? temporary : "/tmp");
+    if (mkdtemp(spare) && profile_files_write(&recorder->model, folder, spare)) {
+        message_note("the profile is in %s instead", spare);
+        outcome_print(recorder, spare);
+    } else {
+        rmdir(spare);
+        message_note("what could be written during the run stays in %s, where 'tally report' finds it",
+                     folder->name);
+    }
+    free(spare);
     return false;
 }
 
-static bool settings_write(const struct recording *recording)
+/* Returns an exit status of our own, or 0. */
+static int run_record(struct recorder *recorder)
 {
-    struct output output;
-    char *programs = xasprintf("%s/" RECORDING_PROGRAMS, recording->journals);
-    char *settings = xasprintf("%s/" RECORDING_SETTINGS, recording->journals);
-    bool written = output_open(&output, programs, NULL) && output_commit(&output) &&
-                   output_open(&output, settings, NULL);
-    if (written) {
-        fwrite(&recording->settings, sizeof recording->settings, 1, output.file);
-        written = output_commit(&output);
+    const struct record_request *request = recorder->request;
+    struct ring_abilities abilities;
+    struct launch *launch = &recorder->launch;
+    if (!sources_open(recorder, &abilities)) {
+        free(pool_leave(recorder->pool, (double[PLAN_EVENTS_MAX]){0}));
+        if (request->command)
+            launch_cancel(launch);
+        return EXIT_FAILURE;
     }
-    free(programs);
-    free(settings);
-    return written;
-}
+    sample_table_init(&recorder->table, &recorder->model, profile_folder_journal(&recorder->folder));
+    struct tracker *tracker = &recorder->tracker;
+    tracker_init(tracker, &recorder->plan, &recorder->table, recorder->pool, recorder->folder.job.rank);
+    tracker->cpu.has_history = recorder->rings != NULL;
+    tracker->cpu.has_samples = abilities.has_samples;
+    tracker->cpu.has_kernel_samples = abilities.has_kernel;
 
-static void earlier_profiles_note(const char *folder)
-{
-    struct file_list earlier = {0};
-    files_list(&earlier, folder, "", PROFILE_SUFFIX);
-    if (earlier.count)
-        message_note(
-            "%s already holds profiles, which a report will merge with these; -o names another folder",
-            folder);
-    file_list_free(&earlier);
-}
-
-static void outcome_print(const struct recording *recording, const struct conversion *outcome)
-{
-    char *next = escape_command((char *const[]){"tally", "report", (char *)recording->folder, NULL});
-    fprintf(stderr, "%s: %s sample%s from %s process%s%s. Next: %s\n", message_tool(),
-            number_fixed(outcome->samples, 0).text, outcome->samples == 1 ? "" : "s",
-            number_integer((long long)outcome->processes).text, outcome->processes == 1 ? "" : "es",
-            launcher_job().rank == 0 ? " of rank 0" : "", next);
-    free(next);
-    if (outcome->samples == 0)
-        message_note("no thread reached the threshold in its own code; run for longer, or lower it with -e "
-                     "EVENT@THRESHOLD");
-}
-
-/* Returns an exit status of our own, or 0 with the command's wait status in `ended`. */
-static int command_record(struct recording *recording, int *ended)
-{
-    struct pool *pool = NULL;
-    struct launch launch = {0};
-    int status = EXIT_FAILURE;
-    const bool fit = program_check(recording->command[0]);
-    if (pool_join(&pool, recording->absolute_folder, &recording->settings) && settings_write(recording) &&
-        environment_prepare(recording) && launch_hold(&launch, recording->command, NULL)) {
-        long long next = pool_feed(pool);
-        status = launch_release(&launch);
-        while (status == 0 && !launch_wait(&launch, next))
-            next = pool_feed(pool);
-    }
-    recording->remainder.problem = pool_leave(pool, recording->remainder.unclaimed);
-    const struct conversion outcome =
-        journals_convert(recording->journals, recording->folder, &recording->remainder);
+    int status =
+        (request->pid ? process_attach(recorder, request->pid) : command_watch(recorder)) ? 0 : EXIT_FAILURE;
+    if (request->command && status == 0)
+        status = launch_release(launch);
+    else if (request->command)
+        launch_cancel(launch);
+    if (status == 0)
+        run_follow(recorder);
+    accounts_close(recorder, status == 0);
+    ticks_close(recorder->ticks);
+    rings_close(recorder->rings);
+    recorder->ticks = NULL;
     if (status != 0)
-        return status;
-
-    if (outcome.processes == 0 && !outcome.failed && fit)
-        message_error("no profile was written, because the sampler did not start in %s",
-                      recording->command[0]);
-    else if (outcome.processes > 0 && !recording->quiet)
-        outcome_print(recording, &outcome);
-    *ended = launch.status;
-    return launch.status == 0 && (outcome.failed || outcome.processes == 0) ? EXIT_FAILURE : 0;
+        unlink(recorder->table.journal_path);
+    const bool is_saved = status == 0 && profile_save(recorder);
+    /* Beside -p, the command only sets the length of the run. */
+    if (status == 0 && request->pid && request->command && !launch_wait(launch, 0)) {
+        kill(launch->pid, SIGTERM);
+        launch_wait(launch, LAUNCH_FOREVER);
+        launch->status = 0;
+    }
+    task_set_free(&tracker->tasks);
+    sample_table_free(&recorder->table);
+    return status ? status : !is_saved && launch->status == 0 ? EXIT_FAILURE : 0;
 }
 
-int record(char **command, const struct event_list *events, const char *folder, int *ended)
+int record(const struct record_request *request, int *ended)
 {
-    const struct job job = launcher_job();
-    /* Thousands of ranks would all say the same. */
-    struct recording recording = {.folder = folder,
-                                  .command = command,
-                                  .quiet = job.rank > 0,
-                                  .settings.version = RECORDING_VERSION,
-                                  .remainder.ranks = job.size};
-    int status = plan_events(&recording.settings, events, recording.remainder.formulas, recording.quiet);
+    struct recorder recorder = {.request = request};
+    model_init(&recorder.model, MODEL_PROFILE);
+    int status = plan_events(&recorder.plan, &recorder.model, request->events, launcher_job().rank > 0);
+    if (status == 0 && request->pid && !process_is_alive(request->pid))
+        status = message_error("there is no process %d", request->pid);
+    if (status == 0 && !profile_folder_open(&recorder.folder, request->folder))
+        status = EXIT_FAILURE;
+    if (status == 0 && !request->pid && recorder.plan.clock != NONE)
+        recorder.has_sampler = (recorder.ticks = ticks_open(request->command[0])) != NULL;
+    launch_hold_signals();
+    if (status == 0 && request->command && !launch_hold(&recorder.launch, request->command, NULL))
+        status = EXIT_FAILURE;
     if (status == 0) {
-        if (!recording.quiet)
-            earlier_profiles_note(folder);
-        status = folders_prepare(&recording) ? command_record(&recording, ended) : EXIT_FAILURE;
+        /* Only now, so that the command does not inherit them. */
+        descriptor_limit_raise();
+        short_turns_ask();
+        recorder.model.expected_ranks = recorder.folder.job.size;
+        status = run_record(&recorder);
     }
-    for (size_t i = 0; i < RECORDING_EVENTS_MAX; i++)
-        free(recording.remainder.formulas[i]);
-    free(recording.remainder.problem);
-    free(recording.absolute_folder);
-    free(recording.journals);
+    *ended = recorder.launch.status;
+    ticks_close(recorder.ticks);
+    profile_folder_free(&recorder.folder);
+    plan_free(&recorder.plan);
+    model_free(&recorder.model);
     return status;
 }

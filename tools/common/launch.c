@@ -59,6 +59,20 @@ void launch_hold_signals(void)
     sigprocmask(SIG_BLOCK, &blocked, &signals.original_mask);
 }
 
+void launch_awaited_signals(sigset_t *set)
+{
+    *set = signals.awaited;
+}
+
+void descriptor_limit_raise(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
 static struct timespec time_until(long long deadline)
 {
     long long left = deadline - launch_clock();

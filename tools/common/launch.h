@@ -4,6 +4,7 @@
 #ifndef TOOL_LAUNCH_H
 #define TOOL_LAUNCH_H
 
+#include <signal.h>
 #include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/types.h>
@@ -47,6 +48,13 @@ bool launch_watch(pid_t pid, long long deadline);
 
 /* Outlive the four signals from now on, rather than from the first launch or watch. */
 void launch_hold_signals(void);
+
+/* Those signals and SIGCHLD, for a caller that polls a signalfd and then calls one of the above. */
+void launch_awaited_signals(sigset_t *set);
+
+/* For a tool that opens descriptors for each thread. Call it once the command is held, which then keeps the
+ * old limit. */
+void descriptor_limit_raise(void);
 
 /* Ends as the command did, given its wait status: returns its exit status, or flushes all
  * streams and dies of its signal. Call it last. */

@@ -35,6 +35,7 @@ void files_list(struct file_list *list, const char *folder, const char *prefix, 
 void files_list_profiles(struct file_list *list, const char *folder)
 {
     files_list(list, folder, "", PROFILE_SUFFIX);
+    files_list(list, folder, RECORDING_PREFIX, JOURNAL_SUFFIX);
     struct file_list recordings = {0};
     files_list(&recordings, folder, RECORDING_PREFIX, "");
     for (size_t i = 0; i < recordings.count; i++)

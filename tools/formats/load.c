@@ -3,7 +3,6 @@
 #include "common/alloc.h"
 #include "formats/files.h"
 #include "formats/input.h"
-#include "formats/journal.h"
 #include "formats/pprof.h"
 #include "formats/recording.h"
 #include "formats/region_journal.h"
@@ -60,7 +59,7 @@ static const char *profile_read(struct model *model, gzFile file)
     size_t size;
     const char *problem = input_read_all(file, &bytes, &size);
     if (!problem)
-        problem = (strncmp(bytes, JOURNAL_MAGIC, strlen(JOURNAL_MAGIC)) == 0 ? journal_read : pprof_read)(
+        problem = (strncmp(bytes, JOURNAL_MAGIC, strlen(JOURNAL_MAGIC)) == 0 ? recording_read : pprof_read)(
             model, (uint8_t *)bytes, size);
     free(bytes);
     return problem;

@@ -229,12 +229,21 @@ static uint32_t process_add(struct pprof_reader *reader, const struct process *p
     return reader->model->process_count - reader->processes.count + number;
 }
 
+static enum thread_state state_named(const char *name)
+{
+    enum thread_state state = STATE_COUNT - 1;
+    while (state != STATE_UNKNOWN && strcmp(name, thread_state_name(state)) != 0)
+        state--;
+    return state;
+}
+
 static void sample_read(struct pprof_reader *reader, const Pprof__Sample *sample, struct process process)
 {
     struct model *model = reader->model;
     int32_t thread = -1;
     long long start = -1, end = -1;
     name_t thread_name = 0;
+    enum thread_state state = STATE_UNKNOWN;
     for (size_t i = 0; i < sample->n_labels; i++) {
         const char *key = string_at(reader, sample->labels[i]->key_name);
         const name_t value = reader->names[sample->labels[i]->value_name];
@@ -250,6 +259,8 @@ static void sample_read(struct pprof_reader *reader, const Pprof__Sample *sample
             process.command = value;
         else if (strcmp(key, "thread_name") == 0)
             thread_name = value;
+        else if (strcmp(key, "state") == 0)
+            state = state_named(text_of(model, value));
         else if (strcmp(key, "start_ns") == 0 || strcmp(key, "end_ns") == 0)
             *(*key == 's' ? &start : &end) = number_in(text_of(model, value), INT64_MAX);
     }
@@ -263,10 +274,10 @@ static void sample_read(struct pprof_reader *reader, const Pprof__Sample *sample
     const struct track track = {process_add(reader, &process), thread};
     if (thread_name)
         model_name_thread(model, track, text_of(model, thread_name));
-    model_add_sample(
-        model,
-        (struct sample){context, track, start >= 0 && end > start ? model_slice(model, start, end) : 0},
-        values);
+    model_add_sample(model,
+                     (struct sample){context, track,
+                                     start >= 0 && end > start ? model_slice(model, start, end) : 0, state},
+                     values);
 }
 
 static void troubles_read(struct pprof_reader *reader)

@@ -214,7 +214,7 @@ static void code_write(struct pprof_writer *writer)
 }
 
 struct sample_labels {
-    Pprof__Label items[8], *pointers[8];
+    Pprof__Label items[9], *pointers[9];
     size_t count;
 };
 
@@ -246,6 +246,8 @@ static void labels_fill(struct pprof_writer *writer, struct sample_labels *label
         label_add(writer, labels, "rank", string_printed(writer, "%d", process->rank));
     if (*thread_name)
         label_add(writer, labels, "thread_name", string_printed(writer, "%s", thread_name));
+    if (sample->state)
+        label_add(writer, labels, "state", string_printed(writer, "%s", thread_state_name(sample->state)));
     if (sample->slice) {
         label_add(writer, labels, "start_ns", string_printed(writer, "%lld", (long long)slice->start));
         label_add(writer, labels, "end_ns", string_printed(writer, "%lld", (long long)slice->end));
@@ -283,7 +285,7 @@ static void samples_write(struct pprof_writer *writer)
     struct sample_labels labels;
     for (size_t i = 0; i < model->sample_count; i++) {
         const struct sample *sample = &model->samples[i];
-        if (i == 0 || sample->slice != sample[-1].slice ||
+        if (i == 0 || sample->slice != sample[-1].slice || sample->state != sample[-1].state ||
             memcmp(&sample->track, &sample[-1].track, sizeof sample->track) != 0)
             labels_fill(writer, &labels, sample);
         sample_write(writer, sample->context, values_of(model, i), &labels);

@@ -95,7 +95,8 @@ static void regions_sample(struct model *model)
         }
     }
     for (uint32_t context = 0; context < model->summary_count; context++)
-        model_add_sample(model, (struct sample){context, {0, -1}, 0}, values + (size_t)context * width);
+        model_add_sample(model, (struct sample){.context = context, .track = {0, -1}},
+                         values + (size_t)context * width);
     free(values);
 }
 

@@ -266,6 +266,12 @@ const char *model_thread_name(const struct model *model, struct track track)
                    number == NONE ? 0 : ((const struct thread_name *)model->thread_names.items)[number].name);
 }
 
+const char *thread_state_name(enum thread_state state)
+{
+    static const char *const names[STATE_COUNT] = {"", "user", "kernel", "running", "ready", "waiting"};
+    return names[state];
+}
+
 void model_add_sample(struct model *model, struct sample sample, const double *values)
 {
     const size_t count = model->sample_count++, size = model->metric_count * sizeof *values;

@@ -20,6 +20,9 @@ enum { METRICS_MAX = 1024, CONTEXTS_MAX = 500000, NOTES_MAX = 100 };
 #define NAME_INCOMPLETE "[incomplete]"
 #define NAME_TOO_DEEP   "[too deep]"
 #define NAME_UNSAMPLED  "[unsampled]"
+#define NAME_KERNEL     "[kernel]"
+#define NAME_WAITING    "[waiting]"
+#define NAME_READY      "[ready to run]"
 
 /* The metric that counts a profile's samples. */
 #define NAME_SAMPLES "samples"
@@ -85,11 +88,23 @@ struct thread_name {
     name_t name;
 };
 
+/* What a thread was doing. STATE_RUNNING is CPU time whose mode no sample showed. */
+enum thread_state {
+    STATE_UNKNOWN,
+    STATE_USER,
+    STATE_KERNEL,
+    STATE_RUNNING,
+    STATE_READY, /* it could have run, and waited for a CPU */
+    STATE_WAITING,
+    STATE_COUNT
+};
+
 /* In a profile, a track's thread is its id, or 0 for several short-lived ones. */
 struct sample {
     uint32_t context;
     struct track track;
     uint32_t slice;
+    enum thread_state state;
 };
 
 /* What `tally stat` ran or watched. */
@@ -175,6 +190,9 @@ uint32_t model_slice(struct model *model, int64_t start, int64_t end);
 /* The last name given stands. A thread with none has the empty name. */
 void model_name_thread(struct model *model, struct track track, const char *name);
 const char *model_thread_name(const struct model *model, struct track track);
+
+/* "user", "kernel" and so on, as files hold them. STATE_UNKNOWN has the empty name. */
+const char *thread_state_name(enum thread_state state);
 
 void model_add_sample(struct model *model, struct sample sample, const double *values);
 void model_note_start(struct model *model, int64_t started);

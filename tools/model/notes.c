@@ -85,8 +85,7 @@ void model_note_figures(struct model *model)
                               ? 100 * model->lost_samples / (model->lost_samples + model_sampled(model, 0))
                               : 0;
     if (missed >= MISSED_PERCENT)
-        model_note(model, "%.0f%% of the samples fell due in the kernel or were lost, and are in no total.",
-                   missed);
+        model_note(model, "%.0f%% of the samples were missed, and are on no call path.", missed);
     if (model->terminated)
         model_note(model, "SIGTERM ended %ld of the processes.", model->terminated);
     if (model->running)

@@ -17,7 +17,9 @@
     X(dwarf_ranges) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_haspc)                            \
     X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_getsrc_die)         \
     X(dwarf_linesrc) X(dwarf_lineno) X(dwarf_getsrcfiles) X(dwarf_filesrc)                                   \
-    X(dwarf_formref_die) X(dwarf_diecu) X(dwarf_dieoffset) X(dwarf_srclang) X(dwarf_cu_die)
+    X(dwarf_formref_die) X(dwarf_diecu) X(dwarf_dieoffset) X(dwarf_srclang) X(dwarf_cu_die)                  \
+    X(elf_memory) X(dwarf_begin_elf) X(dwarf_getcfi) X(dwarf_getcfi_elf) X(dwarf_cfi_end)                    \
+    X(dwarf_cfi_addrframe) X(dwarf_frame_info) X(dwarf_frame_cfa) X(dwarf_frame_register)
 /* clang-format on */
 
 extern struct elfutils {

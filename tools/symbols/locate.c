@@ -51,6 +51,13 @@ bool locate_add_folder(const char *folder)
     return true;
 }
 
+void locate_add_descriptor(int fd, const struct file_identity *identity)
+{
+    listed = array_grow(listed, listed_count, sizeof *listed);
+    listed[listed_count++] = (struct file_identity){
+        xasprintf("/proc/self/fd/%d", fd), xstrdup(identity->build_id), identity->size, identity->time};
+}
+
 bool locate_folders_have(const struct file_identity *identity)
 {
     for (size_t i = 0; i < listed_count; i++)

@@ -14,6 +14,9 @@ struct file_identity {
  * read. */
 bool locate_add_folder(const char *folder);
 
+/* Adds a file that the caller keeps open, and that may be gone from its place. The identity is copied. */
+void locate_add_descriptor(int fd, const struct file_identity *identity);
+
 /* Whether those folders have the file or its debugging information. */
 bool locate_folders_have(const struct file_identity *identity);
 

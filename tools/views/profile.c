@@ -14,7 +14,7 @@ enum { COMMANDS_SHOWN = 4, FUNCTIONS_SHOWN = 8 };
 
 struct census {
     struct hashset commands, processes, threads;
-    bool has_more_threads;
+    bool has_more_threads, has_more_processes;
 };
 
 /* A process that ran several programs is still one. */
@@ -25,9 +25,10 @@ static struct census census_take(const struct model *model)
         int32_t pid, thread;
     };
     struct census census = {HASHSET_OF_WHOLE(name_t), HASHSET_OF(struct thread_key, thread),
-                            HASHSET_OF_WHOLE(struct thread_key), false};
+                            HASHSET_OF_WHOLE(struct thread_key), false, false};
     for (const struct process *process = model->processes; process < model->processes + model->process_count;
          process++) {
+        census.has_more_processes |= process->pid == 0;
         if (process->pid >= 0) {
             hashset_add(&census.commands, &process->command);
             hashset_add(&census.processes, &(struct thread_key){process->host, process->pid, 0});
@@ -69,12 +70,55 @@ static char *title_of(const struct report *report)
     if (title) {
         title_append(&title, census.has_more_threads ? ": samples from over " : ": samples from ",
                      label_count(census.threads.count, "thread", "threads"));
-        title_append(&title, " in ", label_count(census.processes.count, "process", "processes"));
+        title_append(&title, census.has_more_processes ? " in over " : " in ",
+                     label_count(census.processes.count, "process", "processes"));
         if (model->hosts.count > 1)
             title_append(&title, " on ", label_count(model->hosts.count, "host", "hosts"));
     }
     census_free(&census);
     return title ? title : xstrdup(report->source);
+}
+
+/* Nanoseconds of `wall` in each state. False if the profile does not know the states. */
+static bool states_sum(const struct model *model, double times[STATE_COUNT])
+{
+    const uint32_t wall = model_find_metric(model, NAME_WALL);
+    bool any = false;
+    for (size_t i = 0; wall != NONE && i < model->sample_count; i++) {
+        times[model->samples[i].state] += values_of(model, i)[wall];
+        any |= model->samples[i].state != STATE_UNKNOWN;
+    }
+    return any;
+}
+
+static void states_show(const struct model *model, struct document *document)
+{
+    static const struct {
+        enum thread_state state;
+        const char *name, *meaning;
+    } rows[] = {{STATE_USER, "user", "running the program's own code and its libraries"},
+                {STATE_KERNEL, "kernel", "running in system calls and page faults"},
+                {STATE_RUNNING, "unsampled", "running where no sample fell, in either mode"},
+                {STATE_READY, "ready", "waiting for a CPU"},
+                {STATE_WAITING, "waiting", "asleep, or blocked on a lock, a child or I/O"}};
+    double times[STATE_COUNT] = {0};
+    if (!states_sum(model, times))
+        return;
+    const uint32_t wall = model_find_metric(model, NAME_WALL);
+    const double whole = model_sampled(model, wall);
+    struct table *const table = table_new("rrll");
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        const double time = times[rows[i].state];
+        if (time == 0 && (rows[i].state == STATE_RUNNING || rows[i].state == STATE_READY))
+            continue;
+        table_row(table);
+        table_cell(table, "%s", label_value(model, wall, time).text);
+        table_cell(table, "%.1f%%", whole > 0 ? 100 * time / whole : 0);
+        table_cell(table, "%s", rows[i].name);
+        table_cell(table, "%s", rows[i].meaning);
+        table_style(table, STYLE_DIM);
+    }
+    document_table(document, table, 2);
 }
 
 static void totals_show(const struct report *report, struct document *document)
@@ -87,7 +131,9 @@ static void totals_show(const struct report *report, struct document *document)
         table_row(table);
         table_cell(table, "%s", label_value(model, i, total_of(report->calls, 0)[i]).text);
         table_cell(table, "%s", metric->name);
-        if (metric->period > 0)
+        if (i == model_find_metric(model, NAME_WALL))
+            table_cell(table, "the elapsed time of all the threads; -e wall shows where they waited");
+        else if (metric->period > 0)
             table_cell(table, "sampled every %s%s", label_value(model, i, metric->period).text, modes);
         else if (metric_is_of_host(metric))
             table_cell(table, "by proxy; the whole %s's, other programs included",
@@ -102,7 +148,7 @@ static void totals_show(const struct report *report, struct document *document)
         table_row(table);
         table_cell(table, "%s", number_fixed(model->lost_samples, 0).text);
         table_cell(table, "samples missed");
-        table_cell(table, "they fell due in the kernel, or were lost");
+        table_cell(table, "they are on no call path");
         table_style(table, STYLE_DIM);
     }
     document_table(document, table, 2);
@@ -185,6 +231,7 @@ void profile_document(const struct report *report, struct document *document)
 {
     struct balance balance;
     document_title(document, title_of(report));
+    states_show(report->model, document);
     totals_show(report, document);
     balance_find(&balance, report->calls);
     /* A page works the balance out again for each event and range. */
@@ -201,6 +248,13 @@ void profile_json(const struct report *report, json_t *head)
     json_set(head, "threads", json_integer(census.threads.count));
     census_free(&census);
     json_set(head, "missed_samples", json_exact(model->lost_samples));
+    double times[STATE_COUNT] = {0};
+    if (states_sum(model, times)) {
+        json_t *const states = json_object();
+        for (enum thread_state state = STATE_USER; state < STATE_COUNT; state++)
+            json_set(states, thread_state_name(state), json_exact(times[state]));
+        json_set(head, "states_ns", states);
+    }
     struct balance balance;
     balance_find(&balance, report->calls);
     json_t *const rows = json_array();

@@ -129,4 +129,5 @@ const struct component perf_event_component = {
     .linger = perf_counters_linger,
     .reads_freely = perf_counters_read_freely,
     .interrupts = perf_counters_interrupts,
+    .sampling_attr = perf_sampling_attr,
 };

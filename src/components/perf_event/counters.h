@@ -75,6 +75,7 @@ int perf_counters_create(const struct target *target, counters_t **counters);
 int perf_counters_add(counters_t *counters, const struct counter_request *request);
 void perf_counters_destroy(counters_t *counters, bool forked);
 int perf_counters_interrupts(counters_t *counters, int channel, struct interrupt *sources, int room);
+bool perf_sampling_attr(const struct native *native, int domain, int index, struct perf_event_attr *attr);
 
 void perf_counters_prepare(counters_t *counters, bool sampled);
 int perf_counters_start(counters_t *counters);

@@ -421,6 +421,20 @@ int perf_counters_interrupts(counters_t *counters, int channel, struct interrupt
     return count;
 }
 
+bool perf_sampling_attr(const struct native *native, int domain, int index, struct perf_event_attr *attr)
+{
+    const struct perf_encoding *const encoding = native->encoding;
+    if (index >= encoding->lane_count)
+        return false;
+    const struct perf_lane *const lane = &encoding->lanes[index];
+    const struct counter_request request = {.native = native, .period = 1};
+    *attr = attr_build(&(struct perf_counters){.target.domain = domain},
+                       &(struct placement){.request = &request, .encoding = encoding, .pmu = lane_pmu(lane)},
+                       lane);
+    attr->sample_period = attr->sample_type = attr->wakeup_events = 0;
+    return true;
+}
+
 void perf_counters_destroy(counters_t *counters, bool forked)
 {
     struct perf_counters *const self = counters;

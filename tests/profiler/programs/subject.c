@@ -200,11 +200,11 @@ static void scene_alternate_stack(char **arguments)
     munmap(alternate_stack_use(SIZE), SIZE);
     work(SHORT);
 
-    /* As Go does, whose other stacks have no room for a signal. */
+    /* One that is in use stays untouched. */
     const char *memory = alternate_stack_use(SIZE);
     handle_on_stack(SIGURG, on_any_signal, 0);
     work(SHORT);
-    CHECK(memcmp(memory, memory + 1, SIZE - 1) != 0);
+    CHECK(memcmp(memory, memory + 1, SIZE - 1) == 0);
 
     handle_on_stack(SIGUSR1, on_signal_jump, SA_NODEFER);
     if (!setjmp(landing))

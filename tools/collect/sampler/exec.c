@@ -1,207 +1,214 @@
-/* Following the program through exec, even with an environment of its own making.
- * These run in children of vfork too, so they allocate only on the stack. */
-#include "libc.h"
-#include "sampler.h"
-#include "signals.h"
-#include "thread.h"
+/* Passing the sampler on to the programs that this one runs, where they can take it.
+ * These calls may be made in the child of a vfork, so they allocate only on the stack. */
+#include "collect/sampler/program.h"
+#include "collect/sampler/sampler.h"
 
+#include <alloca.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
+#include <paths.h>
+#include <spawn.h>
 #include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
+#include <unistd.h>
 
 #define PRELOAD "LD_PRELOAD="
 
-struct launch {
-    enum { BY_PATH, BY_SEARCH, BY_DESCRIPTOR, BY_FOLDER, SPAWN_BY_PATH, SPAWN_BY_SEARCH } way;
-    const char *program;
-    char *const *arguments;
-    int fd;
-    pid_t *pid;
-    const posix_spawn_file_actions_t *actions;
-    const posix_spawnattr_t *attributes;
-    int flags;
-};
+/* Past these, the copy of the environment might not fit on a small stack. */
+enum { VARIABLES_MAX = 1024, PRELOAD_MAX = 2048 };
 
-/* Lists the program, so that `tally record` can say if it is one that cannot be profiled. */
-static void program_note(const struct launch *launch)
+static struct {
+    __typeof__(&execve) execve, execvpe;
+    __typeof__(&posix_spawn) spawn, spawnp;
+} libc;
+
+/* dlsym takes a lock, which the child of a fork may find taken. */
+__attribute__((constructor)) static void libc_find(void)
 {
-    const size_t folder_length = strlen(sampler.folder);
-    char list[folder_length + sizeof "/" RECORDING_PROGRAMS], entry[PATH_MAX];
-    memcpy(mempcpy(list, sampler.folder, folder_length), "/" RECORDING_PROGRAMS,
-           sizeof "/" RECORDING_PROGRAMS);
-    const bool searched =
-        (launch->way == BY_SEARCH || launch->way == SPAWN_BY_SEARCH) && !strchr(launch->program, '/');
-    long start = searched || *launch->program == '/' ? 0 : syscall(SYS_getcwd, entry, sizeof entry);
-    const size_t size = strlen(launch->program) + 1;
-    if (start < 0 || start + size > sizeof entry)
+    if (libc.spawnp)
         return;
-    if (start)
-        entry[start - 1] = '/';
-    memcpy(entry + start, launch->program, size);
-    const long fd = syscall(SYS_openat, AT_FDCWD, list, O_WRONLY | O_APPEND | O_CLOEXEC);
-    if (fd >= 0) {
-        syscall(SYS_write, fd, entry, start + size);
-        syscall(SYS_close, fd);
-    }
+    libc.execve = NEXT(execve);
+    libc.execvpe = NEXT(execvpe);
+    libc.spawn = NEXT(posix_spawn);
+    libc.spawnp = NEXT(posix_spawnp);
 }
 
-static int launch_as_is(const struct launch *launch, char *const *environment)
+static const char *variable_value(char *const *environment, const char *start)
 {
-    switch (launch->way) {
-    case BY_PATH:
-        return libc()->execve(launch->program, launch->arguments, environment);
-    case BY_SEARCH:
-        return libc()->execvpe(launch->program, launch->arguments, environment);
-    case BY_DESCRIPTOR:
-        return libc()->fexecve(launch->fd, launch->arguments, environment);
-    case BY_FOLDER:
-        return (int)syscall(SYS_execveat, launch->fd, launch->program, launch->arguments, environment,
-                            launch->flags);
-    default:
-        return (launch->way == SPAWN_BY_PATH ? libc()->posix_spawn : libc()->posix_spawnp)(
-            launch->pid, launch->program, launch->actions, launch->attributes, launch->arguments,
-            environment);
-    }
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, start, strlen(start)) == 0)
+            return *environment + strlen(start);
+    return NULL;
 }
 
-static int launch_sampled(const struct launch *launch, char *const *environment)
+static bool may_pass_on(const char *program, bool searches, char *const *environment)
 {
-    if (launch->program && (launch->way != BY_FOLDER || launch->fd == AT_FDCWD || *launch->program == '/'))
-        program_note(launch);
-    if (launch->way >= SPAWN_BY_PATH || !sampler_in_own_process())
-        return launch_as_is(launch, environment);
-    /* A sample that arrived after the exec would find no handler. The next sampler unblocks it. */
-    thread_settle();
-    signals_hold_samples(true);
-    const int result = launch_as_is(launch, environment), error = errno;
-    signals_hold_samples(false);
+    const char *const others = variable_value(environment, PRELOAD), *const path =
+                                                                         variable_value(environ, "PATH=");
+    const int error = errno;
+    /* Another `tally record` has its own sampler. After a change of user or of root, ours may be out of
+     * reach, and the loader would complain. With two user ids, it would leave ours in the environment. */
+    const bool may = sampler_is_active() && program && !variable_value(environment, SAMPLER_VARIABLE "=") &&
+                     !(others && (strlen(others) > PRELOAD_MAX || strstr(others, "san."))) &&
+                     getuid() == geteuid() && getgid() == getegid() && access(sampler.library, R_OK) == 0 &&
+                     program_takes_sampler(program,
+                                           !searches ? NULL
+                                           : path    ? path
+                                                     : _PATH_DEFPATH,
+                                           sampler.mailbox->loader);
     errno = error;
-    return result;
+    return may;
 }
 
-static bool starts_with(const char *text, const char *start)
+/* The bytes that environment_extend needs, or 0 if the environment is to stay as it is. */
+static size_t extension_size(const char *program, bool searches, char *const *environment)
 {
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
-static int launch_program(struct launch launch, char *const *environment)
-{
-    if (!sampler.variable)
-        return launch_as_is(&launch, environment);
     size_t count = 0;
-    const char *others = "";
-    bool recording = false;
-    for (; environment && environment[count]; count++) {
-        recording |= starts_with(environment[count], RECORDING_VARIABLE "=");
-        if (starts_with(environment[count], PRELOAD))
-            others = environment[count] + strlen(PRELOAD);
-    }
-    const bool preloaded = strstr(others, sampler.library);
-    if (recording && preloaded)
-        return launch_sampled(&launch, environment);
+    libc_find();
+    while (environment && environment[count])
+        count++;
+    if (count > VARIABLES_MAX || !may_pass_on(program, searches, environment))
+        return 0;
+    const char *const others = variable_value(environment, PRELOAD);
+    return (count + 3) * sizeof(char *) + sizeof PRELOAD + (others ? strlen(others) + 1 : 0) +
+           strlen(sampler.library);
+}
 
-    char preload[sizeof PRELOAD + strlen(others) + 1 + strlen(sampler.library)];
-    char *end = stpcpy(stpcpy(preload, PRELOAD), others);
-    if (!preloaded)
-        stpcpy(stpcpy(end, *others ? ":" : ""), sampler.library);
-    char *changed[count + 3], **next = changed;
-    for (size_t i = 0; i < count; i++)
-        if (!starts_with(environment[i], PRELOAD))
-            *next++ = environment[i];
-    *next++ = preload;
-    if (!recording)
-        *next++ = (char *)sampler.variable;
-    *next = NULL;
-    return launch_sampled(&launch, changed);
+static char *const *environment_extend(char *const *environment, char **room)
+{
+    const char *const others = variable_value(environment, PRELOAD);
+    size_t count = 0;
+    for (; environment && *environment; environment++)
+        if (strncmp(*environment, PRELOAD, strlen(PRELOAD)) != 0)
+            room[count++] = *environment;
+    char *const preload = (char *)(room + count + 3), *end = stpcpy(preload, PRELOAD);
+    if (others)
+        end = stpcpy(stpcpy(end, others), ":");
+    stpcpy(end, sampler.library);
+    room[count] = preload;
+    room[count + 1] = sampler.setting;
+    room[count + 2] = NULL;
+    return room;
+}
+
+static int program_exec(const char *program, bool searches, char *const *argv, char *const *environment)
+{
+    const size_t size = extension_size(program, searches, environment);
+    if (size)
+        environment = environment_extend(environment, alloca(size));
+    return (searches ? libc.execvpe : libc.execve)(program, argv, environment);
 }
 
 INTERPOSED int execve(const char *path, char *const argv[], char *const envp[])
 {
-    return launch_program((struct launch){.way = BY_PATH, .program = path, .arguments = argv}, envp);
+    return program_exec(path, false, argv, envp);
+}
+
+INTERPOSED int execv(const char *path, char *const argv[])
+{
+    return program_exec(path, false, argv, environ);
 }
 
 INTERPOSED int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    return launch_program((struct launch){.way = BY_SEARCH, .program = file, .arguments = argv}, envp);
-}
-
-INTERPOSED int fexecve(int fd, char *const argv[], char *const envp[])
-{
-    return launch_program((struct launch){.way = BY_DESCRIPTOR, .fd = fd, .arguments = argv}, envp);
-}
-
-#if __GLIBC_PREREQ(2, 34)
-
-INTERPOSED int execveat(int fd, const char *path, char *const argv[], char *const envp[], int flags)
-{
-    return launch_program(
-        (struct launch){.way = BY_FOLDER, .program = path, .arguments = argv, .fd = fd, .flags = flags},
-        envp);
-}
-
-#endif
-
-INTERPOSED int execv(const char *path, char *const argv[])
-{
-    return execve(path, argv, environ);
+    return program_exec(file, true, argv, envp);
 }
 
 INTERPOSED int execvp(const char *file, char *const argv[])
 {
-    return execvpe(file, argv, environ);
+    return program_exec(file, true, argv, environ);
 }
 
-static int launch_listed(struct launch launch, const char *first, va_list rest, bool environment_follows)
+static int list_exec(const char *program, bool searches, bool has_environment, const char *first,
+                     va_list list)
 {
-    va_list counting;
-    va_copy(counting, rest);
-    size_t count = 0;
-    for (const char *argument = first; argument; argument = va_arg(counting, const char *))
+    size_t count = 1;
+    va_list copy;
+    va_copy(copy, list);
+    while (first && va_arg(copy, char *))
         count++;
-    va_end(counting);
-    char *arguments[count + 1];
-    arguments[0] = (char *)first;
-    for (size_t i = 1; i <= count; i++)
-        arguments[i] = va_arg(rest, char *);
-    launch.arguments = arguments;
-    return launch_program(launch, environment_follows ? va_arg(rest, char **) : environ);
+    va_end(copy);
+    char *argv[count + 1];
+    argv[0] = (char *)first;
+    for (size_t i = 1; first && i <= count; i++)
+        argv[i] = va_arg(list, char *);
+    return program_exec(program, searches, argv, has_environment ? va_arg(list, char **) : environ);
 }
 
-#define LISTED_EXEC(name, target, how, environment_follows)                                                  \
-    INTERPOSED int name(const char *(target), const char *arg, ...)                                          \
+#define LIST_EXEC(name, program, searches, has_environment)                                                  \
+    INTERPOSED int name(const char *program, const char *arg, ...)                                           \
     {                                                                                                        \
-        va_list rest;                                                                                        \
-        va_start(rest, arg);                                                                                 \
-        const int result = launch_listed((struct launch){.way = (how), .program = (target)}, arg, rest,      \
-                                         environment_follows);                                               \
-        va_end(rest);                                                                                        \
+        va_list list;                                                                                        \
+        va_start(list, arg);                                                                                 \
+        const int result = list_exec(program, searches, has_environment, arg, list);                         \
+        va_end(list);                                                                                        \
         return result;                                                                                       \
     }
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+LIST_EXEC(execl, path, false, false)
+LIST_EXEC(execle, path, false, true)
+LIST_EXEC(execlp, file, true, false)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-LISTED_EXEC(execl, path, BY_PATH, false)
-LISTED_EXEC(execle, path, BY_PATH, true)
-LISTED_EXEC(execlp, file, BY_SEARCH, false)
+static int program_spawn(pid_t *pid, const char *program, bool searches,
+                         const posix_spawn_file_actions_t *actions, const posix_spawnattr_t *attributes,
+                         char *const *argv, char *const *environment)
+{
+    const size_t size = extension_size(program, searches, environment);
+    if (size)
+        environment = environment_extend(environment, alloca(size));
+    return (searches ? libc.spawnp : libc.spawn)(pid, program, actions, attributes, argv, environment);
+}
 
 INTERPOSED int posix_spawn(pid_t *pid, const char *path, const posix_spawn_file_actions_t *file_actions,
                            const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
-    return launch_program((struct launch){SPAWN_BY_PATH, path, argv, -1, pid, file_actions, attrp, 0}, envp);
+    return program_spawn(pid, path, false, file_actions, attrp, argv, envp);
 }
 
 INTERPOSED int posix_spawnp(pid_t *pid, const char *file, const posix_spawn_file_actions_t *file_actions,
                             const posix_spawnattr_t *attrp, char *const argv[], char *const envp[])
 {
-    return launch_program((struct launch){SPAWN_BY_SEARCH, file, argv, -1, pid, file_actions, attrp, 0},
-                          envp);
+    return program_spawn(pid, file, true, file_actions, attrp, argv, envp);
 }
 
-/* Not about exec, but the other way for a program to end with no destructors. */
-INTERPOSED void _exit(int status)
+/* system and popen start their shell from inside the C library. So that shell is told to replace itself with
+ * one that has the sampler. Free the result, which is NULL if the command is to run as it is. */
+static char *command_extend(const char *command)
 {
-    thread_settle();
-    for (;;)
-        syscall(SYS_exit_group, status);
+    enum { COMMAND_MAX = 16 << 10 };
+    if (!command || strlen(command) > COMMAND_MAX || !may_pass_on(_PATH_BSHELL, false, environ) ||
+        strchr(sampler.library, '\''))
+        return NULL;
+    char *const text = malloc(4 * strlen(command) + sizeof sampler + 128);
+    if (!text)
+        return NULL;
+    char *end = text + sprintf(text,
+                               "export %s " PRELOAD "\"${LD_PRELOAD:+$LD_PRELOAD:}\"'%s'; exec " _PATH_BSHELL
+                               " -c -- '",
+                               sampler.setting, sampler.library);
+    for (; *command; command++) {
+        if (*command == '\'')
+            end = stpcpy(end, "'\\'");
+        *end++ = *command;
+    }
+    stpcpy(end, "' sh");
+    return text;
+}
+
+INTERPOSED int system(const char *command)
+{
+    char *const extended = command_extend(command);
+    const int status = NEXT(system)(extended ? extended : command);
+    free(extended);
+    return status;
+}
+
+INTERPOSED FILE *popen(const char *command, const char *modes)
+{
+    char *const extended = command_extend(command);
+    FILE *const stream = NEXT(popen)(extended ? extended : command, modes);
+    free(extended);
+    return stream;
 }

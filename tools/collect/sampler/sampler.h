@@ -1,26 +1,36 @@
-/* The call-path sampler that `tally record` preloads: its life in one process. */
+/* The library that `tally record` preloads, for what cannot be seen from outside a program.
+ *
+ * An ordinary user gets no perf samples in kernel mode, and none from a thread that ends before its first
+ * period. A timer on each thread's CPU time has neither gap: at each of the kernel's ticks it signals the
+ * thread that was running, on its way back to user mode. The handler copies the registers and the stack into
+ * the recorder's mailbox, and does nothing else.
+ *
+ * Wherever that could harm the program, the sampler stands down, and the recorder does without it. */
 #pragma once
 
-#include "formats/recording.h"
+#include "collect/sampler/mailbox.h"
 
-#include <stdbool.h>
+#include <dlfcn.h>
+
+#define INTERPOSED __attribute__((visibility("default")))
+
+/* The function that ours stands in front of. */
+#define NEXT(name)                                                                                           \
+    __extension__({                                                                                          \
+        static void *_Atomic next;                                                                           \
+        (__typeof__(&name))(next ? next : (next = dlsym(RTLD_NEXT, #name)));                                 \
+    })
 
 struct sampler {
-    const char *variable; /* RECORDING_VARIABLE=folder, or NULL outside a recording */
-    const char *folder;
-    const char *library; /* this one's path */
-    struct recording_settings settings;
-    int codes[RECORDING_EVENTS_MAX]; /* of the events that threads count */
-    struct machine_pool *pool;
+    struct mailbox *mailbox; /* NULL if the sampler does nothing in this program */
+    atomic_bool has_stopped; /* for good: the program may make no system call but its own */
+    char library[512];       /* our name in LD_PRELOAD */
+    char setting[64];        /* SAMPLER_VARIABLE, with its value */
 };
 
-/* Constant once sampler_start has returned. */
 extern struct sampler sampler;
 
-/* Sets up on the first call, which another library's constructor may make before ours runs.
- * Returns sampler_in_own_process(). */
-bool sampler_start(void);
-
-/* Whether this process is being sampled. False in a child of vfork or clone, which has its
- * parent's journal but none of its own. */
-bool sampler_in_own_process(void);
+static inline bool sampler_is_active(void)
+{
+    return sampler.mailbox && !sampler.has_stopped && !sampler.mailbox->is_closed;
+}

@@ -1,0 +1,165 @@
+#include "collect/cpu_time.h"
+
+#include "collect/sampler/mailbox.h"
+
+#include <sys/param.h>
+
+/* Ticks come by chance, so a backlog is kept for them up to about this size. */
+enum { BACKLOG_KEPT = YOUNG_THREAD_TIME, LEFTOVER_KEPT = 4 * YOUNG_THREAD_TIME };
+
+/* Of many threads that each live for less than a tick, a few are hit by one. Those stand for the rest. */
+struct leftover {
+    uint64_t command;
+    struct backlog backlog;
+    struct track track; /* of the last to add to it */
+    int64_t time;
+};
+
+void cpu_ledger_init(struct cpu_ledger *ledger, struct task_set *tasks)
+{
+    *ledger = (struct cpu_ledger){.tasks = tasks, .leftovers = HASHSET_OF(struct leftover, backlog)};
+}
+
+static struct leftover *leftover_of(struct cpu_ledger *ledger, const struct traced_thread *thread)
+{
+    const uint32_t number =
+        hashset_add(&ledger->leftovers, &(struct leftover){.command = thread->process->command});
+    return (struct leftover *)ledger->leftovers.items + number;
+}
+
+static int64_t period_of(const struct cpu_ledger *ledger)
+{
+    return ledger->tasks->plan->events[ledger->tasks->plan->clock].threshold;
+}
+
+static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
+                          int64_t amount)
+{
+    struct task_set *tasks = ledger->tasks;
+    double values[PLAN_VALUES_MAX] = {1};
+    values[1 + tasks->plan->clock] = values[tasks->plan->wall] = (double)amount;
+    sample_table_add(tasks->table,
+                     &(struct charge){sighting.context, thread_track(tasks, thread), sighting.state,
+                                      sighting.time - amount, sighting.time},
+                     values);
+    thread->running.amount -= amount;
+    if (thread->ready.amount > 0)
+        backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
+                       sighting_named(tasks, sighting.user_context, NAME_READY, STATE_READY, sighting.time));
+    thread->last_context = sighting.user_context;
+}
+
+/* Each CPU has its own event, and each of those may be up to a period short of its next sample. */
+static int64_t unfinished_periods(const struct cpu_ledger *ledger, const struct traced_thread *thread)
+{
+    return ledger->has_samples ? __builtin_popcountll(thread->cpus) * period_of(ledger) : 0;
+}
+
+/* A sample that falls due in the kernel is dropped, unless this user may see the kernel. */
+static void missed_charge(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t amount,
+                          int64_t time)
+{
+    const bool is_kernel = ledger->has_samples && !ledger->has_kernel_samples && !ledger->was_throttled;
+    if (amount <= 0)
+        return;
+    ledger->unplaced_kernel += is_kernel ? amount : 0;
+    backlog_charge(ledger->tasks, thread, &thread->running, amount,
+                   sighting_named(ledger->tasks, NONE, is_kernel ? NAME_KERNEL : NAME_UNSAMPLED,
+                                  is_kernel ? STATE_KERNEL : STATE_RUNNING, time));
+}
+
+/* The thread has been in user mode, so any tick that its backlog was waiting for has come. */
+static void backlog_trim(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t time)
+{
+    missed_charge(ledger, thread, thread->running.amount - BACKLOG_KEPT - unfinished_periods(ledger, thread),
+                  time);
+}
+
+void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting)
+{
+    thread->last_tick_length = 0;
+    sample_charge(ledger, thread, sighting, period_of(ledger));
+    backlog_trim(ledger, thread, sighting.time);
+}
+
+static bool tick_charge(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
+                        int64_t length)
+{
+    /* A little more than its length, so that a backlog which chance has let grow is worked off. */
+    int64_t amount = MIN(thread->running.amount, length + length / 4);
+    if (thread->cpu_time < YOUNG_THREAD_TIME && amount < length) {
+        /* With no history, most short threads are never seen, so a tick is taken on trust. */
+        struct backlog *others = &leftover_of(ledger, thread)->backlog;
+        const int64_t borrowed =
+            ledger->has_history ? MAX(MIN(others->amount, length - amount), 0) : length - amount;
+        if (ledger->has_history) {
+            others->amount -= borrowed;
+            thread->running.amount += borrowed;
+        }
+        amount += borrowed;
+    }
+    if (amount <= 0 || length <= 0)
+        return false;
+    sample_charge(ledger, thread, sighting, amount);
+    return true;
+}
+
+bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t context,
+                   const struct observation *tick)
+{
+    const int64_t user = tick->tick.user, system = tick->tick.system;
+    const struct sighting sighting = {context, context, system > user ? STATE_KERNEL : STATE_USER,
+                                      tick->time};
+    bool is_charged = false;
+    if (!ledger->has_samples) {
+        is_charged =
+            tick_charge(ledger, thread, (struct sighting){context, context, STATE_USER, tick->time}, user);
+        is_charged |= tick_charge(ledger, thread,
+                                  (struct sighting){context, context, STATE_KERNEL, tick->time}, system);
+    } else if (system > user && !ledger->has_kernel_samples) {
+        is_charged = tick_charge(ledger, thread, sighting, system);
+    } else {
+        thread->last_tick = sighting;
+        thread->last_tick_length = user + system;
+    }
+    backlog_trim(ledger, thread, tick->time);
+    return is_charged;
+}
+
+void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint64_t count, int64_t time)
+{
+    backlog_charge(ledger->tasks, thread, &thread->running, (int64_t)count * period_of(ledger),
+                   sighting_named(ledger->tasks, NONE, NAME_UNSAMPLED, STATE_RUNNING, time));
+}
+
+void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t time)
+{
+    struct task_set *tasks = ledger->tasks;
+    const bool is_young = thread->cpu_time < YOUNG_THREAD_TIME;
+    if (is_young && thread->last_tick_length)
+        tick_charge(ledger, thread, thread->last_tick, thread->last_tick_length);
+    struct leftover *leftover = leftover_of(ledger, thread);
+    const bool is_lone =
+        thread->running.amount > 0 && tasks->process_count == 1 && thread->tid == thread->process->pid;
+    if (is_young && !is_lone && leftover->backlog.amount + thread->running.amount <= LEFTOVER_KEPT) {
+        backlog_add(&leftover->backlog, thread->running.amount, thread->running.since);
+        thread->running.amount = 0;
+        leftover->track = thread_track(tasks, thread);
+        leftover->time = time;
+    }
+    missed_charge(ledger, thread, thread->running.amount - unfinished_periods(ledger, thread), time);
+    backlog_charge(tasks, thread, &thread->running, INT64_MAX,
+                   sighting_named(tasks, NONE, NAME_UNSAMPLED, STATE_RUNNING, time));
+    backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
+                   sighting_named(tasks, thread->last_context, NAME_READY, STATE_READY, time));
+}
+
+void cpu_ledger_finish(struct cpu_ledger *ledger)
+{
+    const struct leftover *leftovers = ledger->leftovers.items;
+    for (uint32_t i = 0; i < ledger->leftovers.count; i++)
+        time_charge(ledger->tasks, leftovers[i].track,
+                    sighting_named(ledger->tasks, NONE, NAME_UNSAMPLED, STATE_RUNNING, leftovers[i].time),
+                    leftovers[i].backlog.amount, leftovers[i].backlog.since);
+    hashset_free(&ledger->leftovers);
+}

@@ -1,0 +1,200 @@
+#include "collect/path_finder.h"
+
+#include "common/alloc.h"
+#include "symbols/kernel_symbols.h"
+#include "symbols/unwind.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#define GENERATED_MAPPING "[anonymous]"
+
+enum {
+    SITE_CACHE_BITS = 14,
+    WINDOW_SIZE = 16 << 10,
+    /* Deeper than this, a frame that repeats is left out. pprof spells out every path in full, so a deep
+     * recursion would make a profile as large as the square of its depth. */
+    DEPTH_KEPT_WHOLE = 1024,
+};
+
+struct cached_site {
+    uint64_t address, version;
+    struct code_site site;
+};
+
+struct path_finder {
+    struct image_set *images;
+    struct cached_site sites[1 << SITE_CACHE_BITS];
+    struct call_path path;
+
+    /* The last path, from its root. The next one mostly starts the same way. */
+    struct {
+        uint32_t location, context;
+    } last[UNWIND_DEPTH_MAX];
+    size_t last_depth;
+    uint32_t last_root;
+
+    /* The stack that is being unwound */
+    struct address_space *space;
+    const struct stack_copy *stack;
+    int32_t tid;
+    uint64_t window_start;
+    size_t window_size;
+    uint8_t window[WINDOW_SIZE];
+};
+
+struct path_finder *path_finder_new(struct image_set *images)
+{
+    struct path_finder *finder = xcalloc(1, sizeof *finder);
+    finder->images = images;
+    return finder;
+}
+
+void path_finder_free(struct path_finder *finder)
+{
+    free(finder);
+}
+
+static size_t live_read(const struct path_finder *finder, uint64_t address, void *bytes, size_t size)
+{
+    const struct iovec to = {bytes, size}, from = {(void *)address, size};
+    const ssize_t length = process_vm_readv(finder->tid, &to, 1, &from, 1, 0);
+    return length > 0 ? length : 0;
+}
+
+static bool part_copy(void *bytes, size_t size, const uint8_t *whole, size_t whole_size, uint64_t offset)
+{
+    if (offset >= whole_size || whole_size - offset < size)
+        return false;
+    memcpy(bytes, whole + offset, size);
+    return true;
+}
+
+static bool memory_read(void *context, uint64_t address, void *bytes, size_t size)
+{
+    enum { RED_ZONE = 128 };
+    struct path_finder *finder = context;
+    const struct stack_copy *stack = finder->stack;
+    const uint64_t sp = stack->registers.values[REGISTER_SP];
+    if (part_copy(bytes, size, stack->bytes, stack->size, address - sp) ||
+        part_copy(bytes, size, finder->window, finder->window_size, address - finder->window_start))
+        return true;
+    /* What lay just under the stack pointer has long been overwritten. */
+    if (sp - address - 1 < RED_ZONE)
+        return false;
+    if (address_space_find(finder->space, address))
+        return live_read(finder, address, bytes, size) == size;
+    /* A frame's saved registers lie under its return address, which is read first. */
+    finder->window_start = address - sp < 2 * RED_ZONE ? sp : address - RED_ZONE;
+    finder->window_size = live_read(finder, finder->window_start, finder->window, sizeof finder->window);
+    return part_copy(bytes, size, finder->window, finder->window_size, address - finder->window_start) ||
+           live_read(finder, address, bytes, size) == size;
+}
+
+/* All such code has one mapping, in which an offset is an address. */
+static uint32_t whole_memory_mapping(struct model *model, const char *path)
+{
+    return hashset_add(&model->mappings,
+                       &(struct mapping){.path = model_name(model, path), .size = UINT64_MAX});
+}
+
+static struct code_site site_make(struct path_finder *finder, struct code_range *range, uint64_t address)
+{
+    struct model *model = finder->images->model;
+    struct code_site site = {.offset = address};
+    uint8_t code[UNWIND_SHAPE_SIZE];
+    if (range->mapping == NONE)
+        range->mapping = range->image ? image_mapping(finder->images, range->image, range->start,
+                                                      range->end - range->start, range->offset)
+                                      : whole_memory_mapping(model, GENERATED_MAPPING);
+    if (range->image) {
+        site.offset = address - range->start + range->offset;
+        site.tables = image_tables(range->image);
+        site.rule = site.tables ? unwind_tables_rule(site.tables, site.offset) : NULL;
+    } else if (live_read(finder, address + 1, code, sizeof code) == sizeof code) {
+        site.rule = unwind_generated_rule(code);
+    }
+    site.location = model_location(model, range->mapping, site.offset, NONE);
+    return site;
+}
+
+static bool site_find(void *context, uint64_t address, struct code_site *site)
+{
+    struct path_finder *finder = context;
+    const uint64_t version = finder->space->version;
+    struct cached_site *cached =
+        &finder->sites[(address + version) * 0x9e3779b97f4a7c15u >> (64 - SITE_CACHE_BITS)];
+    if (cached->address != address || cached->version != version || !version) {
+        struct code_range *range = address_space_find(finder->space, address);
+        if (!range)
+            return false;
+        *cached = (struct cached_site){address, version, site_make(finder, range, address)};
+    }
+    *site = cached->site;
+    return true;
+}
+
+/* Every function stays on the path, and the innermost stays last, so no total or own cost changes. */
+static void repeats_remove(struct call_path *path)
+{
+    struct hashset seen = HASHSET_OF_WHOLE(uint32_t);
+    uint32_t *const whole = path->locations + path->depth - DEPTH_KEPT_WHOLE, *kept = whole;
+    for (const uint32_t *location = whole - 1; location >= path->locations; location--) {
+        const uint32_t next = seen.count;
+        if (location == path->locations ||
+            (location[0] != location[1] && hashset_add(&seen, location) == next))
+            *--kept = *location;
+    }
+    path->depth -= kept - path->locations;
+    memmove(path->locations, kept, path->depth * sizeof *kept);
+    hashset_free(&seen);
+}
+
+static uint32_t context_of(struct path_finder *finder, const struct call_path *path)
+{
+    struct model *model = finder->images->model;
+    const char *mark = path->end == PATH_TOO_DEEP ? NAME_TOO_DEEP : NAME_INCOMPLETE;
+    uint32_t context = path->end == PATH_WHOLE ? NONE : model_named_context(model, NONE, mark);
+    if (context != finder->last_root)
+        finder->last_depth = 0;
+    finder->last_root = context;
+    for (size_t i = 0; i < path->depth; i++) {
+        const uint32_t location = path->locations[path->depth - 1 - i];
+        if (i >= finder->last_depth || finder->last[i].location != location) {
+            finder->last[i].location = location;
+            finder->last[i].context = model_context(model, context, location);
+            finder->last_depth = i + 1;
+        }
+        context = finder->last[i].context;
+    }
+    return context;
+}
+
+uint32_t path_find(struct path_finder *finder, struct address_space *space, int32_t tid,
+                   const struct stack_copy *stack, bool *is_whole)
+{
+    struct call_path *path = &finder->path;
+    *is_whole = false;
+    if (!stack->registers.known)
+        return NONE;
+    finder->space = space;
+    finder->stack = stack;
+    finder->tid = tid;
+    finder->window_size = 0;
+    unwind(&(struct unwind_target){site_find, memory_read, finder}, &stack->registers, path);
+    *is_whole = path->end != PATH_INCOMPLETE;
+    if (path->depth > DEPTH_KEPT_WHOLE)
+        repeats_remove(path);
+    return path->depth ? context_of(finder, path) : NONE;
+}
+
+uint32_t path_add_kernel(struct path_finder *finder, uint32_t context, const struct stack_copy *stack)
+{
+    struct model *model = finder->images->model;
+    const uint32_t mapping = stack->kernel_depth ? whole_memory_mapping(model, KERNEL_MAPPING) : NONE;
+    for (size_t i = stack->kernel_depth; i-- > 0;)
+        context = model_context(model, context,
+                                model_location(model, mapping, stack->kernel_frames[i] - (i > 0), NONE));
+    return context;
+}

@@ -1,0 +1,368 @@
+#include "collect/rings.h"
+
+#include "collect/ring_record.h"
+#include "common/alloc.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* In bytes. A sample takes the whole of its room for the stack, however little of that it fills. */
+enum {
+    RING_SIZE_MAX = 4 << 20,
+    RING_SIZE_USEFUL = 64 << 10, /* under this, the sampler's timer is the better source of CPU time */
+    RING_SIZE_MIN = 16 << 10,
+    ALL_RINGS_MAX = 64 << 20,
+    HISTORY_DIVISOR = 8,
+    DISTANT_CPU_DIVISOR = 32, /* for the CPUs that we may not run on, where the program seldom will */
+    SAMPLES_IN_RING = 16,
+    STACK_MAX = RING_RECORD_MAX - 8,
+    STACK_WHEN_FREQUENT = 8 << 10,
+};
+
+/* Under these thresholds, samples may come faster than whole stacks can be copied. */
+enum { FREQUENT_CLOCK = 500000, FREQUENT_EVENT = 100000 };
+
+struct ring {
+    int fd, cpu;
+    bool is_history;
+    struct perf_event_mmap_page *page;
+    uint8_t *data;
+    size_t size;
+    uint64_t gathered; /* up to here */
+};
+
+struct queued_record {
+    int64_t time;
+    uint32_t ring;
+    uint64_t position;
+};
+
+struct open_event {
+    uint64_t id;
+    uint32_t event; /* in the plan, or NONE for the history */
+    int fd;
+};
+
+struct rings {
+    const struct plan *plan;
+    struct ring_abilities abilities;
+    bool is_prompt;
+    int poller;
+    struct ring *rings;
+    size_t count;
+    struct hashset events;
+    struct queued_record *queue;
+    size_t queued, next, queue_room;
+    struct ring *last; /* holds the record that is being looked at, */
+    uint64_t last_end; /* which ends here */
+    uint64_t unwrapped[RING_RECORD_MAX / sizeof(uint64_t)];
+};
+
+static int event_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+    return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+/* Mapping the rings */
+
+static void rings_unmap(struct rings *rings)
+{
+    for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
+        munmap(ring->page, getpagesize() + ring->size);
+        close(ring->fd);
+    }
+    rings->count = 0;
+}
+
+/* A ring belongs to an idle event of our own, so that it outlasts any thread that writes to it. */
+static int ring_add(struct rings *rings, int cpu, size_t size, bool is_history)
+{
+    size = MAX(size, (size_t)getpagesize());
+    struct perf_event_attr attr = {.disabled = true, .watermark = true};
+    ring_record_ask_history(&attr);
+    attr.wakeup_watermark = rings->is_prompt && !is_history ? 1 : size / 4;
+    const int fd = event_open(&attr, 0, cpu);
+    if (fd < 0)
+        return errno == ENODEV ? 0 : errno; /* the CPU is offline */
+    void *page = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (page == MAP_FAILED) {
+        close(fd);
+        return ENOMEM;
+    }
+    rings->rings[rings->count++] =
+        (struct ring){fd, cpu, is_history, page, (uint8_t *)page + getpagesize(), size, 0};
+    epoll_ctl(rings->poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
+    return 0;
+}
+
+static int rings_map(struct rings *rings, int cpus, const cpu_set_t *allowed, size_t size)
+{
+    int error = 0;
+    for (int cpu = 0; !error && cpu < cpus; cpu++) {
+        const size_t own = CPU_ISSET_S(cpu, CPU_ALLOC_SIZE(cpus), allowed)
+                               ? size
+                               : MIN(size, MAX(size / DISTANT_CPU_DIVISOR, RING_SIZE_MIN));
+        error = ring_add(rings, cpu, rings->abilities.has_samples ? own / HISTORY_DIVISOR : own, true);
+        if (!error && rings->abilities.has_samples)
+            error = ring_add(rings, cpu, own, false);
+    }
+    if (error)
+        rings_unmap(rings);
+    return error;
+}
+
+static bool samples_only_the_clock(const struct plan *plan)
+{
+    for (uint32_t i = 0; i < plan->count; i++)
+        if (plan->events[i].method == METHOD_SAMPLED && i != plan->clock)
+            return false;
+    return true;
+}
+
+/* How much memory may be locked depends on the user's other recorders, so only a trial can tell. */
+static int rings_map_largest(struct rings *rings)
+{
+    const int cpus = (int)sysconf(_SC_NPROCESSORS_CONF), room = MAX(cpus, 16 * CPU_SETSIZE);
+    cpu_set_t *allowed = xcalloc(1, CPU_ALLOC_SIZE(room));
+    sched_getaffinity(0, CPU_ALLOC_SIZE(room), allowed);
+    size_t size = RING_SIZE_MAX;
+    while (size > RING_SIZE_USEFUL * 8 && size * CPU_COUNT_S(CPU_ALLOC_SIZE(room), allowed) > ALL_RINGS_MAX)
+        size /= 2;
+    rings->rings = xcalloc(2 * (size_t)cpus, sizeof *rings->rings);
+    const bool may_do_without = samples_only_the_clock(rings->plan);
+    int error = ENOMEM;
+    rings->abilities.has_samples = true;
+    for (; error == ENOMEM && size >= (may_do_without ? RING_SIZE_USEFUL : RING_SIZE_MIN); size /= 2)
+        error = rings_map(rings, cpus, allowed, size);
+    for (; error == ENOMEM && may_do_without && size >= RING_SIZE_MIN / 2; size /= 2) {
+        rings->abilities.has_samples = false;
+        error = rings_map(rings, cpus, allowed, size);
+    }
+    free(allowed);
+    return error;
+}
+
+static bool may_sample_kernel(void)
+{
+    const struct perf_event_attr attr = {
+        .size = sizeof attr, .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = true};
+    const int fd = event_open(&attr, 0, -1);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0;
+}
+
+struct rings *rings_open(const struct plan *plan, bool is_prompt, struct ring_abilities *abilities)
+{
+    struct rings *rings = xcalloc(1, sizeof *rings);
+    rings->plan = plan;
+    rings->is_prompt = is_prompt;
+    rings->events = HASHSET_OF(struct open_event, event);
+    rings->poller = epoll_create1(EPOLL_CLOEXEC);
+    const int error = rings->poller < 0 ? errno : rings_map_largest(rings);
+    *abilities = (struct ring_abilities){0};
+    if (error) {
+        rings_close(rings);
+        errno = error;
+        return NULL;
+    }
+    rings->abilities.has_kernel = rings->abilities.has_samples && may_sample_kernel();
+    *abilities = rings->abilities;
+    return rings;
+}
+
+void rings_close(struct rings *rings)
+{
+    if (!rings)
+        return;
+    for (uint32_t i = 0; i < rings->events.count; i++)
+        close(((struct open_event *)rings->events.items)[i].fd);
+    hashset_free(&rings->events);
+    rings_unmap(rings);
+    if (rings->poller >= 0)
+        close(rings->poller);
+    free(rings->rings);
+    free(rings->queue);
+    free(rings);
+}
+
+int rings_descriptor(const struct rings *rings)
+{
+    return rings->poller;
+}
+
+/* Opening the events */
+
+static uint32_t stack_size(const struct rings *rings, const struct ring *ring, uint32_t event)
+{
+    const struct planned_event *planned = &rings->plan->events[event];
+    const bool is_clock = event == rings->plan->clock;
+    const size_t wanted =
+        planned->threshold < (is_clock ? FREQUENT_CLOCK : FREQUENT_EVENT) ? STACK_WHEN_FREQUENT : STACK_MAX;
+    return MIN(wanted, ring->size / SAMPLES_IN_RING);
+}
+
+static int event_add(struct rings *rings, const struct ring *ring, struct perf_event_attr attr, int32_t tid,
+                     bool from_exec, uint32_t event)
+{
+    attr.inherit = true;
+    attr.disabled = attr.enable_on_exec = from_exec;
+    attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
+    struct open_event opened = {.event = event, .fd = event_open(&attr, tid, ring->cpu)};
+    if (opened.fd < 0)
+        return errno;
+    if (ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
+        ioctl(opened.fd, PERF_EVENT_IOC_ID, &opened.id) != 0) {
+        const int error = errno;
+        close(opened.fd);
+        return error;
+    }
+    hashset_add(&rings->events, &opened);
+    return 0;
+}
+
+/* On a hybrid CPU, each type of core refuses the other's events. */
+static int sampled_event_add(struct rings *rings, int32_t tid, bool from_exec, uint32_t event)
+{
+    const struct planned_event *planned = &rings->plan->events[event];
+    int result = ENOENT;
+    for (const struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
+        for (int i = 0; !ring->is_history && i < planned->attr_count; i++) {
+            struct perf_event_attr attr = planned->attrs[i];
+            attr.sample_period = planned->threshold;
+            if (event == rings->plan->clock)
+                attr.exclude_kernel = attr.exclude_hv = !rings->abilities.has_kernel;
+            ring_record_ask_samples(&attr, stack_size(rings, ring, event));
+            const int error = event_add(rings, ring, attr, tid, from_exec, event);
+            if (error && error != ENOENT)
+                return error;
+            result = error ? result : 0;
+        }
+    }
+    return result;
+}
+
+int rings_watch(struct rings *rings, int32_t tid, bool from_exec, const char **event)
+{
+    struct perf_event_attr history = {0};
+    ring_record_ask_history(&history);
+    int error = 0;
+    *event = NULL;
+    for (const struct ring *ring = rings->rings; !error && ring < rings->rings + rings->count; ring++)
+        if (ring->is_history)
+            error = event_add(rings, ring, history, tid, from_exec, NONE);
+    for (uint32_t i = 0; !error && rings->abilities.has_samples && i < rings->plan->count; i++) {
+        *event = rings->plan->events[i].name;
+        if (rings->plan->events[i].method == METHOD_SAMPLED)
+            error = sampled_event_add(rings, tid, from_exec, i);
+    }
+    return error;
+}
+
+double rings_stop(struct rings *rings, double counts[PLAN_EVENTS_MAX], double times[PLAN_EVENTS_MAX])
+{
+    const struct open_event *events = rings->events.items;
+    double cpu_time = 0;
+    for (uint32_t i = 0; i < rings->events.count; i++) {
+        uint64_t reading[2];
+        ioctl(events[i].fd, PERF_EVENT_IOC_DISABLE, 0);
+        if (read(events[i].fd, reading, sizeof reading) != sizeof reading)
+            continue;
+        if (events[i].event != NONE)
+            counts[events[i].event] += (double)reading[0];
+        *(events[i].event == NONE ? &cpu_time : &times[events[i].event]) += (double)reading[1];
+    }
+    return cpu_time;
+}
+
+/* Reading */
+
+/* Words never straddle the end of a ring. */
+static const void *ring_at(const struct ring *ring, uint64_t position)
+{
+    return ring->data + (position & (ring->size - 1));
+}
+
+static void ring_gather(struct rings *rings, uint32_t number, int64_t until)
+{
+    struct ring *ring = &rings->rings[number];
+    const uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+    for (int64_t time = 0; ring->gathered < head;) {
+        const struct perf_event_header *header = ring_at(ring, ring->gathered);
+        /* An interrupt can put two records out of order, but they must be released in order. */
+        time = MAX(time, *(const int64_t *)ring_at(ring, ring->gathered + ring_record_time_offset(header)));
+        if (time > until)
+            break;
+        if (rings->queued == rings->queue_room) {
+            rings->queue_room = 2 * rings->queue_room + 64;
+            rings->queue = xreallocarray(rings->queue, rings->queue_room, sizeof *rings->queue);
+        }
+        rings->queue[rings->queued++] = (struct queued_record){time, number, ring->gathered};
+        ring->gathered += header->size;
+    }
+}
+
+static int by_time(const void *a, const void *b)
+{
+    const struct queued_record *x = a, *y = b;
+    if (x->time != y->time)
+        return x->time < y->time ? -1 : 1;
+    if (x->ring != y->ring)
+        return x->ring < y->ring ? -1 : 1;
+    return (x->position > y->position) - (x->position < y->position);
+}
+
+void rings_gather(struct rings *rings, int64_t time)
+{
+    rings->queued = rings->next = 0;
+    for (uint32_t i = 0; i < rings->count; i++)
+        ring_gather(rings, i, time);
+    if (rings->queued)
+        qsort(rings->queue, rings->queued, sizeof *rings->queue, by_time);
+}
+
+static const struct perf_event_header *record_whole(struct rings *rings, const struct ring *ring,
+                                                    uint64_t position)
+{
+    const struct perf_event_header *header = ring_at(ring, position);
+    const size_t before_end = ring->size - (position & (ring->size - 1));
+    if (header->size <= before_end)
+        return header;
+    memcpy(rings->unwrapped, header, before_end);
+    memcpy((uint8_t *)rings->unwrapped + before_end, ring->data, header->size - before_end);
+    return (const void *)rings->unwrapped;
+}
+
+bool rings_next(struct rings *rings, int64_t time, struct observation *observation)
+{
+    for (;;) {
+        if (rings->last)
+            __atomic_store_n(&rings->last->page->data_tail, rings->last_end, __ATOMIC_RELEASE);
+        rings->last = NULL;
+        if (rings->next == rings->queued || rings->queue[rings->next].time > time)
+            return false;
+        const struct queued_record *queued = &rings->queue[rings->next++];
+        struct ring *ring = rings->last = &rings->rings[queued->ring];
+        const struct perf_event_header *record = record_whole(rings, ring, queued->position);
+        rings->last_end = queued->position + record->size;
+        struct open_event wanted;
+        if (!ring_record_read(record, ring->is_history, observation, &wanted.id))
+            continue;
+        observation->cpu = ring->cpu;
+        if (observation->kind != OBSERVED_SAMPLE)
+            return true;
+        const uint32_t number = hashset_find(&rings->events, &wanted);
+        if (number != NONE) {
+            observation->event = ((const struct open_event *)rings->events.items)[number].event;
+            return true;
+        }
+    }
+}

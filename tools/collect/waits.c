@@ -1,0 +1,163 @@
+#include "collect/waits.h"
+
+#include "common/launch.h"
+
+#include <sys/param.h>
+
+enum {
+    /* A look stands for the short waits of this many intervals before it, at most. */
+    INTERVALS_PLACED = 4,
+    /* The end of a wait may turn out to have been spent ready, so this much is held back. */
+    WAIT_HELD_BACK = 50000000,
+};
+
+static void unplaced_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t amount,
+                            int64_t time)
+{
+    if (amount > 0)
+        backlog_charge(ledger->tasks, thread, &thread->waiting, amount,
+                       sighting_named(ledger->tasks, NONE, NAME_WAITING, STATE_WAITING, time));
+}
+
+static void seen_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t amount,
+                        int64_t time)
+{
+    backlog_charge(ledger->tasks, thread, &thread->seen_waiting, amount,
+                   (struct sighting){thread->wait_context, thread->wait_context, STATE_WAITING, time});
+}
+
+/* The wait that was looked at has come up. */
+static void look_apply(struct wait_ledger *ledger, struct traced_thread *thread)
+{
+    const int64_t own = thread->state == STATE_WAITING ? thread->clock - thread->state_since : 0;
+    unplaced_charge(ledger, thread, thread->waiting.amount - own - INTERVALS_PLACED * ledger->interval,
+                    thread->clock);
+    if (thread->waiting.amount > 0) {
+        backlog_add(&thread->seen_waiting, thread->waiting.amount, thread->waiting.since);
+        thread->waiting.amount = 0;
+    }
+    thread->look_time = 0;
+}
+
+void thread_advance(struct wait_ledger *ledger, struct traced_thread *thread, int64_t time)
+{
+    const int64_t passed = time - thread->clock;
+    if (passed <= 0 || thread->state == STATE_UNKNOWN)
+        return;
+    if (thread->state == STATE_RUNNING) {
+        thread->cpu_time += passed;
+        backlog_add(&thread->running, passed, thread->clock);
+    } else if (thread->state == STATE_READY) {
+        thread->preempted_time += passed;
+        backlog_add(&thread->ready, passed, thread->clock);
+    } else {
+        if (thread->look_time && time >= thread->look_time) {
+            look_apply(ledger, thread);
+            thread->is_in_seen_wait = true;
+        }
+        backlog_add(thread->is_in_seen_wait ? &thread->seen_waiting : &thread->waiting, passed,
+                    thread->clock);
+    }
+    thread->clock = time;
+}
+
+void thread_change_state(struct wait_ledger *ledger, struct traced_thread *thread, enum thread_state state,
+                         int64_t time)
+{
+    thread_advance(ledger, thread, time);
+    thread->has_woken |= thread->state == STATE_WAITING;
+    thread->is_in_seen_wait = false;
+    thread->state = state;
+    thread->state_since = thread->clock;
+}
+
+/* The records do not say when a thread was woken, only when it ran again. The time between is what the
+ * kernel's total of time spent ready has beyond the preemptions. */
+static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
+{
+    struct scheduler_times times;
+    if (!proc_scheduler_times(thread->process->pid, thread->tid, &times))
+        return;
+    const int64_t unfinished = thread->state == STATE_READY ? now - thread->state_since : 0;
+    const int64_t delay = times.ready - thread->counted.ready - (thread->preempted_time - unfinished);
+    const int64_t waited = thread->seen_waiting.amount + thread->waiting.amount;
+    if (delay <= 0 || waited <= 0)
+        return;
+    thread->counted.ready += delay;
+    const int64_t of_seen = MIN(delay, thread->seen_waiting.amount);
+    const int64_t of_others = MIN(delay - of_seen, thread->waiting.amount);
+    thread->seen_waiting.amount -= of_seen;
+    thread->waiting.amount -= of_others;
+    backlog_add(&thread->ready, of_others, now - of_others);
+    if (of_seen > 0)
+        time_charge(ledger->tasks, thread_track(ledger->tasks, thread),
+                    sighting_named(ledger->tasks, thread->wait_context, NAME_READY, STATE_READY, now),
+                    of_seen, now - of_seen);
+}
+
+static void look(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
+{
+    struct traced_process *process = thread->process;
+    struct blocked_call call, again;
+    const int64_t time = launch_clock();
+    const enum blocked_result result = proc_blocked_call(process->pid, thread->tid, &call);
+    if (result == CALL_REFUSED) {
+        ledger->refused += MAX(thread->waiting.amount, 0);
+        unplaced_charge(ledger, thread, thread->waiting.amount, now);
+    }
+    if (result != CALL_FOUND)
+        return;
+    bool is_whole;
+    const uint32_t context = path_find(ledger->tasks->finder, &process->space, thread->tid,
+                                       &(struct stack_copy){.registers = call.registers}, &is_whole);
+    /* A path may break off because the thread went on while we read its stack. */
+    if (context == NONE ||
+        (!is_whole && (proc_blocked_call(process->pid, thread->tid, &again) != CALL_FOUND ||
+                       strcmp(call.text, again.text) != 0)))
+        return;
+    thread->wait_context = context;
+    thread->look_time = time;
+}
+
+/* With no records of switches, the time that the kernel's totals leave over was spent waiting. */
+static void look_without_history(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
+{
+    if (!thread->has_woken && thread->is_in_seen_wait) {
+        look_apply(ledger, thread);
+    } else {
+        look(ledger, thread, now);
+        if ((thread->is_in_seen_wait = thread->look_time != 0))
+            look_apply(ledger, thread);
+    }
+    thread->has_woken = false;
+    seen_charge(ledger, thread, INT64_MAX, now);
+}
+
+void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
+{
+    if (thread->state == STATE_UNKNOWN) {
+        look_without_history(ledger, thread, now);
+        return;
+    }
+    thread_advance(ledger, thread, now);
+    const bool has_woken = thread->has_woken;
+    if (has_woken)
+        wake_delays_charge(ledger, thread, now);
+    thread->has_woken = false;
+    thread->look_time = 0;
+    if (thread->is_in_seen_wait) {
+        if (thread->seen_waiting.amount > 2 * WAIT_HELD_BACK)
+            seen_charge(ledger, thread, thread->seen_waiting.amount - WAIT_HELD_BACK, now);
+        return;
+    }
+    seen_charge(ledger, thread, INT64_MAX,
+                MIN(now, thread->seen_waiting.since + thread->seen_waiting.amount + ledger->interval));
+    if (has_woken || thread->state == STATE_WAITING)
+        look(ledger, thread, now);
+}
+
+void waits_close(struct wait_ledger *ledger, struct traced_thread *thread, int64_t time)
+{
+    seen_charge(ledger, thread, INT64_MAX, time);
+    unplaced_charge(ledger, thread, thread->waiting.amount, time);
+}

@@ -1,0 +1,370 @@
+#include "symbols/unwind.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#ifdef __aarch64__
+#define IS_ARM64 true
+/* Pointer authentication signs return addresses in their top bits. */
+#define CODE_ADDRESS_MASK (((uint64_t)1 << 48) - 1)
+#else
+#define IS_ARM64          false
+#define CODE_ADDRESS_MASK UINT64_MAX
+#endif
+
+enum {
+    WORD = 8,
+    OPERAND_STACK_MAX = 16,
+    FRAME_SIZE_MAX = 1 << 20, /* of a frame that is known only by its frame pointer */
+    SEARCH_SIZE = 16 << 10,   /* how far to look for a frame record */
+    SEARCH_TRIALS = 8,
+};
+
+struct stack_walk {
+    const struct unwind_target *target;
+    struct registers registers;
+    bool is_interrupted; /* the program counter is not a return address */
+    bool is_sp_rough;    /* on arm64, a frame record may lie anywhere in its frame */
+    bool may_search;
+};
+
+static bool bytes_load(const struct stack_walk *walk, uint64_t address, void *bytes, size_t size)
+{
+    return walk->target->read(walk->target->context, address, bytes, size);
+}
+
+static bool word_load(const struct stack_walk *walk, uint64_t address, uint64_t *value)
+{
+    return bytes_load(walk, address, value, sizeof *value);
+}
+
+static bool register_get(const struct stack_walk *walk, uint64_t number, uint64_t *value)
+{
+    if (number >= REGISTER_COUNT || !(walk->registers.known & REGISTER_BIT(number)))
+        return false;
+    *value = walk->registers.values[number];
+    return true;
+}
+
+static bool is_code(const struct stack_walk *walk, uint64_t address)
+{
+    struct code_site site;
+    return walk->target->site_find(walk->target->context, address & CODE_ADDRESS_MASK, &site);
+}
+
+/* Rules */
+
+static bool operands_combine(uint8_t code, uint64_t *left, uint64_t right)
+{
+    switch (code) {
+    case DW_OP_plus:
+        *left += right;
+        return true;
+    case DW_OP_minus:
+        *left -= right;
+        return true;
+    case DW_OP_mul:
+        *left *= right;
+        return true;
+    case DW_OP_and:
+        *left &= right;
+        return true;
+    case DW_OP_shl:
+        *left <<= right % 64;
+        return true;
+    case DW_OP_ge:
+        *left = (int64_t)*left >= (int64_t)right;
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Only the operations that compilers, linkers and C libraries use in unwind tables. */
+static bool operations_run(const struct stack_walk *walk, const struct unwind_expression *expression,
+                           uint64_t cfa, uint64_t *value)
+{
+    uint64_t stack[OPERAND_STACK_MAX + 1] = {0}, *top = stack;
+    for (int i = 0; i < expression->number; i++) {
+        const struct unwind_operation operation = expression->operations[i];
+        const uint8_t code = operation.code;
+        bool ok = top < stack + OPERAND_STACK_MAX;
+        if (!ok)
+            return false;
+        if (code >= DW_OP_lit0 && code <= DW_OP_lit31) {
+            *++top = code - DW_OP_lit0;
+        } else if (code >= DW_OP_const1u && code <= DW_OP_consts) {
+            *++top = operation.first;
+        } else if (code >= DW_OP_breg0 && code <= DW_OP_breg31) {
+            ok = register_get(walk, code - DW_OP_breg0, ++top);
+            *top += operation.first;
+        } else if (code == DW_OP_bregx) {
+            ok = register_get(walk, operation.first, ++top);
+            *top += operation.second;
+        } else if (code == DW_OP_call_frame_cfa) {
+            *++top = cfa;
+        } else if (code == DW_OP_plus_uconst) {
+            *top += operation.first;
+        } else if (code == DW_OP_deref) {
+            ok = word_load(walk, *top, top);
+        } else {
+            ok = top > stack && (code == DW_OP_drop || operands_combine(code, top - 1, *top));
+            top -= ok;
+        }
+        if (!ok)
+            return false;
+    }
+    *value = *top;
+    return top > stack && (!expression->is_address || word_load(walk, *top, value));
+}
+
+static bool evaluate(const struct stack_walk *walk, const struct unwind_expression *expression, uint64_t cfa,
+                     uint64_t *value)
+{
+    switch (expression->kind) {
+    case VALUE_IN_REGISTER:
+        if (!register_get(walk, expression->number, value))
+            return false;
+        *value += expression->offset;
+        return true;
+    case VALUE_SAVED_AT_CFA:
+        return word_load(walk, cfa + expression->offset, value);
+    case VALUE_COMPUTED:
+        return operations_run(walk, expression, cfa, value);
+    default:
+        return false;
+    }
+}
+
+static bool step_by_rule(struct stack_walk *walk, const struct unwind_rule *rule)
+{
+    uint64_t *const values = walk->registers.values;
+    uint64_t cfa, pc, fp = 0, extra = 0;
+    if (walk->is_sp_rough && rule->fp.kind == VALUE_SAVED_AT_CFA && register_get(walk, REGISTER_FP, &cfa))
+        cfa -= rule->fp.offset;
+    else if (!evaluate(walk, &rule->cfa, 0, &cfa))
+        return false;
+    if (!evaluate(walk, &rule->pc, cfa, &pc) || (pc == values[REGISTER_PC] && cfa == values[REGISTER_SP]))
+        return false;
+    const bool has_fp = evaluate(walk, &rule->fp, cfa, &fp);
+    const bool has_extra = (!IS_ARM64 || rule->is_signal_frame) && evaluate(walk, &rule->extra, cfa, &extra);
+    values[REGISTER_PC] = pc & CODE_ADDRESS_MASK;
+    values[REGISTER_SP] = cfa;
+    values[REGISTER_FP] = fp;
+    values[REGISTER_EXTRA] = extra;
+    walk->registers.known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP) |
+                            (has_fp ? REGISTER_BIT(REGISTER_FP) : 0) |
+                            (has_extra ? REGISTER_BIT(REGISTER_EXTRA) : 0);
+    walk->is_interrupted = rule->is_signal_frame;
+    walk->is_sp_rough = false;
+    return true;
+}
+
+#define REGISTER_PLUS(base, bytes)                                                                           \
+    {                                                                                                        \
+        .kind = VALUE_IN_REGISTER, .number = (base), .offset = (bytes)                                       \
+    }
+#define SAVED_AT(bytes)                                                                                      \
+    {                                                                                                        \
+        .kind = VALUE_SAVED_AT_CFA, .offset = (bytes)                                                        \
+    }
+
+/* Code with no tables */
+
+/* A frame record is the caller's frame pointer, and then the return address. */
+static bool step_by_frame_record(struct stack_walk *walk, uint64_t record)
+{
+    uint64_t words[2];
+    if (record % WORD != 0 || record - walk->registers.values[REGISTER_SP] >= FRAME_SIZE_MAX ||
+        !bytes_load(walk, record, words, sizeof words) || !is_code(walk, words[1] - 1))
+        return false;
+    walk->registers.values[REGISTER_FP] = words[0];
+    walk->registers.values[REGISTER_PC] = words[1] & CODE_ADDRESS_MASK;
+    walk->registers.values[REGISTER_SP] = record + sizeof words;
+    walk->registers.known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_FP);
+    walk->is_interrupted = false;
+    walk->is_sp_rough = IS_ARM64;
+    return true;
+}
+
+/* Whether the instruction before `address` is a call. `callee` gets its target, or 0 if it is indirect. */
+static bool follows_call(const struct stack_walk *walk, uint64_t address, uint64_t *callee)
+{
+    uint8_t code[7];
+    uint32_t last;
+    *callee = 0;
+    if (!is_code(walk, address - 1) || !bytes_load(walk, address - sizeof code, code, sizeof code))
+        return false;
+    memcpy(&last, code + sizeof code - sizeof last, sizeof last);
+    if (IS_ARM64)
+        return (last & 0xfc000000) == 0x94000000 || (last & 0xfefff000) == 0xd63f0000; /* bl, blr */
+    if (code[2] == 0xe8) {
+        *callee = address + (int32_t)last;
+        return true;
+    }
+    /* ff /2, with 0 to 5 bytes of address after it */
+    for (size_t i = 0; i + 1 < sizeof code; i++)
+        if (code[i] == 0xff && (code[i + 1] & 0x38) == 0x10)
+            return true;
+    return false;
+}
+
+#ifdef __aarch64__
+
+static bool step_by_known_code(struct stack_walk *walk, const struct code_site *site)
+{
+    /* The kernel's signal frame is a siginfo and a ucontext, whose registers start this far in. */
+    enum { SIGNAL_REGISTERS = 128 + 176 + 8 };
+    static const struct unwind_rule leaf = {.cfa = REGISTER_PLUS(REGISTER_SP, 0),
+                                            .pc = REGISTER_PLUS(REGISTER_EXTRA, 0),
+                                            .fp = REGISTER_PLUS(REGISTER_FP, 0)};
+    const uint32_t sigreturn_number = 0xd2801168, system_call = 0xd4000001, branch_to_x17 = 0xd61f0220;
+    struct registers *const registers = &walk->registers;
+    uint32_t code[4] = {0};
+    if (!site->tables)
+        return false;
+    bytes_load(walk, registers->values[REGISTER_PC], code, sizeof code);
+    if (code[0] == sigreturn_number && code[1] == system_call) {
+        registers->known = REGISTERS_ALL;
+        walk->is_interrupted = true;
+        walk->is_sp_rough = false;
+        return bytes_load(walk, registers->values[REGISTER_SP] + SIGNAL_REGISTERS, registers->values,
+                          sizeof registers->values);
+    }
+    uint64_t link, recorded;
+    struct code_site caller;
+    if (site->rule || !walk->is_interrupted || !register_get(walk, REGISTER_EXTRA, &link))
+        return false;
+    /* A stub that calls into a library; or code that was entered from another file and has made no frame
+     * record, as the vDSO's functions. */
+    bool is_leaf = walk->target->site_find(walk->target->context, (link & CODE_ADDRESS_MASK) - 1, &caller) &&
+                   caller.tables != site->tables &&
+                   (!word_load(walk, registers->values[REGISTER_FP] + WORD, &recorded) ||
+                    ((recorded ^ link) & CODE_ADDRESS_MASK) != 0);
+    for (size_t i = 0; i < sizeof code / sizeof *code; i++)
+        is_leaf |= code[i] == branch_to_x17;
+    return is_leaf && step_by_rule(walk, &leaf);
+}
+
+#else
+
+static bool step_by_known_code(struct stack_walk *walk, const struct code_site *site)
+{
+    static const struct unwind_rule leaf = {
+        .cfa = REGISTER_PLUS(REGISTER_SP, WORD), .pc = SAVED_AT(-WORD), .fp = REGISTER_PLUS(REGISTER_FP, 0)};
+    uint64_t top, callee;
+    /* A function that has pushed nothing, as hand-written string functions and stubs. */
+    return !site->rule && walk->is_interrupted &&
+           word_load(walk, walk->registers.values[REGISTER_SP], &top) && follows_call(walk, top, &callee) &&
+           step_by_rule(walk, &leaf);
+}
+
+#endif
+
+const struct unwind_rule *unwind_generated_rule(const uint8_t code[UNWIND_SHAPE_SIZE])
+{
+    /* Python's trampolines on x86-64 are `sub $8, %rsp; call *%rcx; add $8, %rsp; ret`. */
+    static const uint8_t trampoline_end[UNWIND_SHAPE_SIZE] = {0x48, 0x83, 0xc4, 0x08, 0xc3};
+    static const struct unwind_rule trampoline = {.cfa = REGISTER_PLUS(REGISTER_SP, 2 * WORD),
+                                                  .pc = SAVED_AT(-WORD),
+                                                  .fp = REGISTER_PLUS(REGISTER_FP, 0)};
+    return !IS_ARM64 && memcmp(code, trampoline_end, sizeof trampoline_end) == 0 ? &trampoline : NULL;
+}
+
+/* Walking */
+
+static void frames_add(struct stack_walk *walk, struct call_path *path);
+
+/* What an x86-64 function's first instructions take from the stack pointer, for its variables. */
+static uint64_t variables_size(const struct stack_walk *walk, uint64_t function, uint64_t length)
+{
+    uint8_t code[48] = {0};
+    bytes_load(walk, function, code, length < sizeof code ? length : sizeof code);
+    for (const uint8_t *at = code; at + 7 <= code + sizeof code; at++) {
+        int32_t size;
+        memcpy(&size, at + 3, sizeof size);
+        if (at[0] == 0x48 && (at[1] == 0x83 || at[1] == 0x81) && at[2] == 0xec) /* sub $N, %rsp */
+            return at[1] == 0x83 ? at[3] & 0x7f : size > 0 ? size : 0;
+    }
+    return 0;
+}
+
+/* A blocked thread's frame pointer is not known, so its frame record is looked for on the stack. Variables
+ * may hold old records, so a guess stands only if it follows a call and leads to the thread's root. */
+static bool frames_add_by_search(const struct stack_walk *walk, const struct code_site *site,
+                                 struct call_path *path)
+{
+    const uint64_t into = !IS_ARM64 && site->rule && site->tables
+                              ? unwind_tables_function_offset(site->tables, site->offset)
+                              : 0;
+    const uint64_t function = walk->registers.values[REGISTER_PC] - !walk->is_interrupted - into;
+    const uint64_t first =
+        walk->registers.values[REGISTER_SP] + (into ? variables_size(walk, function, into) : 0);
+    const size_t depth = path->depth;
+    /* First only calls that name this function, then any. */
+    for (int is_strict = into != 0; is_strict >= 0; is_strict--) {
+        uint64_t address, callee;
+        int trials = 0;
+        for (uint64_t record = first; record < first + SEARCH_SIZE && trials < SEARCH_TRIALS &&
+                                      word_load(walk, record + WORD, &address);
+             record += WORD) {
+            struct stack_walk trial = *walk;
+            trial.may_search = false;
+            if (!follows_call(walk, address & CODE_ADDRESS_MASK, &callee) ||
+                (is_strict && callee != function))
+                continue;
+            trials++;
+            if (!step_by_frame_record(&trial, record))
+                continue;
+            frames_add(&trial, path);
+            if (path->end != PATH_INCOMPLETE)
+                return true;
+            path->depth = depth;
+        }
+    }
+    return false;
+}
+
+static void frames_add(struct stack_walk *walk, struct call_path *path)
+{
+    const uint64_t *const values = walk->registers.values;
+    struct code_site site;
+    path->end = PATH_INCOMPLETE;
+    /* A return address may be the start of the next line, or of the next function. */
+    while (
+        walk->target->site_find(walk->target->context, values[REGISTER_PC] - !walk->is_interrupted, &site)) {
+        if (path->depth == UNWIND_DEPTH_MAX) {
+            path->end = PATH_TOO_DEEP;
+            return;
+        }
+        path->locations[path->depth++] = site.location;
+        if (site.rule && site.rule->is_outermost) {
+            path->end = PATH_WHOLE;
+            return;
+        }
+        if ((!site.rule || site.rule->is_signal_frame) && step_by_known_code(walk, &site))
+            continue;
+        if (site.rule && step_by_rule(walk, site.rule))
+            continue;
+        uint64_t fp;
+        if (!register_get(walk, REGISTER_FP, &fp)) {
+            if (walk->may_search)
+                frames_add_by_search(walk, &site, path);
+            return;
+        }
+        if (!step_by_frame_record(walk, fp))
+            break;
+    }
+    /* A thread or a coroutine starts with no return address, or with no frame pointer. */
+    uint64_t fp;
+    if (path->depth > 1 && (values[REGISTER_PC] == 0 || (register_get(walk, REGISTER_FP, &fp) && fp == 0)))
+        path->end = PATH_WHOLE;
+}
+
+void unwind(const struct unwind_target *target, const struct registers *registers, struct call_path *path)
+{
+    struct stack_walk walk = {
+        .target = target, .registers = *registers, .is_interrupted = true, .may_search = true};
+    path->depth = 0;
+    frames_add(&walk, path);
+}

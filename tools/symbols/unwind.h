@@ -1,0 +1,35 @@
+/* From a thread's registers and stack to its call path. It reads the thread's memory through a callback, so
+ * that may be a copy, or another process's. */
+#pragma once
+
+#include "symbols/unwind_tables.h"
+
+enum { UNWIND_DEPTH_MAX = 8192 };
+
+/* What is known of one address. */
+struct code_site {
+    uint32_t location;              /* the caller's own number for it */
+    const struct unwind_rule *rule; /* or NULL */
+    struct unwind_tables *tables;   /* NULL for code made at run time */
+    uint64_t offset;                /* in their file */
+};
+
+struct unwind_target {
+    /* False if no code is mapped there. */
+    bool (*site_find)(void *context, uint64_t address, struct code_site *site);
+    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
+    void *context;
+};
+
+struct call_path {
+    enum { PATH_WHOLE, PATH_INCOMPLETE, PATH_TOO_DEEP } end;
+    size_t depth;
+    uint32_t locations[UNWIND_DEPTH_MAX]; /* the innermost first */
+};
+
+/* The rule for generated code of a known shape, or NULL. `code` is what follows a call in it. */
+enum { UNWIND_SHAPE_SIZE = 5 };
+const struct unwind_rule *unwind_generated_rule(const uint8_t code[UNWIND_SHAPE_SIZE]);
+
+/* The program counter and the stack pointer must be known. Of a blocked thread, nothing else is. */
+void unwind(const struct unwind_target *target, const struct registers *registers, struct call_path *path);
