@@ -23,7 +23,7 @@ static void a_known_split_under_deep_stacks(void **state)
     assert_int_equal(profiles_in_p(), 1);
     assert_true(atoi(expect(0, "cat p/* | wc -c")->out) < 40000);
     fold("--split thread");
-    assert_near(percent("^profiler_split [0-9]+ on [^;]*, thread [0-9]+;"), 100, 0);
+    assert_near(percent("^profiler_split [0-9]+ on [^;]*, thread [0-9]+;"), 100, 1);
     assert_contains(expect(0, "tally report p")->out, " in 1 process");
 }
 

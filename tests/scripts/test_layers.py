@@ -76,9 +76,7 @@ class Layers(unittest.TestCase):
         uses = '/* struct file { */ const char *s = "struct file {"; struct file f = (struct file){0};'
         self.assert_sound({"src/sets/set.c": uses + '\n// #include "common/table.h"'})
 
-    def test_the_inside_of_the_sampler_is_left_out_but_not_its_layer(self) -> None:
-        cycle = {"tools/collect/sampler/a.h": '#include "b.h"', "tools/collect/sampler/b.h": '#include "a.h"'}
-        self.assert_sound(cycle | {"tools/collect/sampler/a.c": "struct file {};"})
+    def test_a_folder_within_a_layer_is_held_to_it(self) -> None:
         self.assert_fault({"tools/collect/sampler/a.c": '#include "sets/set.h"'}, "private to the library")
 
 

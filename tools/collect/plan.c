@@ -30,7 +30,7 @@ enum {
 };
 
 struct planner {
-    struct plan *plan;
+    struct event_plan *plan;
     struct model *model;
     int codes[PLAN_EVENTS_MAX];
     bool quiet;
@@ -144,7 +144,7 @@ static const struct tally_event_facts clock_facts = {.unit = "ns",
                                                      .kind = TALLY_EVENT_SOFTWARE,
                                                      .modes = PAPI_DOM_USER | PAPI_DOM_KERNEL};
 
-static int facts_find(const struct plan *plan, const char *name, int threshold, int *code,
+static int facts_find(const struct event_plan *plan, const char *name, int threshold, int *code,
                       struct tally_event_facts *facts)
 {
     *code = PAPI_NULL;
@@ -165,7 +165,7 @@ static int facts_find(const struct plan *plan, const char *name, int threshold, 
 
 static int event_add(struct planner *planner, const char *name, int threshold)
 {
-    struct plan *plan = planner->plan;
+    struct event_plan *plan = planner->plan;
     if (plan->count == PLAN_EVENTS_MAX)
         return usage_error("at most %d events can be recorded, any added clock included", PLAN_EVENTS_MAX);
     if (model_find_metric(planner->model, name) != NONE)
@@ -207,7 +207,7 @@ static int event_add(struct planner *planner, const char *name, int threshold)
     return event->method == METHOD_SAMPLED && !is_clock ? attrs_fetch(event, code) : 0;
 }
 
-static int formula_define(struct plan *plan, const char *word)
+static int formula_define(struct event_plan *plan, const char *word)
 {
     char *line = definition_load(word);
     if (!line)
@@ -246,7 +246,7 @@ static int clock_add(struct planner *planner)
 
 static int words_add(struct planner *planner, const struct event_list *words)
 {
-    const struct plan *plan = planner->plan;
+    const struct event_plan *plan = planner->plan;
     bool wants_wall = false;
     int status = 0;
     for (size_t i = 0; status == 0 && i < words->count; i++) {
@@ -274,7 +274,7 @@ static int defaults_add(struct planner *planner)
 
 static int set_try(const struct planner *planner, bool of_machine)
 {
-    const struct plan *plan = planner->plan;
+    const struct event_plan *plan = planner->plan;
     const int set = trial_set_new();
     int status = 0;
     for (uint32_t i = 0; status == 0 && i < plan->count; i++) {
@@ -289,9 +289,9 @@ static int set_try(const struct planner *planner, bool of_machine)
     return status;
 }
 
-int plan_events(struct plan *plan, struct model *model, const struct event_list *words, bool quiet)
+int plan_events(struct event_plan *plan, struct model *model, const struct event_list *words, bool quiet)
 {
-    *plan = (struct plan){.clock = NONE, .wall = NONE};
+    *plan = (struct event_plan){.clock = NONE, .wall = NONE};
     struct planner planner = {.plan = plan, .model = model, .quiet = quiet};
     struct metric samples = metric_plain(NAME_SAMPLES, "count"),
                   wall = metric_plain(NAME_WALL, "nanoseconds");
@@ -309,14 +309,14 @@ int plan_events(struct plan *plan, struct model *model, const struct event_list 
     return status;
 }
 
-void plan_free(struct plan *plan)
+void plan_free(struct event_plan *plan)
 {
     for (uint32_t i = 0; i < plan->count; i++)
         free(plan->events[i].name);
     free(plan->formulas);
 }
 
-bool plan_uses(const struct plan *plan, enum counting_method method)
+bool plan_uses(const struct event_plan *plan, enum counting_method method)
 {
     for (uint32_t i = 0; i < plan->count; i++)
         if (plan->events[i].method == method)
@@ -324,7 +324,7 @@ bool plan_uses(const struct plan *plan, enum counting_method method)
     return false;
 }
 
-void plan_library_open(const struct plan *plan)
+void plan_library_open(const struct event_plan *plan)
 {
     static bool is_open;
     if (is_open)

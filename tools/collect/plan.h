@@ -30,7 +30,7 @@ struct planned_event {
 };
 
 /* Event N is the profile's metric N + 1. */
-struct plan {
+struct event_plan {
     struct planned_event events[PLAN_EVENTS_MAX];
     uint32_t count;
     uint32_t clock; /* the sampled event that stands for CPU time, or NONE */
@@ -41,10 +41,10 @@ struct plan {
 /* Makes a plan from words of the form EVENT[@THRESHOLD] or NAME=FORMULA, proves that the events can be
  * counted together, and gives `model` its metrics. Returns 0, or an exit status after a message. With
  * `quiet`, choices made for the user go unsaid. Free the plan in either case. */
-int plan_events(struct plan *plan, struct model *model, const struct event_list *words, bool quiet);
-void plan_free(struct plan *plan);
+int plan_events(struct event_plan *plan, struct model *model, const struct event_list *words, bool quiet);
+void plan_free(struct event_plan *plan);
 
-bool plan_uses(const struct plan *plan, enum counting_method method);
+bool plan_uses(const struct event_plan *plan, enum counting_method method);
 
 /* Starts the library again, with the plan's definitions. */
-void plan_library_open(const struct plan *plan);
+void plan_library_open(const struct event_plan *plan);

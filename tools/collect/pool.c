@@ -29,7 +29,7 @@ struct pool_file {
 };
 
 struct pool {
-    const struct plan *plan;
+    const struct event_plan *plan;
     char *path;
     int fd;
     struct pool_file *shared;
@@ -66,7 +66,7 @@ static int file_join(const char *path)
     }
 }
 
-bool pool_join(struct pool **joined, const char *folder, const struct plan *plan)
+bool pool_join(struct pool **joined, const char *folder, const struct event_plan *plan)
 {
     uint64_t hash = 0;
     bool needed = false;

@@ -10,7 +10,7 @@ struct pool;
 
 /* Joins the pool for these events. `*pool` is NULL if no event needs one, which the other calls accept.
  * False after a message. */
-bool pool_join(struct pool **pool, const char *folder, const struct plan *plan);
+bool pool_join(struct pool **pool, const char *folder, const struct event_plan *plan);
 
 /* Adds what has been counted, if it is our turn. Returns the launch_clock time for the next call. */
 long long pool_feed(struct pool *pool);

@@ -39,7 +39,7 @@ static void counts_missing(struct proxies *proxies)
 
 struct proxies *proxies_open(struct task_set *tasks, struct pool *pool)
 {
-    const struct plan *plan = tasks->plan;
+    const struct event_plan *plan = tasks->plan;
     bool any = false;
     int counters = 0, doubled = 0;
     for (uint32_t i = 0; i < plan->count; i++) {
@@ -64,7 +64,7 @@ struct proxies *proxies_open(struct task_set *tasks, struct pool *pool)
 
 static int set_start(struct proxies *proxies, int32_t tid, bool inherits, bool from_exec)
 {
-    const struct plan *plan = proxies->tasks->plan;
+    const struct event_plan *plan = proxies->tasks->plan;
     const int set = trial_set_new();
     int result =
         inherits ? PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}}) : PAPI_OK;
@@ -82,7 +82,7 @@ static int set_start(struct proxies *proxies, int32_t tid, bool inherits, bool f
 }
 
 /* Fills in the events that the set counts. */
-static bool set_read(const struct plan *plan, int set, double values[PLAN_EVENTS_MAX])
+static bool set_read(const struct event_plan *plan, int set, double values[PLAN_EVENTS_MAX])
 {
     double readings[PLAN_EVENTS_MAX], *reading = readings;
     if (set == PAPI_NULL || tally_read(set, NULL, readings, NULL) != PAPI_OK)
@@ -126,7 +126,7 @@ void proxies_note_sample(struct proxies *proxies, struct traced_thread *thread, 
     own->samples[own->sample_count++] = sighting;
 }
 
-static void changes_take(const struct plan *plan, struct traced_thread *thread,
+static void changes_take(const struct event_plan *plan, struct traced_thread *thread,
                          double changes[PLAN_EVENTS_MAX])
 {
     struct thread_proxies *own = thread->proxies;
@@ -155,7 +155,7 @@ static void values_charge(struct task_set *tasks, struct traced_thread *thread, 
 
 static void thread_charge(struct proxies *proxies, struct traced_thread *thread)
 {
-    const struct plan *plan = proxies->tasks->plan;
+    const struct event_plan *plan = proxies->tasks->plan;
     struct thread_proxies *own = thread->proxies;
     double left[PLAN_EVENTS_MAX] = {0};
     if (own->sample_count == 0)
@@ -206,7 +206,7 @@ void proxies_close(struct proxies *proxies, double totals[PLAN_EVENTS_MAX])
 {
     if (!proxies)
         return;
-    const struct plan *plan = proxies->tasks->plan;
+    const struct event_plan *plan = proxies->tasks->plan;
     for (const struct tree_set *tree = proxies->trees; tree < proxies->trees + proxies->tree_count; tree++) {
         double values[PLAN_EVENTS_MAX] = {0};
         if (!set_read(plan, tree->set, values))

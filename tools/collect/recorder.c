@@ -44,7 +44,7 @@ enum {
 struct recorder {
     const struct record_request *request;
     struct profile_folder folder;
-    struct plan plan;
+    struct event_plan plan;
     struct model model;
     struct sample_table table;
     struct tracker tracker;
@@ -150,7 +150,7 @@ static void short_turns_ask(void)
 
 static bool sources_open(struct recorder *recorder, struct ring_abilities *abilities)
 {
-    const struct plan *plan = &recorder->plan;
+    const struct event_plan *plan = &recorder->plan;
     if (!pool_join(&recorder->pool, recorder->folder.path, plan))
         return false;
     recorder->rings = rings_open(plan, plan_uses(plan, METHOD_PROXY), abilities);
@@ -250,7 +250,7 @@ static void outliving_note(struct recorder *recorder)
 
 static void gaps_note(struct recorder *recorder, const double times[PLAN_EVENTS_MAX], double cpu_time)
 {
-    const struct plan *plan = &recorder->plan;
+    const struct event_plan *plan = &recorder->plan;
     const struct tracker *tracker = &recorder->tracker;
     struct model *model = &recorder->model;
     const char *why = elfutils_open();
@@ -284,7 +284,7 @@ static void gaps_note(struct recorder *recorder, const double times[PLAN_EVENTS_
 /* What the kernel counted for the whole run, beyond what the threads were charged. */
 static void remainders_charge(struct recorder *recorder, const double totals[PLAN_EVENTS_MAX], int64_t now)
 {
-    const struct plan *plan = &recorder->plan;
+    const struct event_plan *plan = &recorder->plan;
     struct sample_table *table = &recorder->table;
     double values[PLAN_VALUES_MAX] = {0};
     bool any = false;
@@ -310,7 +310,7 @@ static double usage_time(const struct rusage *usage)
 
 static void accounts_close(struct recorder *recorder, bool has_run)
 {
-    const struct plan *plan = &recorder->plan;
+    const struct event_plan *plan = &recorder->plan;
     struct tracker *tracker = &recorder->tracker;
     double totals[PLAN_EVENTS_MAX] = {0}, times[PLAN_EVENTS_MAX] = {0}, watched_time = 0;
     const int64_t now = launch_clock();

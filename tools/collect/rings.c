@@ -30,7 +30,7 @@ enum {
 /* Under these thresholds, samples may come faster than whole stacks can be copied. */
 enum { FREQUENT_CLOCK = 500000, FREQUENT_EVENT = 100000 };
 
-struct ring {
+struct cpu_ring {
     int fd, cpu;
     bool is_history;
     struct perf_event_mmap_page *page;
@@ -52,17 +52,17 @@ struct open_event {
 };
 
 struct rings {
-    const struct plan *plan;
+    const struct event_plan *plan;
     struct ring_abilities abilities;
     bool is_prompt;
     int poller;
-    struct ring *rings;
+    struct cpu_ring *rings;
     size_t count;
     struct hashset events;
     struct queued_record *queue;
     size_t queued, next, queue_room;
-    struct ring *last; /* holds the record that is being looked at, */
-    uint64_t last_end; /* which ends here */
+    struct cpu_ring *last; /* holds the record that is being looked at, */
+    uint64_t last_end;     /* which ends here */
     uint64_t unwrapped[RING_RECORD_MAX / sizeof(uint64_t)];
 };
 
@@ -75,7 +75,7 @@ static int event_open(const struct perf_event_attr *attr, pid_t tid, int cpu)
 
 static void rings_unmap(struct rings *rings)
 {
-    for (struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
+    for (struct cpu_ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
         munmap(ring->page, getpagesize() + ring->size);
         close(ring->fd);
     }
@@ -98,7 +98,7 @@ static int ring_add(struct rings *rings, int cpu, size_t size, bool is_history)
         return ENOMEM;
     }
     rings->rings[rings->count++] =
-        (struct ring){fd, cpu, is_history, page, (uint8_t *)page + getpagesize(), size, 0};
+        (struct cpu_ring){fd, cpu, is_history, page, (uint8_t *)page + getpagesize(), size, 0};
     epoll_ctl(rings->poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN});
     return 0;
 }
@@ -119,7 +119,7 @@ static int rings_map(struct rings *rings, int cpus, const cpu_set_t *allowed, si
     return error;
 }
 
-static bool samples_only_the_clock(const struct plan *plan)
+static bool samples_only_the_clock(const struct event_plan *plan)
 {
     for (uint32_t i = 0; i < plan->count; i++)
         if (plan->events[i].method == METHOD_SAMPLED && i != plan->clock)
@@ -160,7 +160,7 @@ static bool may_sample_kernel(void)
     return fd >= 0;
 }
 
-struct rings *rings_open(const struct plan *plan, bool is_prompt, struct ring_abilities *abilities)
+struct rings *rings_open(const struct event_plan *plan, bool is_prompt, struct ring_abilities *abilities)
 {
     struct rings *rings = xcalloc(1, sizeof *rings);
     rings->plan = plan;
@@ -201,7 +201,7 @@ int rings_descriptor(const struct rings *rings)
 
 /* Opening the events */
 
-static uint32_t stack_size(const struct rings *rings, const struct ring *ring, uint32_t event)
+static uint32_t stack_size(const struct rings *rings, const struct cpu_ring *ring, uint32_t event)
 {
     const struct planned_event *planned = &rings->plan->events[event];
     const bool is_clock = event == rings->plan->clock;
@@ -210,8 +210,8 @@ static uint32_t stack_size(const struct rings *rings, const struct ring *ring, u
     return MIN(wanted, ring->size / SAMPLES_IN_RING);
 }
 
-static int event_add(struct rings *rings, const struct ring *ring, struct perf_event_attr attr, int32_t tid,
-                     bool from_exec, uint32_t event)
+static int event_add(struct rings *rings, const struct cpu_ring *ring, struct perf_event_attr attr,
+                     int32_t tid, bool from_exec, uint32_t event)
 {
     attr.inherit = true;
     attr.disabled = attr.enable_on_exec = from_exec;
@@ -234,7 +234,7 @@ static int sampled_event_add(struct rings *rings, int32_t tid, bool from_exec, u
 {
     const struct planned_event *planned = &rings->plan->events[event];
     int result = ENOENT;
-    for (const struct ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
+    for (const struct cpu_ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
         for (int i = 0; !ring->is_history && i < planned->attr_count; i++) {
             struct perf_event_attr attr = planned->attrs[i];
             attr.sample_period = planned->threshold;
@@ -256,7 +256,7 @@ int rings_watch(struct rings *rings, int32_t tid, bool from_exec, const char **e
     ring_record_ask_history(&history);
     int error = 0;
     *event = NULL;
-    for (const struct ring *ring = rings->rings; !error && ring < rings->rings + rings->count; ring++)
+    for (const struct cpu_ring *ring = rings->rings; !error && ring < rings->rings + rings->count; ring++)
         if (ring->is_history)
             error = event_add(rings, ring, history, tid, from_exec, NONE);
     for (uint32_t i = 0; !error && rings->abilities.has_samples && i < rings->plan->count; i++) {
@@ -286,14 +286,14 @@ double rings_stop(struct rings *rings, double counts[PLAN_EVENTS_MAX], double ti
 /* Reading */
 
 /* Words never straddle the end of a ring. */
-static const void *ring_at(const struct ring *ring, uint64_t position)
+static const void *ring_at(const struct cpu_ring *ring, uint64_t position)
 {
     return ring->data + (position & (ring->size - 1));
 }
 
 static void ring_gather(struct rings *rings, uint32_t number, int64_t until)
 {
-    struct ring *ring = &rings->rings[number];
+    struct cpu_ring *ring = &rings->rings[number];
     const uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     for (int64_t time = 0; ring->gathered < head;) {
         const struct perf_event_header *header = ring_at(ring, ring->gathered);
@@ -329,7 +329,7 @@ void rings_gather(struct rings *rings, int64_t time)
         qsort(rings->queue, rings->queued, sizeof *rings->queue, by_time);
 }
 
-static const struct perf_event_header *record_whole(struct rings *rings, const struct ring *ring,
+static const struct perf_event_header *record_whole(struct rings *rings, const struct cpu_ring *ring,
                                                     uint64_t position)
 {
     const struct perf_event_header *header = ring_at(ring, position);
@@ -350,7 +350,7 @@ bool rings_next(struct rings *rings, int64_t time, struct observation *observati
         if (rings->next == rings->queued || rings->queue[rings->next].time > time)
             return false;
         const struct queued_record *queued = &rings->queue[rings->next++];
-        struct ring *ring = rings->last = &rings->rings[queued->ring];
+        struct cpu_ring *ring = rings->last = &rings->rings[queued->ring];
         const struct perf_event_header *record = record_whole(rings, ring, queued->position);
         rings->last_end = queued->position + record->size;
         struct open_event wanted;

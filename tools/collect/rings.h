@@ -17,7 +17,7 @@ struct ring_abilities {
 
 /* NULL, with errno, if the kernel offers no perf_event or no memory for it. With `is_prompt`, each sample
  * wakes the reader. */
-struct rings *rings_open(const struct plan *plan, bool is_prompt, struct ring_abilities *abilities);
+struct rings *rings_open(const struct event_plan *plan, bool is_prompt, struct ring_abilities *abilities);
 void rings_close(struct rings *rings);
 
 /* Starts to watch a thread: now, or from its next exec. Returns 0 or errno, and then the event that failed.

@@ -23,7 +23,7 @@ enum {
     JOURNAL_CHECK_INTERVAL = 500000000,
 };
 
-struct table_cell {
+struct sum_cell {
     uint32_t context;
     struct track track;
     uint32_t state;
@@ -34,8 +34,8 @@ struct table_cell {
 static struct hashset cells_new(const struct model *model)
 {
     return (struct hashset){.item_size =
-                                offsetof(struct table_cell, values) + model->metric_count * sizeof(double),
-                            .key_size = offsetof(struct table_cell, values)};
+                                offsetof(struct sum_cell, values) + model->metric_count * sizeof(double),
+                            .key_size = offsetof(struct sum_cell, values)};
 }
 
 static void *cell_address(const struct hashset *cells, uint32_t number)
@@ -43,38 +43,38 @@ static void *cell_address(const struct hashset *cells, uint32_t number)
     return (char *)cells->items + number * cells->item_size;
 }
 
-static struct table_cell cell_get(const struct hashset *cells, uint32_t number)
+static struct sum_cell cell_get(const struct hashset *cells, uint32_t number)
 {
-    struct table_cell cell = {0};
+    struct sum_cell cell = {0};
     memcpy(&cell, cell_address(cells, number), cells->item_size);
     return cell;
 }
 
-static void cell_add(struct sample_table *table, const struct table_cell *cell)
+static void cell_add(struct sample_table *table, const struct sum_cell *cell)
 {
     const uint32_t next = table->cells.count, number = hashset_add(&table->cells, cell);
     double *sums =
-        (double *)((char *)cell_address(&table->cells, number) + offsetof(struct table_cell, values));
+        (double *)((char *)cell_address(&table->cells, number) + offsetof(struct sum_cell, values));
     if (number == next)
         hashset_add(&table->kinds, cell);
     for (uint32_t i = 0; number != next && i < table->model->metric_count; i++)
         sums[i] += cell->values[i];
 }
 
-static struct slice cell_slice(const struct sample_table *table, const struct table_cell *cell)
+static struct slice cell_slice(const struct sample_table *table, const struct sum_cell *cell)
 {
     const int64_t start = table->model->started + cell->slice * table->slice_length;
     return (struct slice){start, start + table->slice_length};
 }
 
-static struct sample cell_sample(const struct table_cell *cell)
+static struct sample cell_sample(const struct sum_cell *cell)
 {
     return (struct sample){.context = cell->context, .track = cell->track, .state = cell->state};
 }
 
 /* The journal */
 
-static void cell_write(struct sample_table *table, const struct table_cell *cell)
+static void cell_write(struct sample_table *table, const struct sum_cell *cell)
 {
     if (!table->journal_error)
         table->journal_error = recording_write(&table->writer, table->model, cell_sample(cell),
@@ -104,7 +104,7 @@ static void journal_renew(struct sample_table *table)
     if (!table->journal_error)
         table->writer.stream.journal = &table->journal;
     for (uint32_t i = 0; !table->journal_error && i < table->cells.count; i++) {
-        const struct table_cell cell = cell_get(&table->cells, i);
+        const struct sum_cell cell = cell_get(&table->cells, i);
         cell_write(table, &cell);
     }
     if (!table->journal_error && rename(draft, table->journal_path) != 0)
@@ -143,8 +143,8 @@ void sample_table_init(struct sample_table *table, struct model *model, char *jo
         .origin = launch_clock(),
         .slice_length = FIRST_SLICE_LENGTH,
         .cells = cells_new(model),
-        .kinds = {.item_size = offsetof(struct table_cell, slice),
-                  .key_size = offsetof(struct table_cell, slice)},
+        .kinds = {.item_size = offsetof(struct sum_cell, slice),
+                  .key_size = offsetof(struct sum_cell, slice)},
         .totals = xcalloc(model->metric_count, sizeof *table->totals),
         .journal_path = journal_path,
     };
@@ -166,7 +166,7 @@ void sample_table_add(struct sample_table *table, const struct charge *charge, c
     const uint32_t count = table->model->metric_count;
     const int64_t length = table->slice_length, to = MAX(charge->to - table->origin, 1);
     const int64_t from = MAX(MIN(charge->from - table->origin, to - 1), 0);
-    struct table_cell cell = {charge->context, charge->track, charge->state, 0, {0}};
+    struct sum_cell cell = {charge->context, charge->track, charge->state, 0, {0}};
     for (cell.slice = from / length; cell.slice * length < to; cell.slice++) {
         const int64_t overlap = MIN(to, (cell.slice + 1) * length) - MAX(from, cell.slice * length);
         const bool is_last = (cell.slice + 1) * length >= to;
@@ -188,7 +188,7 @@ static void slices_double(struct sample_table *table)
     table->cells = cells_new(table->model);
     table->slice_length *= 2;
     for (uint32_t i = 0; i < old.count; i++) {
-        struct table_cell cell = cell_get(&old, i);
+        struct sum_cell cell = cell_get(&old, i);
         cell.slice /= 2;
         cell_add(table, &cell);
     }
@@ -215,7 +215,7 @@ void sample_table_finish(struct sample_table *table, int64_t end)
     if (!table->journal_error)
         journal_flush(&table->journal, table->writer.stream.block);
     for (uint32_t i = 0; i < table->cells.count; i++) {
-        const struct table_cell cell = cell_get(&table->cells, i);
+        const struct sum_cell cell = cell_get(&table->cells, i);
         const struct slice slice = cell_slice(table, &cell);
         struct sample sample = cell_sample(&cell);
         sample.slice = model_slice(

@@ -22,7 +22,8 @@ struct process_crowd {
     uint32_t number;
 };
 
-void task_set_init(struct task_set *set, const struct plan *plan, struct sample_table *table, int32_t rank)
+void task_set_init(struct task_set *set, const struct event_plan *plan, struct sample_table *table,
+                   int32_t rank)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
@@ -190,7 +191,7 @@ struct track thread_track(struct task_set *set, struct traced_thread *thread)
 void time_charge(struct task_set *set, struct track track, struct sighting sighting, int64_t amount,
                  int64_t since)
 {
-    const struct plan *plan = set->plan;
+    const struct event_plan *plan = set->plan;
     if (amount <= 0 || plan->clock == NONE)
         return;
     double values[PLAN_VALUES_MAX] = {0};

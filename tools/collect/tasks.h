@@ -65,7 +65,7 @@ struct traced_thread {
 };
 
 struct task_set {
-    const struct plan *plan;
+    const struct event_plan *plan;
     struct model *model;
     struct sample_table *table;
     struct image_set images;
@@ -79,7 +79,8 @@ struct task_set {
     uint32_t process_count; /* ever */
 };
 
-void task_set_init(struct task_set *set, const struct plan *plan, struct sample_table *table, int32_t rank);
+void task_set_init(struct task_set *set, const struct event_plan *plan, struct sample_table *table,
+                   int32_t rank);
 /* Its threads must have been removed. */
 void task_set_free(struct task_set *set);
 

@@ -10,7 +10,7 @@
 /* Where there are no records of mappings, they are read again after this long, or sooner if a path breaks. */
 enum { MAPS_LIFETIME = 100000000, MAPS_RETRY = 2000000 };
 
-void tracker_init(struct tracker *tracker, const struct plan *plan, struct sample_table *table,
+void tracker_init(struct tracker *tracker, const struct event_plan *plan, struct sample_table *table,
                   struct pool *pool, int32_t rank)
 {
     *tracker = (struct tracker){.waits.tasks = &tracker->tasks};

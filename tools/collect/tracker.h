@@ -15,7 +15,7 @@ struct tracker {
     bool has_lost_history;
 };
 
-void tracker_init(struct tracker *tracker, const struct plan *plan, struct sample_table *table,
+void tracker_init(struct tracker *tracker, const struct event_plan *plan, struct sample_table *table,
                   struct pool *pool, int32_t rank);
 
 /* Takes up a command that is held before its exec. */
