@@ -12,14 +12,15 @@ struct exposure {
     uint64_t missed;  /* time due to channels that never ran, for which there is no estimate */
 };
 
-struct interval {
+struct reading_pair {
     const struct eventset *set;
     const uint64_t *now, *baseline;
     enum value_detail detail;
 };
 
 /* Adds the channel's times to `exposure`, and returns them; running < enabled means "scale". */
-static struct coverage channel_expose(const struct interval *interval, int channel, struct exposure *exposure)
+static struct coverage channel_expose(const struct reading_pair *interval, int channel,
+                                      struct exposure *exposure)
 {
     const struct coverage *const now = row_coverage(interval->set, interval->now);
     if (!now)
@@ -37,7 +38,7 @@ static struct coverage channel_expose(const struct interval *interval, int chann
     return times;
 }
 
-static int term_present(const struct interval *interval, const struct slot *slot, struct operand *term)
+static int term_present(const struct reading_pair *interval, const struct slot *slot, struct operand *term)
 {
     const struct part *const part = &interval->set->parts[slot->part];
     const int channel = slot_channel(interval->set, slot);
@@ -51,7 +52,7 @@ static int term_present(const struct interval *interval, const struct slot *slot
     return PAPI_OK;
 }
 
-static int term_compute(const struct interval *interval, const struct slot *slot, struct operand *term,
+static int term_compute(const struct reading_pair *interval, const struct slot *slot, struct operand *term,
                         struct exposure *exposure)
 {
     const struct native *const native = slot->native;
@@ -125,7 +126,7 @@ static void value_hold_up(struct value *value, uint64_t *floor)
 int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *baseline,
                    enum value_detail detail, struct value *values)
 {
-    const struct interval interval = {set, now, baseline, detail};
+    const struct reading_pair interval = {set, now, baseline, detail};
     int absent = 0;
     for (int i = 0; i < set->member_count; i++) {
         const struct member *const member = &set->members[i];
