@@ -22,5 +22,8 @@ except ImportError as error:
 from ._count import count
 from ._events import Event, events
 from ._load import Row, load
+from ._workers import join_parents_run as _join_parents_run
 
 __all__ = ["Error", "Event", "Note", "Row", "__version__", "count", "events", "load", "region"]
+
+_join_parents_run()

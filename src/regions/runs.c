@@ -102,11 +102,14 @@ static bool ancestry_has(const int64_t ancestry[ANCESTRY_SIZE], int64_t process)
     return false;
 }
 
-/* Whether the file's process started this one or became it, or the other way round. */
+/* Whether the file's process started this one or became it, or the other way round. A pool's worker looks
+ * like a shell's command, so it has to say that its parent's other descendants are of its run. */
 static bool is_related(const struct newcomer *self, const struct file_head *head)
 {
+    const char *const run = secure_getenv("TALLY_RUN");
+    const int owner = !run ? 0 : strcmp(run, "parent") == 0 ? 1 : strcmp(run, "grandparent") == 0 ? 2 : 0;
     return head->is_local && (ancestry_has(self->ancestry, head->ancestry[0]) ||
-                              ancestry_has(head->ancestry, self->ancestry[0]));
+                              ancestry_has(head->ancestry, self->ancestry[owner]));
 }
 
 /* Clocks are compared only within a host. */

@@ -166,6 +166,23 @@ class Region(Case):
                 self.assertEqual({path: row["calls"] for path, row in rows.items()}, {method: 6})
                 self.assert_faults(rows[method]["value"], 6)
 
+    def test_workers_in_turn_are_one_run_and_the_next_program_is_another(self):
+        text = """
+            import multiprocessing
+
+            @tally.region("work")
+            def work():
+                pass
+
+            if __name__ == "__main__":
+                for method in ("fork", "spawn", "forkserver", "forkserver", "spawn"):
+                    child = multiprocessing.get_context(method).Process(target=work)
+                    child.start()
+                    child.join()
+            """
+        for _ in range(2):
+            self.assertEqual(self.regions(text)["work"]["calls"], 5)
+
     def test_a_program_loads_its_own_regions(self):
         text = """
             with tally.region("solve"):
