@@ -74,7 +74,7 @@ class Case(unittest.TestCase):
     def shell(self, command: str, status: int = 0) -> subprocess.CompletedProcess[str]:
         path = f"{Path(os.environ['TALLY']).parent}:{os.environ['PATH']}"
         result = subprocess.run(["bash", "-ec", command], cwd=self.folder, env={**os.environ, "PATH": path},
-                                capture_output=True, text=True, check=False)
+                                capture_output=True, text=True, errors="replace", check=False)
         self.assertEqual(result.returncode, status, f"{command}\n{result.stdout}{result.stderr}")
         return result
 
