@@ -99,6 +99,13 @@ class Files(Case):
             self.dump.write_bytes(jitdump(*records, reserved=reserved))
             self.assertEqual(self.paths("--lines p.pb"), expected)
 
+    def test_lines_with_a_garbled_file_are_left_out(self) -> None:
+        self.sample(0, 8)
+        for count in (1, 2):
+            rows = [(8 * i, 3, b"\xa9\xe9\x01\0\0\0\0\0sj\x02j-x/app.js") for i in range(count)]
+            self.dump.write_bytes(jitdump(lines(BASE, *rows), load(BASE, 16, 1, "f")))
+            self.assertEqual(self.paths("--lines p.pb"), {"f": 2})
+
     def test_a_jitdump_that_is_cut_or_damaged(self) -> None:
         self.sample(0, 0x200)
         whole = jitdump(load(BASE, 16, 1, "first"), load(BASE + 0x200, 0, 2, "second"))
@@ -113,6 +120,17 @@ class Files(Case):
 class Runtimes(Case):
     SCRIPT = ("function inner(n) { let s = 0; for (let i = 0; i < n; i++) s += Math.sqrt(i); return s }\n"
               "function outer() { for (let i = 0; i < 30; i++) inner(2e6) }\nouter(); console.log(process.pid)\n")
+
+    def test_root_names_the_code_of_a_process_that_became_another_user(self) -> None:
+        self.require("node", "setpriv")
+        if os.geteuid() != 0:
+            self.skip("only root can act as another user")
+        self.write("app.js", self.SCRIPT)
+        self.folder.chmod(0o777)
+        pid = self.record("setpriv --reuid 65534 --regid 65534 --clear-groups env PATH=/usr/bin:/usr/local/bin "
+                          "node --perf-basic-prof app.js")
+        self.shell(f"rm /tmp/perf-{int(pid)}.map")
+        self.assertRegex("\n".join(self.paths("p")), "inner [^;]*app.js")
 
     def test_node_keeps_its_names_after_its_files_are_gone(self) -> None:
         self.require("node")

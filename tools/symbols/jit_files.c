@@ -123,36 +123,51 @@ struct jitdump_reader {
 
 #define ITEM_READ(reader, item) (fread(&(item), sizeof(item), 1, (reader)->file) == 1)
 
+/* Gives lines to the addresses from `first` to `end` of the function at `start`. False if they make no sense,
+ * as when Node 20 writes freed memory in place of a file's name. */
+static bool lines_place(struct jitdump_reader *reader, const struct jitdump_function *function,
+                        uint64_t start, uint64_t size, struct jit_address *first, struct jit_address *end)
+{
+    struct jitdump_lines lines;
+    if (fseeko(reader->file, function->lines, SEEK_SET) != 0 || !ITEM_READ(reader, lines))
+        return false;
+    /* V8 and LLVM add the size of the ELF header that `perf inject` will put before the code. */
+    enum { ELF_HEADER_SIZE = 64, PADDING_MAX = 8 };
+    uint64_t base = lines.address;
+    name_t file = 0;
+    for (uint64_t i = 0; i < lines.count; i++) {
+        struct jitdump_line line;
+        char text[NAME_SIZE_MAX];
+        if (!ITEM_READ(reader, line) || !text_read(reader->file, '\0', text) ||
+            ftello(reader->file) > function->lines_end)
+            return false;
+        if (i == 0 && (reader->is_v8 || line.address == base + ELF_HEADER_SIZE))
+            base += ELF_HEADER_SIZE;
+        if (line.address - base > size)
+            return false;
+        if (strcmp(text, "\xff") != 0) /* which stands for the file before */
+            file = model_name(reader->lookup->model, text);
+        for (struct jit_address *at = end; at > first && at[-1].address - start >= line.address - base;
+             at--) {
+            at[-1].file = file;
+            at[-1].line = line.number;
+        }
+    }
+    return function->lines_end - ftello(reader->file) <= PADDING_MAX;
+}
+
 static void function_place(struct jitdump_reader *reader, const struct jitdump_function *function,
                            uint64_t start, uint64_t size)
 {
-    char text[NAME_SIZE_MAX];
-    if (fseeko(reader->file, function->name, SEEK_SET) != 0 || !text_read(reader->file, '\0', text))
+    char name[NAME_SIZE_MAX];
+    if (fseeko(reader->file, function->name, SEEK_SET) != 0 || !text_read(reader->file, '\0', name))
         return;
     size_t end;
-    const size_t first = range_name(reader->lookup, start, size, text, &end);
-    struct jitdump_lines lines;
-    if (first == end || !function->lines || fseeko(reader->file, function->lines, SEEK_SET) != 0 ||
-        !ITEM_READ(reader, lines))
-        return;
-    /* V8 and LLVM add the size of the ELF header that `perf inject` will put before the code. */
-    enum { ELF_HEADER_SIZE = 64 };
-    uint64_t base = lines.address;
-    name_t file = 0;
-    struct jitdump_line line;
-    for (uint64_t i = 0; i < lines.count && ITEM_READ(reader, line) && text_read(reader->file, '\0', text) &&
-                         ftello(reader->file) <= function->lines_end;
-         i++) {
-        if (i == 0 && (reader->is_v8 || line.address == base + ELF_HEADER_SIZE))
-            base += ELF_HEADER_SIZE;
-        if (strcmp(text, "\xff") != 0) /* which stands for the file before */
-            file = model_name(reader->lookup->model, text);
-        for (size_t at = end;
-             at-- > first && reader->lookup->addresses[at].address - start >= line.address - base;) {
-            reader->lookup->addresses[at].file = file;
-            reader->lookup->addresses[at].line = line.number;
-        }
-    }
+    const size_t first = range_name(reader->lookup, start, size, name, &end);
+    struct jit_address *const addresses = reader->lookup->addresses;
+    if (first < end && function->lines &&
+        !lines_place(reader, function, start, size, addresses + first, addresses + end))
+        range_name(reader->lookup, start, size, name, &end); /* which takes the lines away again */
 }
 
 /* `end` is where the record ends. False if that is too soon. */

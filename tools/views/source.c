@@ -342,7 +342,7 @@ static bool function_annotate(const struct source_view *view, const struct funct
             model_note(model, "%s", section->warning);
     }
     if (!has_lines)
-        model_note(model, "%s has no source lines. They come from -g, and --asm needs none.",
+        model_note(model, "%s has no source lines. They come from compiling with -g, or from a jitdump.",
                    text_of(model, match->function));
     return has_lines;
 }
