@@ -147,7 +147,7 @@ static void block_write(struct source_view *view, const struct source_listing *f
     struct frame last = {0};
     bool is_in_gap = false;
     for (size_t i = 0; i < block->count; i++) {
-        const struct instruction *const instruction = &block->items[i];
+        const struct annotated_instruction *const instruction = &block->items[i];
         if (!is_shown(view, block, i)) {
             if (!is_in_gap)
                 gap_add(table);
@@ -282,7 +282,8 @@ static void rows_write(const struct source_view *view, const struct annotated_fu
     }
     for (size_t i = 0; i < function->code.count; i++) {
         const struct instruction_block *const block = &function->code.blocks[i];
-        for (const struct instruction *item = block->items; item < block->items + block->count; item++) {
+        for (const struct annotated_instruction *item = block->items; item < block->items + block->count;
+             item++) {
             const struct frame frame =
                 item->frame == NONE ? (struct frame){.outer = NONE} : *frame_at(model, item->frame);
             row_write(view,

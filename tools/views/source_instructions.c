@@ -134,7 +134,8 @@ static char *text_make(struct instruction_reader *reader, size_t at, size_t *siz
     return text;
 }
 
-static void values_take(struct instruction_reader *reader, struct instruction *instruction, uint64_t end)
+static void values_take(struct instruction_reader *reader, struct annotated_instruction *instruction,
+                        uint64_t end)
 {
     const size_t width = reader->model->metric_count;
     for (; reader->next < reader->end && reader->next->offset < end; reader->next++) {
@@ -167,7 +168,8 @@ static struct instruction_block block_read(struct instruction_reader *reader)
     struct instruction_block block = {.host =
                                           outermost->function == reader->function ? 0 : outermost->function};
     for (size_t at = 0, size; at < reader->code.size; at += size) {
-        struct instruction instruction = {reader->code.address + at, .frame = frame_of_byte(reader, at)};
+        struct annotated_instruction instruction = {reader->code.address + at,
+                                                    .frame = frame_of_byte(reader, at)};
         instruction.text = text_make(reader, at, &size);
         values_take(reader, &instruction, reader->code.offset + at + size);
         if (block.host && !instruction.self && !is_within(model, instruction.frame, &function)) {

@@ -3,7 +3,7 @@
 
 #include "model/model.h"
 
-struct instruction {
+struct annotated_instruction {
     uint64_t address; /* in the binary, as objdump has it */
     char *text;
     uint32_t frame;       /* the innermost, or NONE */
@@ -13,7 +13,7 @@ struct instruction {
 /* The code under one symbol: all of it for the function itself, or else the part where that is inlined. */
 struct instruction_block {
     name_t host; /* the function that it is inlined into, or 0 */
-    struct instruction *items;
+    struct annotated_instruction *items;
     size_t count;
 };
 
