@@ -98,7 +98,6 @@ static void test_no_store_is_made_that_a_full_disk_would_refuse(void **state)
 int main(int argc, char **argv)
 {
     scenes_dispatch((struct scene[]){SCENE(unmapped), SCENE(fills_under_a_mapping), {0}}, argc, argv);
-    require_counting();
     const struct CMUnitTest tests[] = {
         stage_test(test_regions_are_written_where_files_cannot_be_mapped),
         stage_test(test_no_store_is_made_that_a_full_disk_would_refuse),

@@ -238,7 +238,6 @@ int main(int argc, char **argv)
                                      SCENE(keeps_stale_handles),
                                      {0}},
                     argc, argv);
-    require_counting();
     const struct CMUnitTest tests[] = {
         stage_test(test_every_ending_keeps_the_regions_and_shows_those_open),
         stage_test(test_sigterm_is_left_alone),
