@@ -41,7 +41,8 @@ struct target {
     int cpu;
     int domain;        /* PAPI_DOM_* */
     bool inherit;      /* add the threads and processes that it creates */
-    bool threads_only; /* but not the processes, where the component can tell them apart */
+    bool threads_only; /* but not the processes. Each thread of the caller has such a target, and they add up
+                        */
     bool multiplex;    /* events may take turns */
     bool on_exec;      /* `start` only prepares; counting begins at the target's exec */
 };

@@ -58,7 +58,9 @@ int journal_init(struct journal *journal, int fd, const char *path)
     journal->device = status.st_dev;
     journal->inode = status.st_ino;
     memcpy(journal->path, path, strlen(path) + 1);
-    journal->size = journal->size_limit = journal->stream_count = 0;
+    journal->size = 0;
+    journal->size_limit = 0;
+    journal->stream_count = 0;
     journal->fd = fd;
     return 0;
 }

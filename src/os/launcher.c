@@ -169,6 +169,11 @@ static int64_t process_identity(const struct process_stat *process)
     return process->start << 22 | process->pid; /* a process id has at most 22 bits */
 }
 
+int ancestry_pid(int64_t number)
+{
+    return (int)(number & ((1 << 22) - 1));
+}
+
 void launcher_ancestry(int64_t ancestry[ANCESTRY_SIZE])
 {
     struct process_stat process = {.parent = getpid()};

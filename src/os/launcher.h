@@ -28,6 +28,7 @@ struct job launcher_job(void);
  * cannot be seen are 0. */
 enum { ANCESTRY_SIZE = 8 };
 void launcher_ancestry(int64_t ancestry[ANCESTRY_SIZE]);
+int ancestry_pid(int64_t number);
 
 /* Whether `other`, of a process that ended at `finished`, belongs to an earlier run than `job`,
  * which is this process's. Some launches are told apart only by a process of the same rank or

@@ -73,7 +73,7 @@ int counters_open(struct region_counters *counters)
         result = PAPI_set_multiplex(counters->set);
     /* This gives the events the facts of a whole process. */
     if (result == PAPI_OK && counters->whole_process)
-        result = PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {counters->set, PAPI_INHERIT_ALL}});
+        result = set_follow_threads(counters->set);
     return result;
 }
 

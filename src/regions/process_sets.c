@@ -78,8 +78,7 @@ static void slots_place(struct process_sets *sets)
     }
 }
 
-/* PAPI_INHERIT would add child processes too, which report their own regions. */
-static int set_follow_threads(int handle)
+int set_follow_threads(int handle)
 {
     struct eventset *set;
     int result = eventset_lock_stopped(handle, &set);

@@ -21,5 +21,7 @@ void process_sets_forget(void);
 /* In a forked child. */
 void process_sets_disown(void);
 
+/* As PAPI_INHERIT, but without child processes, which report their own regions. */
+int set_follow_threads(int handle);
 /* Stops, empties and destroys any set, unless it is PAPI_NULL. */
 void set_discard(int *set);

@@ -73,6 +73,7 @@ int recorder_create(struct region_recorder *recorder)
     recorder->figures = recorder->reading + recorder->counters.width;
     writer_init(&recorder->writer);
     others_start(&recorder->others, !settings->counting.whole_process);
+    timeline_start(&recorder->timeline, settings->counting.whole_process);
     return PAPI_OK;
 }
 
@@ -93,6 +94,7 @@ void recorder_retire(struct region_recorder *recorder)
         if (frame->record && frame_is_resting(recorder, frame))
             frame_leave_block(recorder, frame);
     writer_retire(&recorder->writer);
+    timeline_stop(&recorder->timeline);
     free(recorder->reading);
     free(recorder->stack);
     recorder->reading = recorder->figures = NULL;
@@ -108,6 +110,8 @@ void recorder_disown(struct region_recorder *recorder)
     counters_close(&recorder->counters);
     writer_disown(&recorder->writer);
     others_start(&recorder->others, !region_settings.counting.whole_process);
+    timeline_stop(&recorder->timeline);
+    timeline_start(&recorder->timeline, region_settings.counting.whole_process);
 }
 
 /* Work that may allocate or reach the disk goes between these, so that the program sees
@@ -244,20 +248,25 @@ int recorder_begin(struct region_recorder *recorder, const char *name)
             return result;
     }
 
+    if (recorder->timeline.lane)
+        timeline_enter(&recorder->timeline, name);
+
     const struct region_frame *const outer = frame_top(recorder);
     const uint32_t parent = outer ? outer->number : NO_PARENT;
+    struct region_frame *const frame = frame_at(recorder, recorder->stack_used);
+    char *const padded = frame_name(recorder, frame);
+    memset(padded + (length & ~(size_t)7), 0, 8);
+    memcpy(padded, name, length + 1);
     struct region_record *record = NULL;
     if (!(outer && frame_is_lost(outer)) && recorder_can_store(recorder)) {
         if (writer->keeps_totals)
-            record = writer_open_totals(writer, parent, name, length);
+            record = writer_open_totals(writer, parent, padded, length);
         else if (!writer->error)
-            record = writer_open_call(writer, parent, name, length);
+            record = writer_open_call(writer, parent, padded, length);
     }
-    struct region_frame *const frame = frame_at(recorder, recorder->stack_used);
     frame->outer = recorder->top;
     recorder->top = recorder->stack_used;
     recorder->stack_used += frame_size;
-    memcpy(frame_name(recorder, frame), name, length + 1);
     frame->record = record;
     frame->number = record ? record->number : 0;
     frame->read_count = 0;
@@ -417,6 +426,8 @@ int recorder_end(struct region_recorder *recorder, const char *name)
         counters_between(&recorder->counters, frame->first, frame->epoch, recorder->reading, call->figures);
         call_seal(writer, call, frame);
     }
+    if (recorder->timeline.lane)
+        timeline_leave(&recorder->timeline);
     if (others_can_judge(&recorder->others, &frame->mark, time))
         frame_judge(recorder, frame, time);
     return result;

@@ -4,6 +4,7 @@
 
 #include "regions/counters.h"
 #include "regions/others.h"
+#include "regions/timeline.h"
 #include "regions/writer.h"
 
 struct region_recorder {
@@ -18,6 +19,7 @@ struct region_recorder {
     size_t resting;    /* frames below this have records in blocks that the writer has left */
 
     struct others_watch others;
+    struct timeline_writer timeline;
 };
 
 int recorder_create(struct region_recorder *recorder);

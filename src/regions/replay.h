@@ -63,7 +63,7 @@ bool replay_head(const void *bytes, size_t size, struct process_description *pro
 
 /* Returns 0 or errno: ENODATA if the process ended before it had described itself, and EBADMSG if the
  * description is damaged. `fd` stays the caller's. */
-int replay_open(struct region_replay **replay, int fd, bool is_growing);
+int replay_open(struct region_replay **opened, int fd, bool is_growing);
 void replay_close(struct region_replay *replay);
 
 /* The next RECORD_NOTE or RECORD_OTHERS, as `kind` says, or NULL. `*at` starts as 0. */

@@ -9,4 +9,4 @@ bool runs_report_is_own(int folder, const char *name);
 
 /* `own_report` is the name of the file that this rank would have written in an earlier run, without its
  * suffix. A failure gets a note. */
-void runs_separate(const char *folder, const struct job *job, const char *own_report);
+void runs_separate(const char *path, const struct job *job, const char *own_report);

@@ -23,5 +23,5 @@ void totals_insert(struct totals_index *index, struct region_record *record);
 
 void totals_clear(struct totals_record *totals, int column_count);
 /* `figures` are one call's time and columns. */
-void totals_add(struct totals_record *totals, const union cell *figures, const struct column *columns,
+void totals_add(struct totals_record *record, const union cell *figures, const struct column *columns,
                 int column_count);

@@ -16,6 +16,7 @@ void writer_init(struct region_writer *writer)
     const size_t size = figures_size(region_settings.events.column_count, totals);
     *writer = (struct region_writer){
         .figures_size = size, .figures_room = totals ? 2 * size : size, .keeps_totals = totals};
+    journal_reserve(&writer->reserved, size);
 }
 
 void writer_disown(struct region_writer *writer)

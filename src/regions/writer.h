@@ -9,9 +9,10 @@ enum { WRITER_BLOCKS_MAX = 32 };
 struct region_writer {
     struct journal_stream stream;
     uint32_t region_count;
-    int error;           /* errno; while set, it takes no new records */
-    size_t figures_size; /* of one place */
-    size_t figures_room; /* of all a region's places */
+    int error;                      /* errno; while set, it takes no new records */
+    size_t figures_size;            /* of one place */
+    size_t figures_room;            /* of all a region's places */
+    struct journal_record reserved; /* the header of an empty place */
     bool keeps_totals;
 
     /* Some file systems need a system call now and then, through writer_tend. */
@@ -58,14 +59,20 @@ static inline void *figures_of(struct region_record *record)
     return (char *)record + record->header.size;
 }
 
-/* Writes a region at the end of the stream, and does not yet commit it. */
+/* Writes a region at the end of the stream, and does not yet commit it. From here on, a `name` is padded with
+ * zeros as in the record. */
 static inline struct region_record *writer_draft(struct region_writer *writer, uint32_t parent,
                                                  const char *name, size_t length)
 {
     struct region_record *const record = journal_end(&writer->stream);
     record->number = writer->region_count++;
     record->parent = parent;
-    memcpy(record->name, name, length); /* the block began as zeros */
+    /* For a short name, this takes fewer instructions than a call of memcpy. */
+    for (size_t at = 0; at <= length; at += sizeof(uint64_t)) {
+        uint64_t word;
+        memcpy(&word, name + at, sizeof word);
+        *(volatile uint64_t *)(record->name + at) = word;
+    }
     journal_seal(&record->header, RECORD_REGION, region_record_size(length));
     return record;
 }
@@ -76,7 +83,7 @@ static inline struct region_record *writer_open_call(struct region_writer *write
 {
     struct region_record *const record = writer_draft(writer, parent, name, length);
     const size_t size = region_record_size(length);
-    journal_reserve((struct journal_record *)((char *)record + size), writer->figures_size);
+    *(struct journal_record *)((char *)record + size) = writer->reserved;
     journal_commit(&writer->stream, size + writer->figures_size);
     return record;
 }

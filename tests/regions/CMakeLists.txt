@@ -8,7 +8,7 @@ target_link_libraries(regions_scene PUBLIC test_support PkgConfig::JANSSON)
 target_compile_definitions(regions_scene
   INTERFACE "TALLY=\"'$<TARGET_FILE:tally>'\"" "REPORTS=\"'${CMAKE_CURRENT_SOURCE_DIR}/reports'\"")
 
-foreach(name counting ending survival file_systems scope ranks launchers slurm command)
+foreach(name counting ending survival file_systems scope profile ranks launchers slurm command)
   tally_test(${name} LIBRARIES regions_scene)
   add_dependencies(regions_${name} tally)
 endforeach()

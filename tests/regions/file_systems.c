@@ -19,6 +19,7 @@ static bool cannot_map, copies_on_write, is_full;
 /* A sanitizer calls these before it is ready. */
 #define PLAIN __attribute__((no_sanitize("address", "thread", "undefined"), visibility("default")))
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): libc's names are reserved
 PLAIN void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
     if (cannot_map && (flags & MAP_SHARED) && lseek(fd, 0, SEEK_CUR) == 0)
@@ -43,6 +44,7 @@ PLAIN int madvise(void *address, size_t size, int advice)
         return errno = EFAULT, -1;
     return (int)syscall(SYS_madvise, address, size, advice);
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 static void unmapped(void)
 {

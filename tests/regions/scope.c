@@ -199,7 +199,6 @@ int main(int argc, char **argv)
 {
     scenes_dispatch((struct scene[]){SCENE(teams), SCENE(all_mark), SCENE(forks), SCENE(delegates), {0}},
                     argc, argv);
-    require_counting();
     const struct CMUnitTest tests[] = {
         stage_test(test_the_process_scope_counts_every_thread),
         stage_test(test_threads_that_see_the_same_counts_do_not_add_them_up),

@@ -151,11 +151,11 @@ static void repeats_remove(struct call_path *path)
     hashset_free(&seen);
 }
 
-static uint32_t context_of(struct path_finder *finder, const struct call_path *path)
+static uint32_t context_of(struct path_finder *finder, const struct call_path *path, uint32_t root)
 {
     struct model *model = finder->images->model;
     const char *mark = path->end == PATH_TOO_DEEP ? NAME_TOO_DEEP : NAME_INCOMPLETE;
-    uint32_t context = path->end == PATH_WHOLE ? NONE : model_named_context(model, NONE, mark);
+    uint32_t context = path->end == PATH_WHOLE ? root : model_named_context(model, root, mark);
     if (context != finder->last_root)
         finder->last_depth = 0;
     finder->last_root = context;
@@ -172,7 +172,7 @@ static uint32_t context_of(struct path_finder *finder, const struct call_path *p
 }
 
 uint32_t path_find(struct path_finder *finder, struct address_space *space, int32_t tid,
-                   const struct stack_copy *stack, bool *is_whole)
+                   const struct stack_copy *stack, uint32_t root, bool *is_whole)
 {
     struct call_path *path = &finder->path;
     *is_whole = false;
@@ -186,7 +186,7 @@ uint32_t path_find(struct path_finder *finder, struct address_space *space, int3
     *is_whole = path->end != PATH_INCOMPLETE;
     if (path->depth > DEPTH_KEPT_WHOLE)
         repeats_remove(path);
-    return path->depth ? context_of(finder, path) : NONE;
+    return path->depth ? context_of(finder, path, root) : NONE;
 }
 
 uint32_t path_add_kernel(struct path_finder *finder, uint32_t context, const struct stack_copy *stack)

@@ -9,9 +9,10 @@ struct path_finder *path_finder_new(struct image_set *images);
 void path_finder_free(struct path_finder *finder);
 
 /* What the copy lacks is read from the thread `tid` as it is now: its outer frames change slowly, and a path
- * counts as whole only if it reaches the root. NONE if the thread was in no code that is known. */
+ * counts as whole only if it reaches the root. NONE if the thread was in no code that is known. The path
+ * goes under `root`, which may be NONE. */
 uint32_t path_find(struct path_finder *finder, struct address_space *space, int32_t tid,
-                   const struct stack_copy *stack, bool *is_whole);
+                   const struct stack_copy *stack, uint32_t root, bool *is_whole);
 
 /* Adds the stack's kernel frames under `context`. */
 uint32_t path_add_kernel(struct path_finder *finder, uint32_t context, const struct stack_copy *stack);

@@ -409,6 +409,7 @@ static int run_record(struct recorder *recorder)
     sample_table_init(&recorder->table, &recorder->model, profile_folder_journal(&recorder->folder));
     struct tracker *tracker = &recorder->tracker;
     tracker_init(tracker, &recorder->plan, &recorder->table, recorder->pool, recorder->folder.job.rank);
+    tracker->tasks.regions = request->pid ? NULL : region_paths_open(&recorder->model);
     tracker->cpu.has_history = recorder->rings != NULL;
     tracker->cpu.has_samples = abilities.has_samples;
     tracker->cpu.has_kernel_samples = abilities.has_kernel;
@@ -434,6 +435,7 @@ static int run_record(struct recorder *recorder)
         launch_wait(launch, LAUNCH_FOREVER);
         launch->status = 0;
     }
+    region_paths_close(tracker->tasks.regions);
     task_set_free(&tracker->tasks);
     sample_table_free(&recorder->table);
     return status ? status : !is_saved && launch->status == 0 ? EXIT_FAILURE : 0;

@@ -7,6 +7,7 @@
 #include "collect/path_finder.h"
 #include "collect/plan.h"
 #include "collect/procfs.h"
+#include "collect/region_paths.h"
 #include "collect/sample_table.h"
 
 /* Nanoseconds that have not been charged, and the time from which they have gathered. */
@@ -70,6 +71,7 @@ struct task_set {
     struct sample_table *table;
     struct image_set images;
     struct path_finder *finder;
+    struct region_paths *regions; /* may be NULL */
     name_t host;
     int32_t rank; /* the recorder's own, or -1 */
 

@@ -78,6 +78,7 @@ void tracker_end_thread(struct tracker *tracker, struct traced_thread *thread, i
     const struct track track = thread_track(&tracker->tasks, thread);
     if (thread->process->pid == tracker->first_pid)
         tracker->first_track = track;
+    region_paths_forget(tracker->tasks.regions, thread->tid, time);
     thread_remove(&tracker->tasks, thread);
 }
 
@@ -92,15 +93,16 @@ static uint32_t context_find(struct tracker *tracker, struct traced_thread *thre
     bool is_whole;
     if (reads_maps && seen->time - process->maps_read > MAPS_LIFETIME)
         maps_read(tracker, process, seen->time);
-    uint32_t context = path_find(tasks->finder, &process->space, thread->tid, &seen->stack, &is_whole);
+    const uint32_t root = region_paths_find(tasks->regions, process->pid, thread->tid, seen->time);
+    uint32_t context = path_find(tasks->finder, &process->space, thread->tid, &seen->stack, root, &is_whole);
     if (reads_maps && !is_whole && seen->time - process->maps_read > MAPS_RETRY) {
         maps_read(tracker, process, seen->time);
-        context = path_find(tasks->finder, &process->space, thread->tid, &seen->stack, &is_whole);
+        context = path_find(tasks->finder, &process->space, thread->tid, &seen->stack, root, &is_whole);
     }
     /* In an exec or an exit, a thread is in the kernel on behalf of no code. */
     return context != NONE
                ? context
-               : model_named_context(tasks->model, NONE, seen->in_kernel ? NAME_KERNEL : NAME_INCOMPLETE);
+               : model_named_context(tasks->model, root, seen->in_kernel ? NAME_KERNEL : NAME_INCOMPLETE);
 }
 
 static void sample_take(struct tracker *tracker, struct traced_thread *thread, const struct observation *seen)
@@ -205,6 +207,7 @@ static void history_observe(struct tracker *tracker, const struct observation *s
     case OBSERVED_EXEC:
         thread_run(tracker, thread, seen->cpu, seen->time);
         process_exec(tasks, thread->process, seen->name);
+        region_paths_forget(tasks->regions, thread->tid, seen->time);
         thread->last_context = NONE;
         thread_rename(thread, seen->name);
         break;
@@ -251,6 +254,7 @@ static void lone_tick_observe(struct tracker *tracker, const struct observation 
     struct traced_process *process = thread->process;
     if (process->program != seen->tick.program) {
         process->program = seen->tick.program;
+        region_paths_forget(tracker->tasks.regions, process->pid, process->program);
         if (strcmp(text_of(tracker->tasks.model, process->command), seen->name) != 0)
             process_exec(&tracker->tasks, process, seen->name);
         maps_read(tracker, process, seen->time);

@@ -108,8 +108,9 @@ static void look(struct wait_ledger *ledger, struct traced_thread *thread, int64
     if (result != CALL_FOUND)
         return;
     bool is_whole;
+    const uint32_t root = region_paths_find(ledger->tasks->regions, process->pid, thread->tid, time);
     const uint32_t context = path_find(ledger->tasks->finder, &process->space, thread->tid,
-                                       &(struct stack_copy){.registers = call.registers}, &is_whole);
+                                       &(struct stack_copy){.registers = call.registers}, root, &is_whole);
     /* A path may break off because the thread went on while we read its stack. */
     if (context == NONE ||
         (!is_whole && (proc_blocked_call(process->pid, thread->tid, &again) != CALL_FOUND ||

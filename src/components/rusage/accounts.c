@@ -97,6 +97,12 @@ int accounts_of_caller(unsigned wanted, struct accounts *sum)
     return error || wanted == 1U << CPU_NS ? error : own_usage_add(RUSAGE_THREAD, sum);
 }
 
+int accounts_of_own_threads(struct accounts *sum)
+{
+    const int error = clock_add(CLOCK_PROCESS_CPUTIME_ID, sum);
+    return error ? error : own_usage_add(RUSAGE_SELF, sum);
+}
+
 int accounts_of_thread(pid_t process, pid_t tid, unsigned wanted, struct accounts *sum)
 {
     struct proc_stat stat = {0};

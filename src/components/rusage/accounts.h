@@ -31,6 +31,7 @@ bool caller_has_children(void);
 
 /* Each adds to `sum` at least the accounts in `wanted`, which has a bit for each. */
 int accounts_of_caller(unsigned wanted, struct accounts *sum);
+int accounts_of_own_threads(struct accounts *sum);
 int accounts_of_thread(pid_t process, pid_t tid, unsigned wanted, struct accounts *sum);
 /* Fills them all for a process that has one thread and has waited for no child, as between a fork and an
  * exec. False for any other. */

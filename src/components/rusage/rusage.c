@@ -6,6 +6,7 @@
 #include "os/arch/arch.h"
 #include "os/failure.h"
 #include "os/kernel.h"
+#include "os/tid.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -19,7 +20,8 @@ enum { SWITCHES_BIT = 1U << CONTEXT_SWITCHES };
 
 struct rusage_counters {
     struct target target;
-    uintptr_t owner; /* the thread that is counted, if it opened the counters; or 0 */
+    uintptr_t owner;       /* the thread that is counted, if it opened the counters; or 0 */
+    bool opened_by_target; /* with `threads_only`, these counters then stand for all of the process */
     struct task_identity task;
     unsigned *channels; /* for each, the accounts that add up to it, as bits */
     int channel_count;
@@ -97,7 +99,9 @@ static int rusage_create(const struct target *target, counters_t **counters)
     self->target = *target;
     self->task.process = getpid();
     int status = PAPI_OK;
-    if (target->attached || target->inherit) {
+    if (target->threads_only) {
+        self->opened_by_target = target->tid == current_tid();
+    } else if (target->attached || target->inherit) {
         const int error = task_identify(target->tid, &self->task);
         status = error             ? fail_reading(error, target->tid, PAPI_EINVAL)
                  : target->inherit ? inheritance_check(self)
@@ -205,10 +209,11 @@ static int rusage_read(counters_t *counters, uint64_t *totals, struct coverage *
     struct rusage_counters *const self = counters;
     const struct target *const target = &self->target;
     struct accounts now = {0};
-    int error = self->owner == arch_thread() ? accounts_of_caller(self->wanted, &now)
-                : target->inherit            ? tree_read(self, &now)
+    int error = target->threads_only           ? (self->opened_by_target ? accounts_of_own_threads(&now) : 0)
+                : self->owner == arch_thread() ? accounts_of_caller(self->wanted, &now)
+                : target->inherit              ? tree_read(self, &now)
                                   : accounts_of_thread(self->task.process, target->tid, self->wanted, &now);
-    if (!error && target->attached)
+    if (!error && target->attached && !target->threads_only)
         error = task_check_same(target->tid, &self->task);
     if (error)
         return fail_reading(error, target->tid, PAPI_ECLOST);
@@ -240,7 +245,8 @@ static void rusage_facts(const struct native *native, const struct target *targe
     facts->modes = PAPI_DOM_USER | PAPI_DOM_KERNEL;
     facts->can_interrupt = false;
     facts->from_rusage = true;
-    facts->needs_children_ended = target->inherit && accounts_needed(native->encoding) == SWITCHES_BIT;
+    facts->needs_children_ended =
+        target->inherit && !target->threads_only && accounts_needed(native->encoding) == SWITCHES_BIT;
 }
 
 static const struct component rusage_component = {
