@@ -225,6 +225,15 @@ int tally_read(int set, long long *counts, double *values, double *shares);
  * getrusage cannot wait for that, and count at once. */
 int tally_start_on_exec(int set);
 
+/* PAPI_add_event, but if the set multiplexes, the event takes its turns together with the one before it.
+ * It fails with PAPI_ECNFLCT if they do not fit on the counters at once. */
+int tally_add_to_group(int set, int code);
+
+/* Makes a set that has PAPI_CPU_ATTACH count only what one control group runs on that CPU. `folder` is a
+ * descriptor of the group's folder, and must stay open while the set has events. Events of a whole package,
+ * such as energy, still count all of it. */
+int tally_attach_cgroup(int set, int folder);
+
 /* Since the set was started: overflows for which no handler ran, whatever the cause,
  * and the times that sampling was slowed as too frequent. Either may be NULL. */
 int tally_overflow_losses(int set, long long *lost, long long *throttled);

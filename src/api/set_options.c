@@ -200,6 +200,22 @@ int PAPI_detach(int set)
     return PAPI_set_opt(PAPI_DETACH, &(PAPI_option_t){.attach = {set, 0}});
 }
 
+int tally_attach_cgroup(int handle, int folder)
+{
+    struct eventset *set;
+    int status = api_ready();
+    if (status != PAPI_OK || (status = eventset_lock_stopped(handle, &set)) != PAPI_OK)
+        return api_result(status);
+    struct target target = set->target;
+    target.in_cgroup = true;
+    target.cgroup = folder;
+    status = set->cpu_attached ? eventset_retarget(set, &target)
+                               : fail(PAPI_EINVAL, "a control group is counted one CPU at a time" REMEDY
+                                                   "set PAPI_CPU_ATTACH first");
+    eventset_unlock(set);
+    return api_result(status);
+}
+
 int PAPI_set_multiplex(int set)
 {
     return PAPI_set_opt(PAPI_MULTIPLEX, &(PAPI_option_t){.multiplex = {.eventset = set}});

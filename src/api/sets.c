@@ -93,6 +93,11 @@ int PAPI_add_event(int set, int code)
     return api_set_result(change(set, eventset_add, code));
 }
 
+int tally_add_to_group(int set, int code)
+{
+    return api_set_result(change(set, eventset_add_to_group, code));
+}
+
 int PAPI_add_named_event(int set, const char *name)
 {
     return api_set_result(name ? change_by_name(set, eventset_add, name) : fail_null(name));

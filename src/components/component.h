@@ -39,6 +39,8 @@ struct target {
     bool attached;   /* false if `tid` is the thread that opens and starts the counters */
     int granularity; /* PAPI_GRN_THR, PAPI_GRN_SYS for all on `cpu`, or PAPI_GRN_SYS_CPU for all CPUs */
     int cpu;
+    bool in_cgroup; /* on `cpu`, count only the control group whose folder is open as `cgroup` */
+    int cgroup;
     int domain;        /* PAPI_DOM_* */
     bool inherit;      /* add the threads and processes that it creates */
     bool threads_only; /* but not the processes. Each thread of the caller has such a target, and they add up

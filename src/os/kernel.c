@@ -11,14 +11,25 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader)
+static int event_open(const struct perf_event_attr *attr, int target, int cpu, int leader,
+                      unsigned long flags)
 {
     if (leader >= 0 && !descriptor_is_intact(leader))
         return -EBADF;
     /* The kernel writes its own size back when it finds ours too large. */
     struct perf_event_attr copy = *attr;
-    const long fd = syscall(SYS_perf_event_open, &copy, pid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+    const long fd = syscall(SYS_perf_event_open, &copy, target, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
     return fd < 0 ? -errno : descriptor_keep((int)fd);
+}
+
+int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader)
+{
+    return event_open(attr, pid, cpu, leader, 0);
+}
+
+int kernel_perf_open_cgroup(const struct perf_event_attr *attr, int cgroup, int cpu, int leader)
+{
+    return event_open(attr, cgroup, cpu, leader, PERF_FLAG_PID_CGROUP);
 }
 
 /* An event on no thread and no CPU is invalid, which the kernel finds only after its checks of permission.

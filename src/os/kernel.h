@@ -15,6 +15,8 @@
 /* The descriptor is closed on exec. Once the program has closed it, every call on it gives EBADF and
  * leaves alone whatever file has its number by then; see os/descriptor.h. */
 int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader);
+/* The same for what a control group runs on `cpu`. `cgroup` is a descriptor of its folder. */
+int kernel_perf_open_cgroup(const struct perf_event_attr *attr, int cgroup, int cpu, int leader);
 int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument);
 ssize_t kernel_perf_read(int fd, void *buffer, size_t size);
 void kernel_perf_close(int fd);

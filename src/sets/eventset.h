@@ -28,6 +28,7 @@ struct member {
     unsigned short slots[EVENT_TERMS_MAX]; /* for each term, while the counters are open */
     bool only_grows;                       /* a count, rather than a ratio or a level */
     bool terms_apart;        /* when multiplexing, only the terms of a difference share a turn */
+    bool with_previous;      /* when multiplexing, it shares the turn of the member before it */
     uint64_t threshold;      /* overflow after this many; 0 for never */
     bool by_timer;           /* rather than by interrupt */
     struct trigger *trigger; /* the sampling layer's, if `threshold` is set */
@@ -134,6 +135,7 @@ static inline bool eventset_is_running(const struct eventset *set)
 
 /* members.c: the caller has locked the set, and it is stopped. */
 int eventset_add(struct eventset *set, int code);
+int eventset_add_to_group(struct eventset *set, int code);
 int eventset_remove(struct eventset *set, int code);
 /* The member's position, or a failure. Needs only eventset_enter. */
 int eventset_position(const struct eventset *set, int code);

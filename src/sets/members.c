@@ -73,7 +73,7 @@ static bool definition_only_grows(const struct definition *definition)
            (!definition->formula || formula_is_linear(definition->formula));
 }
 
-int eventset_add(struct eventset *set, int code)
+static int member_add(struct eventset *set, int code, bool with_previous)
 {
     const struct definition *definition;
     int status = event_define(code, &definition);
@@ -91,8 +91,9 @@ int eventset_add(struct eventset *set, int code)
         parts_are_current(set) && !set->target.inherit && !set->target.on_exec && !set->sampler;
     struct target target = target_complete(set->target, definition->terms[0]->component);
     target.on_exec = false;
-    members[set->member_count++] =
-        (struct member){.definition = definition, .only_grows = definition_only_grows(definition)};
+    members[set->member_count++] = (struct member){.definition = definition,
+                                                   .only_grows = definition_only_grows(definition),
+                                                   .with_previous = with_previous};
     status = append ? parts_open(set, set->member_count - 1) : parts_replace(set, &target);
     /* The program has closed the counters that this one was to join. */
     if (append && status == PAPI_ESYS && errno == EBADF)
@@ -112,12 +113,24 @@ int eventset_add(struct eventset *set, int code)
     return PAPI_OK;
 }
 
+int eventset_add(struct eventset *set, int code)
+{
+    return member_add(set, code, false);
+}
+
+int eventset_add_to_group(struct eventset *set, int code)
+{
+    return member_add(set, code, set->member_count > 0);
+}
+
 static void member_drop(struct eventset *set, int position)
 {
     struct member *const member = &set->members[position];
     if (member->trigger)
         set->sampler->forget(member);
     value_release(member);
+    if (position + 1 < set->member_count)
+        member[1].with_previous &= member->with_previous;
     memmove(member, member + 1, (--set->member_count - position) * sizeof *member);
 }
 

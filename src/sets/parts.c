@@ -133,7 +133,7 @@ static int member_open(struct eventset *set, struct member *member)
         const bool follows = begun & bit;
         const bool separable =
             follows && set->target.multiplex && !formula_splits_difference(definition->formula, i);
-        const bool together = follows && !(separable && member->terms_apart);
+        const bool together = follows ? !(separable && member->terms_apart) : member->with_previous;
         int slot = slot_find(set, native);
         if (slot < 0)
             slot = slot_open(set, native, together);

@@ -40,7 +40,7 @@ static void completion_offers_the_right_words(void **state)
         skip_because("there is no bash");
     expect(0, "touch notes.txt");
     assert_completes("tally s", "stat\n");
-    assert_completes("tally stat --j", "--json\n");
+    assert_completes("tally stat --cs", "--csv\n");
     assert_completes("tally stat -g ipc,to", "ipc,topdown\n");
     assert_completes("tally stat -o note", "notes.txt\n");
     assert_completes("tally stat -r 3 papi_vers", "papi_version\n");

@@ -45,6 +45,20 @@ static void user_mode_is_declared(void **state)
     assert_contains(expect(1, "tally stat -I 10 -e context-switches true")->err, "leave out -I");
 }
 
+static void a_group_takes_its_turns_together(void **state)
+{
+    (void)state;
+    next_run_simulates("amd,counters=2");
+    json_t *report = stat_json("-e 'cycles,{branches,branch-misses},instructions' " NAP);
+    assert_true(share_of(report, "branches") < 1);
+    assert_true(share_of(report, "branches") == share_of(report, "branch-misses"));
+    assert_near(event_ratio(report, "branch-misses"), 2, 0.001);
+    next_run_simulates("amd,counters=2");
+    assert_contains(expect(1, "tally stat -e '{cycles,branches,instructions}' true")->err, "instructions");
+    next_run_simulates("amd,counters=2");
+    assert_true(share_of(stat_json("-e '{cycles,branches,instructions}:W' " NAP), "cycles") < 1);
+}
+
 static void multiplexes_only_what_does_not_fit(void **state)
 {
     (void)state;
@@ -202,6 +216,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(defaults_have_their_ratios),
         cmocka_unit_test(user_mode_is_declared),
+        cmocka_unit_test(a_group_takes_its_turns_together),
         cmocka_unit_test(multiplexes_only_what_does_not_fit),
         cmocka_unit_test(a_total_makes_up_for_intervals_with_no_turn),
         cmocka_unit_test(groups_skip_what_is_lacking),

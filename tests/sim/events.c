@@ -239,6 +239,13 @@ static int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, in
     return result;
 }
 
+/* As a kernel built without CONFIG_CGROUP_PERF. */
+int kernel_perf_open_cgroup(const struct perf_event_attr *attr, int cgroup, int cpu, int leader)
+{
+    (void)attr, (void)cgroup, (void)cpu, (void)leader;
+    return -EINVAL;
+}
+
 int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader)
 {
     const int error = sim_enter(&sim.calls.open);

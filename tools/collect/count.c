@@ -12,8 +12,16 @@
 #include <string.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { POLL_MS = 50 };
+
+/* The part of a run that is counted. Times are launch_clock's. */
+struct counted_time {
+    bool is_paused, has_failed;
+    long long resume_at; /* or LAUNCH_FOREVER */
+    long long changed, before_change;
+};
 
 struct counting {
     struct stat_selection *selection;
@@ -23,13 +31,18 @@ struct counting {
     struct measure *measures;
     char *why_uncounted;
     struct job job;
+    struct control control;
+    struct counted_time time;
+    double uncounted_seconds;
     long long failed_runs;
     int ending;
-    bool is_interrupted, was_cut_short, lacks_end;
+    bool is_interrupted, was_cut_short, lacks_end, never_started;
 };
 
 static void mode_note(struct model *model, struct metric *metric, bool uses_rusage)
 {
+    if (model->target.cpus && *metric->note)
+        model_note(model, "The clock of a CPU runs while it is idle too.");
     if (uses_rusage && metric_is_shown(metric)) {
         metric->note = model_text(model, "from getrusage");
         model_note(model, "getrusage stands in for events that the kernel refuses this user. It counts user "
@@ -47,6 +60,8 @@ static struct merge *model_begin(struct model *model, const struct counting *cou
     model_init(model, MODEL_EMPTY);
     counts_init(model);
     model->target.user_only = selection->model.target.user_only;
+    if (counting->plan->cpus.count)
+        model->target.cpus = model_text(model, counting->plan->cpus.description);
     model->expected_ranks = counting->job.size;
     for (uint32_t i = 0; i < selection->count; i++) {
         const uint32_t metric = model_add_metric(model, selection_metric(selection, i));
@@ -73,7 +88,9 @@ static void measures_fill(struct counting *counting, struct model *model, double
     memset(counting->measures, 0, model->metric_count * sizeof *counting->measures);
     counting->measures[TIME_ELAPSED] = measure_of(seconds, seconds);
     for (uint32_t i = 0; i < counting->selection->count; i++) {
-        const struct reading *const reading = &counting->readings[i];
+        struct reading *const reading = &counting->readings[i];
+        if (counting->selection->choices[i].time == TIME_ELAPSED)
+            *reading = (struct reading){round(seconds * 1e9), 1};
         if (*model->metrics[TIMES + i].why_missing)
             continue;
         counting->measures[TIMES + i] = counts_measure(reading->value, reading->share, seconds);
@@ -81,9 +98,47 @@ static void measures_fill(struct counting *counting, struct model *model, double
     }
 }
 
-static bool end_await(const struct count_plan *plan, struct launch *launch, long long deadline)
+static long long time_counted(const struct counted_time *time)
 {
-    return plan->command ? launch_wait_unreaped(launch, deadline) : launch_watch((pid_t)plan->pid, deadline);
+    return time->before_change + (time->is_paused ? 0 : launch_clock() - time->changed);
+}
+
+static void pause_set(struct counted_time *time, struct counted_sets *counters, bool is_paused)
+{
+    time->resume_at = LAUNCH_FOREVER;
+    if (is_paused == time->is_paused)
+        return;
+    time->has_failed |= !counters_pause(counters, is_paused);
+    time->before_change = time_counted(time);
+    time->changed = launch_clock();
+    time->is_paused = is_paused;
+}
+
+/* True once the run is over, and false at the deadline. Until then it pauses and resumes as it is told. */
+static bool end_await(struct counting *counting, struct counted_sets *counters, struct launch *launch,
+                      long long deadline)
+{
+    const struct count_plan *const plan = counting->plan;
+    struct counted_time *const time = &counting->time;
+    do {
+        const bool resumes_first =
+            time->resume_at != LAUNCH_FOREVER && (deadline == LAUNCH_FOREVER || time->resume_at < deadline);
+        const long long next = resumes_first ? time->resume_at : deadline;
+        launch_wake_on(counting->control.is_open ? counting->control.commands : -1);
+        const bool is_over = plan->command ? launch_wait_unreaped(launch, next)
+                                           : launch_watch(plan->pid ? (pid_t)plan->pid : getpid(), next);
+        launch_wake_on(-1);
+        if (is_over)
+            return true;
+        if (time->resume_at != LAUNCH_FOREVER && launch_clock() >= time->resume_at)
+            pause_set(time, counters, false);
+        for (enum control_command command;
+             counting->control.is_open && (command = control_next(&counting->control)) != CONTROL_NONE;) {
+            pause_set(time, counters, command == CONTROL_DISABLE);
+            control_acknowledge(&counting->control);
+        }
+    } while (deadline == LAUNCH_FOREVER || launch_clock() < deadline);
+    return false;
 }
 
 /* Counts that would go with the process are read as it runs, so that little of them is lost. */
@@ -92,7 +147,8 @@ static void whole_run_await(struct counting *counting, struct counted_sets *coun
     bool polls = counters_end_with_process(counters);
     do
         polls = polls && counters_read(counters, counting->readings, false) && !counters_are_gone(counters);
-    while (!end_await(counting->plan, launch, polls ? launch_clock() + POLL_MS * 1000000LL : LAUNCH_FOREVER));
+    while (!end_await(counting, counters, launch,
+                      polls ? launch_clock() + POLL_MS * 1000000LL : LAUNCH_FOREVER));
 }
 
 /* Adds each interval to `run`. Returns how many there were, or 0 after a failure. */
@@ -101,11 +157,12 @@ static long long intervals_count(struct counting *counting, struct counted_sets 
                                  struct merge *total)
 {
     const struct count_plan *const plan = counting->plan;
-    long long step = plan->interval_ms * 1000000, last = start, count = 0;
+    long long step = plan->interval_ms * 1000000, last = start, count = 0, counted = 0;
     for (bool is_over = false; !is_over; count++) {
         /* Deadlines keep to the grid, and those that were missed are passed over. */
-        is_over = end_await(plan, launch, last + step - (last - start) % step);
-        const long long now = launch_clock();
+        is_over = end_await(counting, counters, launch, last + step - (last - start) % step);
+        const long long now = launch_clock(), length = time_counted(&counting->time) - counted;
+        counted += length;
         if (!counters_read(counters, counting->readings, true)) {
             if (plan->command)
                 launch_wait_unreaped(launch, LAUNCH_FOREVER);
@@ -113,7 +170,7 @@ static long long intervals_count(struct counting *counting, struct counted_sets 
         }
         struct model interval;
         struct merge *const merge = model_begin(&interval, counting);
-        measures_fill(counting, &interval, (double)(now - last) / 1e9);
+        measures_fill(counting, &interval, (double)length / 1e9);
         merge_add(merge, 0, 1, counting->measures, interval.metric_count);
         model_end(&interval, merge, counting);
         plan->visit(&interval, (double)(now - start) / 1e9, count == 0, plan->context);
@@ -124,11 +181,32 @@ static long long intervals_count(struct counting *counting, struct counted_sets 
     return count;
 }
 
+static double seconds_of(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
 static struct measure time_measure(struct timeval time, long long intervals)
 {
-    struct measure measure = measure_of((double)time.tv_sec + (double)time.tv_usec / 1e6, 0);
+    struct measure measure = measure_of(seconds_of(time), 0);
     measure.calls = intervals ? (double)intervals : 1;
     return measure;
+}
+
+/* The kernel stops counting a process at the exec of a set-uid program, and says nothing. Its time still
+ * reaches its parent's account. So does the last of each exit, which the allowance is for: every exit is a
+ * voluntary switch. */
+static void uncounted_add(struct counting *counting, const struct rusage *usage, double counted_ns)
+{
+    const double used = seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime);
+    const double allowance = 0.005 + 0.01 * used + fmin(0.25 * used, 1e-4 * (double)usage->ru_nvcsw);
+    if (used - counted_ns / 1e9 > allowance)
+        counting->uncounted_seconds += used - counted_ns / 1e9;
+}
+
+static bool counts_whole_command(const struct count_plan *plan)
+{
+    return !plan->pid && !plan->cpus.count && !plan->delay_ms && !plan->control.is_open;
 }
 
 /* What is known only at the end: the times, and without intervals the counts too. */
@@ -136,11 +214,17 @@ static void run_close(struct counting *counting, const struct launch *launch, lo
                       long long intervals, struct model *run, struct merge *merge)
 {
     const struct rusage *const usage = &launch->usage;
+    for (uint32_t i = 0; i < counting->selection->count; i++) {
+        const uint32_t time = counting->selection->choices[i].time;
+        if (time == TIME_USER || time == TIME_SYSTEM)
+            counting->readings[i] = (struct reading){
+                round(1e9 * seconds_of(time == TIME_USER ? usage->ru_utime : usage->ru_stime)), 1};
+    }
     if (intervals)
         memset(counting->measures, 0, run->metric_count * sizeof *counting->measures);
     else
         measures_fill(counting, run, (double)elapsed / 1e9);
-    if (!counting->plan->pid) {
+    if (counts_whole_command(counting->plan)) {
         counting->measures[TIME_USER] = time_measure(usage->ru_utime, intervals);
         counting->measures[TIME_SYSTEM] = time_measure(usage->ru_stime, intervals);
     }
@@ -174,19 +258,27 @@ static int run_measure(struct counting *counting, struct counted_sets *counters,
     struct model run;
     struct merge *const merge = model_begin(&run, counting);
     const long long start = launch_clock();
+    counting->time = (struct counted_time){.is_paused = plan->delay_ms != 0,
+                                           .resume_at = plan->delay_ms > 0 ? start + plan->delay_ms * 1000000
+                                                                           : LAUNCH_FOREVER,
+                                           .changed = start};
     int status = plan->command ? launch_release(launch) : 0;
     if (status == 0) {
         const long long intervals =
             plan->interval_ms ? intervals_count(counting, counters, launch, start, &run, merge) : 0;
         if (!plan->interval_ms)
             whole_run_await(counting, counters, launch);
-        const long long elapsed = launch_clock() - start;
-        status = (plan->interval_ms ? intervals > 0 : counters_read(counters, counting->readings, false))
+        const long long elapsed = time_counted(&counting->time);
+        status = (plan->interval_ms ? intervals > 0 : counters_read(counters, counting->readings, false)) &&
+                         !counting->time.has_failed
                      ? 0
                      : EXIT_FAILURE;
         counting->lacks_end |= counters_are_gone(counters);
         if (plan->command)
             launch_reap(launch);
+        uncounted_add(counting, &launch->usage, counters_cpu_time(counters));
+        if (elapsed == 0)
+            counting->never_started = true;
         run_close(counting, launch, elapsed, intervals, &run, merge);
     }
     model_end(&run, merge, counting);
@@ -203,8 +295,12 @@ static int run_once(struct counting *counting)
     if (plan->command && !launch_hold(&launch, plan->command, NULL))
         return EXIT_FAILURE;
     const struct subject subject = {.pid = plan->pid ? (pid_t)plan->pid : launch.pid,
-                                    .is_held = !plan->pid,
-                                    .has_intervals = plan->interval_ms > 0,
+                                    .cpus = plan->cpus.count ? &plan->cpus : NULL,
+                                    .starts_paused = plan->delay_ms != 0,
+                                    .has_pauses = plan->control.is_open,
+                                    .is_held = !plan->pid && !plan->cpus.count,
+                                    .has_intervals =
+                                        plan->interval_ms > 0 || plan->delay_ms || plan->control.is_open,
                                     .why_uncounted = counting->why_uncounted};
     struct counted_sets *const counters = counters_open(counting->selection, &subject);
     int status = EXIT_FAILURE;
@@ -215,6 +311,21 @@ static int run_once(struct counting *counting)
     if (counters)
         counters_close(counters);
     return status;
+}
+
+static void uncounted_note(const struct counting *counting)
+{
+    struct model *const result = counting->result;
+    for (uint32_t i = TIMES; i < result->metric_count; i++)
+        if (result->metrics[i].scope == TALLY_SCOPE_PROCESS &&
+            !counting->selection->choices[i - TIMES].uses_rusage &&
+            counting->selection->choices[i - TIMES].time == NONE)
+            result->metrics[i].note = model_text(result, "some work is missing");
+    model_note(
+        result,
+        "About %.2f s of CPU time is missing from the counts. The kernel does not count a set-uid program, "
+        "such as sudo, or what it starts.",
+        counting->uncounted_seconds / (double)(result->target.runs ? result->target.runs : 1));
 }
 
 static void target_describe(const struct counting *counting)
@@ -233,6 +344,12 @@ static void target_describe(const struct counting *counting)
             result,
             "Without perf_event the counts went with the process, so up to its last %lld ms are missing.",
             counting->plan->interval_ms ? (long long)counting->plan->interval_ms : POLL_MS);
+    if (counting->uncounted_seconds > 0)
+        uncounted_note(counting);
+    if (counting->never_started)
+        model_note(result, "The run ended before counting began.");
+    else if (counting->plan->delay_ms || counting->control.is_open)
+        model_note(result, "The counts and the elapsed time cover only the time when counting was on.");
     if (counting->was_cut_short)
         model_note(result, "The last run did not finish, and is left out.");
     model_note_figures(result);
@@ -245,10 +362,12 @@ int count(struct stat_selection *selection, const struct count_plan *plan, struc
                                 .result = result,
                                 .readings = xcalloc(selection->count, sizeof(struct reading)),
                                 .measures = xcalloc(selection->model.metric_count, sizeof(struct measure)),
-                                .job = launcher_job()};
+                                .job = launcher_job(),
+                                .control = plan->control};
     model_init(result, MODEL_EMPTY);
     selection->model.target.user_only = counters_are_user_only();
-    const char *const why = plan->command && !plan->pid ? executable_why_uncounted(plan->command[0]) : NULL;
+    const char *const why =
+        plan->command && !plan->pid && !plan->cpus.count ? executable_why_uncounted(plan->command[0]) : NULL;
     if (why)
         counting.why_uncounted =
             xasprintf("the kernel does not count %s, since %s; count a plain copy, or run "

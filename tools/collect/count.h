@@ -1,6 +1,8 @@
-/* Runs a command, or watches a process, and counts it into a model. */
+/* Runs a command, or watches a process or CPUs, and counts it into a model. */
 #pragma once
 
+#include "collect/control.h"
+#include "collect/cpus.h"
 #include "collect/selection.h"
 
 /* Gets each interval as it ends, `time` seconds after the start. */
@@ -9,7 +11,10 @@ typedef void interval_visitor(struct model *interval, double time, bool is_first
 struct count_plan {
     char **command; /* NULL if there is none */
     long long pid;  /* 0 unless a running process is counted */
+    struct counted_cpus cpus;
     long long runs, interval_ms;
+    long long delay_ms; /* before counting starts; -1 leaves that to `control` */
+    struct control control;
     interval_visitor *visit;
     void *context;
 };

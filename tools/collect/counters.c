@@ -17,6 +17,14 @@
  * there are two orders: `thread_slot` is its place in the other sets, or -1. */
 struct channel {
     int code, data_type, thread_slot;
+    bool adds_up, follows;
+};
+
+/* A channel's sum over the sets. */
+struct channel_total {
+    struct reading reading;
+    double observed; /* the part of the value that was counted rather than estimated */
+    bool has_value, has_gap;
 };
 
 /* Where a metric's value comes from: one channel, or its formula over a channel for each term.
@@ -33,10 +41,14 @@ struct counted_sets {
     struct metric_channels *sources;
     struct channel *channels;
     size_t channel_count;
-    int thread_slots;
+    int thread_slots, thread_events;
     int *sets;
     size_t set_count;
-    bool has_threads, is_multiplexed, is_gone;
+    bool has_parts; /* counts are added up from threads, CPUs or spans of time */
+    bool is_multiplexed, is_gone, is_paused;
+    struct channel_total *kept; /* for each channel, from before the last pause */
+    struct metric_channels clock;
+    double clock_lapped, clock_read;
 };
 
 static bool library_failed(void)
@@ -65,15 +77,20 @@ static bool is_of_thread(int code)
 
 /* Sets */
 
-static int set_attach(int set, pid_t tid, bool multiplex)
+/* `target` is a thread, or a CPU if those are counted. */
+static int set_attach(const struct counted_sets *counters, int set, int target)
 {
+    const struct counted_cpus *const cpus = counters->subject.cpus;
     int result =
         PAPI_set_opt(PAPI_DOMAIN, &(PAPI_option_t){.domain = {.eventset = set, .domain = PAPI_DOM_ALL}});
-    if (result == PAPI_OK)
+    if (result == PAPI_OK && !cpus)
         result = PAPI_set_opt(PAPI_INHERIT, &(PAPI_option_t){.inherit = {set, PAPI_INHERIT_ALL}});
-    if (result == PAPI_OK && multiplex)
+    if (result == PAPI_OK && counters->is_multiplexed)
         result = PAPI_set_multiplex(set);
-    return result == PAPI_OK ? PAPI_attach(set, tid) : result;
+    if (result == PAPI_OK)
+        result = cpus ? PAPI_set_opt(PAPI_CPU_ATTACH, &(PAPI_option_t){.cpu = {set, target}})
+                      : PAPI_attach(set, target);
+    return result == PAPI_OK && cpus && cpus->cgroup ? tally_attach_cgroup(set, cpus->cgroup_folder) : result;
 }
 
 static void set_keep(struct counted_sets *counters, int set)
@@ -82,32 +99,44 @@ static void set_keep(struct counted_sets *counters, int set)
     counters->sets[counters->set_count++] = set;
 }
 
-static int first_set_add(struct counted_sets *counters, int code)
+static int channel_add(int set, const struct channel *channel)
 {
-    int set = counters->sets[0], result = PAPI_add_event(set, code);
+    return (channel->follows ? tally_add_to_group : PAPI_add_event)(set, channel->code);
+}
+
+static int first_set_add(struct counted_sets *counters, const struct channel *channel)
+{
+    int set = counters->sets[0], result = channel_add(set, channel);
     if (result != PAPI_ECNFLCT || counters->is_multiplexed)
         return result;
     if ((result = PAPI_multiplex_init()) != PAPI_OK || (result = PAPI_set_multiplex(set)) != PAPI_OK)
         return result;
     counters->is_multiplexed = true;
-    return PAPI_add_event(set, code);
+    return channel_add(set, channel);
 }
 
 static int source_extend(struct counted_sets *counters, struct metric_channels *source, int code,
-                         bool per_thread)
+                         bool per_thread, const struct choice *choice)
 {
     size_t i = 0;
     while (i < counters->channel_count && counters->channels[i].code != code)
         i++;
     if (i == counters->channel_count) {
-        int result = first_set_add(counters, code);
+        struct channel channel = {.code = code, .thread_slot = -1, .follows = choice && choice->follows};
+        int result = first_set_add(counters, &channel);
+        if (result == PAPI_ECNFLCT && channel.follows && choice->is_weak) {
+            channel.follows = false;
+            result = first_set_add(counters, &channel);
+        }
         if (result != PAPI_OK)
             return result;
         counters->channels =
             array_grow(counters->channels, counters->channel_count++, sizeof(struct channel));
         struct tally_event_facts facts = {.size = sizeof facts};
         tally_event_facts(counters->sets[0], code, &facts);
-        counters->channels[i] = (struct channel){code, facts.data_type, -1};
+        channel.data_type = facts.data_type;
+        channel.adds_up = facts.aggregation == TALLY_AGGREGATION_SUM;
+        counters->channels[i] = channel;
         if (per_thread)
             counters->channels[i].thread_slot = counters->thread_slots++;
     }
@@ -115,19 +144,20 @@ static int source_extend(struct counted_sets *counters, struct metric_channels *
     return PAPI_OK;
 }
 
-static int source_open(struct counted_sets *counters, struct metric_channels *source, int code,
-                       const struct tally_event_facts *facts, int thread_terms)
+static int source_open(struct counted_sets *counters, struct metric_channels *source,
+                       const struct choice *choice, const struct tally_event_facts *facts, int thread_terms)
 {
-    const int per_thread = counters->has_threads ? thread_terms : 0;
+    const int per_thread = counters->has_parts ? thread_terms : 0;
     source->channels = xcalloc(facts->term_count, sizeof *source->channels);
     int result = PAPI_OK;
-    if (per_thread > 0 && facts->formula &&
-        (per_thread < facts->term_count || facts->aggregation != TALLY_AGGREGATION_SUM)) {
+    const bool is_mixed = per_thread > 0 && per_thread < facts->term_count;
+    const bool is_added = per_thread > 0 || counters->subject.has_pauses;
+    if (facts->formula && (is_mixed || (is_added && facts->aggregation != TALLY_AGGREGATION_SUM))) {
         result = tally_formula_compile(facts->formula, &source->formula);
         for (int i = 0; result == PAPI_OK && i < facts->term_count; i++)
-            result = source_extend(counters, source, facts->terms[i], is_of_thread(facts->terms[i]));
+            result = source_extend(counters, source, facts->terms[i], is_of_thread(facts->terms[i]), choice);
     } else {
-        result = source_extend(counters, source, code, per_thread);
+        result = source_extend(counters, source, choice->code, per_thread, choice);
     }
     if (result != PAPI_OK)
         source->count = 0;
@@ -138,9 +168,16 @@ static int source_open(struct counted_sets *counters, struct metric_channels *so
 static const char *choice_open(struct counted_sets *counters, struct choice *choice,
                                struct metric_channels *source)
 {
+    const struct subject *const subject = &counters->subject;
+    if (choice->time != NONE)
+        return choice->time == TIME_ELAPSED || (subject->is_held && !subject->has_intervals)
+                   ? NULL
+                   : "it is known only for the whole run of a command; count task-clock instead";
     struct tally_event_facts facts = {.size = sizeof facts};
     if (tally_event_facts(counters->sets[0], choice->code, &facts) != PAPI_OK)
         return cause_of_last_failure();
+    if (subject->has_pauses && facts.aggregation == TALLY_AGGREGATION_RATIO && !facts.formula)
+        return "it is a ratio, which cannot be added up across the pauses of --control";
     int thread_terms = 0;
     for (int i = 0; i < facts.term_count; i++)
         thread_terms += is_of_thread(facts.terms[i]);
@@ -149,9 +186,10 @@ static const char *choice_open(struct counted_sets *counters, struct choice *cho
     if (facts.needs_children_ended && counters->subject.is_held && counters->subject.has_intervals)
         return "this user may not count the kernel's events, and getrusage gives it only when the command "
                "has "
-               "ended; leave out -I, or allow perf_event as `tally doctor` says";
+               "ended; leave out -I, -D and --control, or allow perf_event as `tally doctor` says";
     choice->uses_rusage = facts.from_rusage;
-    const int result = source_open(counters, source, choice->code, &facts, thread_terms);
+    counters->thread_events += thread_terms;
+    const int result = source_open(counters, source, choice, &facts, thread_terms);
     return result == PAPI_OK ? NULL : cause_of_last_failure();
 }
 
@@ -165,13 +203,31 @@ static void facts_update(const struct counted_sets *counters, uint32_t choice)
     metric->scope = facts.scope;
     metric->basis = facts.basis;
     metric->modes = facts.modes;
+    /* A CPU's clock runs while it is idle too, so it says nothing of how busy the CPU was. */
+    if (counters->subject.cpus && counters->subject.cpus->includes_idle && metric->role == TALLY_ROLE_CLOCK) {
+        metric->role = TALLY_ROLE_NONE;
+        metric->note = model_text(&counters->selection->model, "idle time included");
+    }
 }
 
-static bool first_set_open(struct counted_sets *counters, pid_t tid)
+/* Set against the command's own account of its time, the clock shows work that was not counted. */
+static void clock_open(struct counted_sets *counters)
+{
+    int code;
+    struct tally_event_facts facts = {.size = sizeof facts};
+    if (!counters->subject.is_held || counters->thread_events == 0 ||
+        PAPI_event_name_to_code("task-clock", &code) != PAPI_OK ||
+        tally_event_facts(counters->sets[0], code, &facts) != PAPI_OK || facts.from_rusage)
+        return;
+    counters->clock.channels = xcalloc(1, sizeof *counters->clock.channels);
+    source_extend(counters, &counters->clock, code, false, NULL);
+}
+
+static bool first_set_open(struct counted_sets *counters, int target)
 {
     struct stat_selection *const selection = counters->selection;
     set_keep(counters, trial_set_new());
-    if (set_attach(counters->sets[0], tid, false) != PAPI_OK)
+    if (set_attach(counters, counters->sets[0], target) != PAPI_OK)
         return library_failed();
     for (uint32_t i = 0; i < selection->count; i++) {
         const char *const reason = *selection_metric(selection, i)->why_missing
@@ -191,6 +247,8 @@ static bool first_set_open(struct counted_sets *counters, pid_t tid)
         if (*selection_metric(selection, i)->why_missing)
             causes_add(&causes, selection_metric(selection, i)->name,
                        selection_metric(selection, i)->why_missing);
+        else if (selection->choices[i].time != NONE)
+            has_counts = true;
         else
             facts_update(counters, i);
         has_counts |= counters->sources[i].count > 0 &&
@@ -203,22 +261,26 @@ static bool first_set_open(struct counted_sets *counters, pid_t tid)
         causes_print(&causes, stderr, "Not counted");
     }
     causes_free(&causes);
+    clock_open(counters);
+    counters->kept = xcalloc(counters->channel_count, sizeof *counters->kept);
     return is_enough;
 }
 
 /* A thread that has ended since it was listed is no failure. */
-static bool thread_set_open(struct counted_sets *counters, pid_t tid)
+static bool other_set_open(struct counted_sets *counters, int target)
 {
-    int set = trial_set_new(), result = set_attach(set, tid, counters->is_multiplexed);
+    int set = trial_set_new(), result = set_attach(counters, set, target);
     for (size_t i = 0; result == PAPI_OK && i < counters->channel_count; i++)
         if (counters->channels[i].thread_slot >= 0)
-            result = PAPI_add_event(set, counters->channels[i].code);
+            result = channel_add(set, &counters->channels[i]);
     if (result == PAPI_OK) {
         set_keep(counters, set);
         return true;
     }
     /* The kernel's word comes first, since the number may already belong to a new thread. */
-    bool ok = (result == PAPI_EINVAL && errno == ESRCH) || !thread_is_alive(tid) || library_failed();
+    const bool has_ended =
+        !counters->subject.cpus && ((result == PAPI_EINVAL && errno == ESRCH) || !thread_is_alive(target));
+    const bool ok = has_ended || library_failed();
     trial_set_free(set);
     return ok;
 }
@@ -229,13 +291,23 @@ static bool running_process_open(struct counted_sets *counters, pid_t pid)
     descriptor_limit_raise();
     /* Listed once: a thread that starts later is counted through the one that creates it. */
     size_t count = threads_list(pid, &tids);
-    counters->has_threads = count > 1;
+    counters->has_parts |= count > 1;
     if (count == 0)
         message_error("there is no running process %d", pid);
     bool ok = count > 0 && first_set_open(counters, tids[0]);
     for (size_t i = 1; ok && counters->thread_slots > 0 && i < count; i++)
-        ok = thread_set_open(counters, tids[i]);
+        ok = other_set_open(counters, tids[i]);
     free(tids);
+    return ok;
+}
+
+static bool cpu_sets_open(struct counted_sets *counters, const struct counted_cpus *cpus)
+{
+    descriptor_limit_raise();
+    counters->has_parts |= cpus->count > 1;
+    bool ok = first_set_open(counters, cpus->numbers[0]);
+    for (int i = 1; ok && counters->thread_slots > 0 && i < cpus->count; i++)
+        ok = other_set_open(counters, cpus->numbers[i]);
     return ok;
 }
 
@@ -244,9 +316,11 @@ struct counted_sets *counters_open(struct stat_selection *selection, const struc
     struct counted_sets *counters = xcalloc(1, sizeof *counters);
     counters->selection = selection;
     counters->subject = *subject;
+    counters->is_paused = subject->starts_paused;
     counters->sources = xcalloc(selection->count, sizeof *counters->sources);
-    if (subject->is_held ? first_set_open(counters, subject->pid)
-                         : running_process_open(counters, subject->pid))
+    if (subject->cpus      ? cpu_sets_open(counters, subject->cpus)
+        : subject->is_held ? first_set_open(counters, subject->pid)
+                           : running_process_open(counters, subject->pid))
         return counters;
     counters_close(counters);
     return NULL;
@@ -270,6 +344,8 @@ void counters_close(struct counted_sets *counters)
         free(counters->sources[i].channels);
         tally_formula_free(counters->sources[i].formula);
     }
+    free(counters->clock.channels);
+    free(counters->kept);
     free(counters->sets);
     free(counters->channels);
     free(counters->sources);
@@ -283,7 +359,7 @@ bool counters_end_with_process(const struct counted_sets *counters)
     bool uses_rusage = false;
     for (uint32_t i = 0; i < counters->selection->count; i++)
         uses_rusage |= counters->sources[i].count && counters->selection->choices[i].uses_rusage;
-    return uses_rusage && !counters->subject.is_held;
+    return uses_rusage && !counters->subject.is_held && !counters->subject.cpus;
 }
 
 bool counters_are_gone(const struct counted_sets *counters)
@@ -294,13 +370,6 @@ bool counters_are_gone(const struct counted_sets *counters)
 struct set_readings {
     long long *counts, *lap_counts;
     double *values, *shares;
-};
-
-/* A channel's sum over the sets. */
-struct channel_total {
-    struct reading reading;
-    double observed; /* the part of the value that was counted rather than estimated */
-    bool has_value, has_gap;
 };
 
 /* A read and then a reset would lose what happens between the two. An accum loses nothing, but
@@ -378,22 +447,65 @@ static struct reading source_read(const struct metric_channels *source, const st
     return (struct reading){tally_formula_evaluate(source->formula, terms), reading.share};
 }
 
-bool counters_read(struct counted_sets *counters, struct reading *readings, bool lap)
+/* Each channel's count since the last lap, without the pauses. NULL after a message. */
+static struct channel_total *totals_read(struct counted_sets *counters, bool lap)
 {
-    size_t size = counters->channel_count;
+    const size_t size = counters->channel_count;
     struct channel_total *totals = xcalloc(size, sizeof *totals);
     struct set_readings raw = {xcalloc(size, sizeof(long long)), xcalloc(size, sizeof(long long)),
                                xcalloc(size, sizeof(double)), xcalloc(size, sizeof(double))};
     bool ok = true;
     for (size_t i = 0; ok && size > 0 && i < counters->set_count; i++)
         ok = set_read(counters, i, &raw, totals, lap);
-    for (size_t i = 0; ok && i < counters->selection->count; i++)
-        if (counters->sources[i].count && (lap || !counters->is_gone))
-            readings[i] = source_read(&counters->sources[i], totals);
+    if (counters->clock.count)
+        counters->clock_read = counters->clock_lapped + (double)source_read(&counters->clock, totals).value;
+    if (lap)
+        counters->clock_lapped = counters->clock_read;
+    for (size_t i = 0; i < size; i++) {
+        const struct channel_total *const kept = &counters->kept[i];
+        const struct reading none = {counters->channels[i].adds_up ? 0 : NAN, 1};
+        if (counters->is_paused)
+            totals[i] =
+                kept->has_value || kept->has_gap ? *kept : (struct channel_total){none, .has_value = true};
+        else if (kept->has_value && counters->channels[i].adds_up)
+            total_add(&totals[i], kept->reading);
+        if (lap)
+            counters->kept[i] = (struct channel_total){0};
+    }
     free(raw.counts);
     free(raw.lap_counts);
     free(raw.values);
     free(raw.shares);
+    if (!ok)
+        free(totals);
+    return ok ? totals : NULL;
+}
+
+bool counters_read(struct counted_sets *counters, struct reading *readings, bool lap)
+{
+    struct channel_total *const totals = totals_read(counters, lap);
+    if (!totals)
+        return false;
+    for (size_t i = 0; i < counters->selection->count; i++)
+        if (counters->sources[i].count && (lap || !counters->is_gone))
+            readings[i] = source_read(&counters->sources[i], totals);
     free(totals);
-    return ok;
+    return true;
+}
+
+/* The counters run on, since stopping and starting would lose the threads that inherited them. */
+bool counters_pause(struct counted_sets *counters, bool is_paused)
+{
+    struct channel_total *const totals = totals_read(counters, true);
+    if (!totals)
+        return false;
+    free(counters->kept);
+    counters->kept = totals;
+    counters->is_paused = is_paused;
+    return true;
+}
+
+double counters_cpu_time(const struct counted_sets *counters)
+{
+    return counters->clock.count ? counters->clock_read : NAN;
 }

@@ -1,6 +1,7 @@
 #include "collect/selection.h"
 
 #include "collect/groups.h"
+#include "collect/spelling.h"
 #include "common/alloc.h"
 #include "common/catalog.h"
 #include "common/causes.h"
@@ -34,31 +35,49 @@ static bool last_failure_is(enum tally_failure_kind kind)
     return tally_last_failure(&failure) == PAPI_OK && failure.kind == kind;
 }
 
-/* `if_unknown` is the reason for a name that the library does not know, or NULL for the library's own. */
-static bool event_add(struct stat_selection *selection, const char *name, const char *group, bool is_optional,
-                      const char *if_unknown)
+static bool choice_add(struct stat_selection *selection, const struct metric *metric, struct choice choice)
 {
-    if (model_find_metric(&selection->model, name) != NONE)
+    if (model_add_metric(&selection->model, metric) == NONE)
+        return !message_error("at most %d events can be counted at once", METRICS_MAX - TIMES);
+    selection->choices = array_grow(selection->choices, selection->count, sizeof choice);
+    selection->choices[selection->count++] = choice;
+    return true;
+}
+
+/* `if_unknown` is the reason for a name that the library does not know, or NULL for the library's own. */
+static bool event_add_as(struct stat_selection *selection, const char *name, const char *label,
+                         const char *group, bool is_optional, const char *if_unknown)
+{
+    static const char *const times[TIMES] = {"duration_time", "user_time", "system_time"};
+    if (model_find_metric(&selection->model, label) != NONE)
         return true;
-    struct choice choice = {.code = PAPI_NULL, .is_optional = is_optional};
-    struct metric metric = metric_plain(name, "");
+    struct choice choice = {.code = PAPI_NULL, .is_optional = is_optional, .time = NONE};
+    struct metric metric = metric_plain(label, "");
     struct tally_event_facts facts = {.size = sizeof facts};
-    if (PAPI_event_name_to_code(name, &choice.code) != PAPI_OK) {
+    for (uint32_t i = 0; i < TIMES; i++)
+        if (strcmp(name, times[i]) == 0)
+            choice.time = i;
+    if (choice.time != NONE) {
+        metric.unit = "ns";
+        metric.scope = TALLY_SCOPE_PROCESS;
+    } else if (PAPI_event_name_to_code(name, &choice.code) != PAPI_OK) {
         if (!is_optional)
             return !message_error("%s", tally_last_error());
         metric.why_missing =
             if_unknown && last_failure_is(TALLY_FAILURE_UNKNOWN_EVENT) ? if_unknown : cause_of_last_failure();
     } else if (tally_event_facts(PAPI_NULL, choice.code, &facts) == PAPI_OK) {
-        metric = metric_from_facts(name, &facts);
+        metric = metric_from_facts(label, &facts);
     }
     if (choice.code != PAPI_NULL && IS_USER_DEFINED(choice.code))
         metric.description = catalog_describe(choice.code)->short_descr;
     metric.group = group;
-    if (model_add_metric(&selection->model, &metric) == NONE)
-        return !message_error("at most %d events can be counted at once", METRICS_MAX - TIMES);
-    selection->choices = array_grow(selection->choices, selection->count, sizeof choice);
-    selection->choices[selection->count++] = choice;
-    return true;
+    return choice_add(selection, &metric, choice);
+}
+
+static bool event_add(struct stat_selection *selection, const char *name, const char *group, bool is_optional,
+                      const char *if_unknown)
+{
+    return event_add_as(selection, name, name, group, is_optional, if_unknown);
 }
 
 /* Defining it again would change what the earlier row counts. Two groups may share a member. */
@@ -67,21 +86,45 @@ static bool name_is_free(const struct stat_selection *selection, const char *nam
     for (uint32_t i = 0; i < selection->count; i++) {
         const struct metric *const earlier = selection_metric(selection, i);
         if (strcasecmp(earlier->name, name) == 0 && !(is_for_group && *earlier->group))
-            return !message_error(
-                "'%s' is already the name of an event being counted; give the formula another", name);
+            return !message_error("'%s' is already the name of an event being counted; choose another", name);
     }
     return true;
 }
 
-bool selection_add_named(struct stat_selection *selection, const char *text)
+static bool labelled_add(struct stat_selection *selection, const char *text)
+{
+    char *label, *const name = spelling_take_label(text, &label);
+    const bool ok = (!label || name_is_free(selection, label, false)) &&
+                    event_add_as(selection, name, label ? label : text, NULL, false, NULL);
+    free(label);
+    free(name);
+    return ok;
+}
+
+static bool named_add(struct stat_selection *selection, const char *text)
 {
     char *const name = definition_name(text);
     if (!name)
-        return event_add(selection, text, NULL, false, NULL);
+        return labelled_add(selection, text);
     char *const line = name_is_free(selection, name, false) ? definition_load(text) : NULL;
     const bool ok = line && event_add(selection, name, NULL, false, NULL);
     free(line);
     free(name);
+    return ok;
+}
+
+bool selection_add_named(struct stat_selection *selection, const char *text)
+{
+    struct event_list members = {0};
+    const uint32_t first = selection->count;
+    bool is_weak, ok = spelling_split_group(text, &members, &is_weak);
+    for (size_t i = 0; ok && i < members.count; i++)
+        ok = named_add(selection, members.names[i]);
+    for (uint32_t i = first + 1; i < selection->count; i++) {
+        selection->choices[i].follows = true;
+        selection->choices[i].is_weak = is_weak;
+    }
+    event_list_free(&members);
     return ok;
 }
 
@@ -111,4 +154,16 @@ void selection_add_defaults(struct stat_selection *selection, bool is_instrument
         event_add(selection, instrumented[i], NULL, true, NULL);
     for (size_t i = 0; !is_instrumented && i < COUNT_OF(names); i++)
         event_add(selection, names[i], NULL, true, NULL);
+}
+
+void selection_add_details(struct stat_selection *selection, int detail)
+{
+    static const char *const levels[][7] = {
+        {"L1-dcache-loads", "L1-dcache-load-misses", "LLC-loads", "LLC-load-misses"},
+        {"L1-icache-loads", "L1-icache-load-misses", "dTLB-loads", "dTLB-load-misses", "iTLB-loads",
+         "iTLB-load-misses"},
+        {"L1-dcache-prefetches", "L1-dcache-prefetch-misses"}};
+    for (int level = 0; level < detail && level < (int)COUNT_OF(levels); level++)
+        for (const char *const *name = levels[level]; *name; name++)
+            event_add(selection, *name, NULL, true, NULL);
 }

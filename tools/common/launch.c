@@ -31,6 +31,13 @@ static struct {
     struct sigaction original_sigchld;
 } signals;
 
+static int waking_fd = -1;
+
+void launch_wake_on(int fd)
+{
+    waking_fd = fd;
+}
+
 long long launch_clock(void)
 {
     struct timespec now;
@@ -79,9 +86,20 @@ static struct timespec time_until(long long deadline)
     return left > 0 ? (struct timespec){left / NS_PER_SECOND, left % NS_PER_SECOND} : (struct timespec){0};
 }
 
-/* Returns the signal, or 0 at the deadline. */
+/* Returns the signal, or 0 at the deadline or on waking. */
 static int await_signal(long long deadline, siginfo_t *info)
 {
+    if (waking_fd >= 0) {
+        struct pollfd sources[] = {{.fd = signalfd(-1, &signals.awaited, SFD_CLOEXEC), .events = POLLIN},
+                                   {.fd = waking_fd, .events = POLLIN}};
+        const struct timespec timeout =
+            time_until(sources[0].fd < 0 ? launch_clock() + WATCH_STEP_NS : deadline);
+        ppoll(sources, COUNT_OF(sources), deadline == LAUNCH_FOREVER && sources[0].fd >= 0 ? NULL : &timeout,
+              NULL);
+        if (sources[0].fd >= 0)
+            close(sources[0].fd);
+        deadline = 0;
+    }
     for (;;) {
         struct timespec timeout = time_until(deadline);
         int number = sigtimedwait(&signals.awaited, info, deadline == LAUNCH_FOREVER ? NULL : &timeout);
@@ -96,7 +114,8 @@ bool launch_watch(pid_t pid, long long deadline)
     sigset_t interruptions = signals.awaited;
     sigdelset(&interruptions, SIGCHLD);
     struct pollfd sources[] = {{.fd = signalfd(-1, &interruptions, SFD_CLOEXEC), .events = POLLIN},
-                               {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN}};
+                               {.fd = (int)syscall(SYS_pidfd_open, pid, 0), .events = POLLIN},
+                               {.fd = waking_fd, .events = POLLIN}};
     /* Before Linux 5.3, or with no descriptor free, look at intervals instead. */
     long long step = sources[0].fd < 0 || sources[1].fd < 0 ? WATCH_STEP_NS : NS_PER_SECOND;
     bool is_over = false, is_due = false;
@@ -104,10 +123,13 @@ bool launch_watch(pid_t pid, long long deadline)
         long long next = launch_clock() + step;
         is_due = deadline != LAUNCH_FOREVER && deadline <= next;
         struct timespec timeout = time_until(is_due ? deadline : next), at_once = {0};
-        is_over = (sources[1].fd < 0 && !process_is_alive(pid)) || ppoll(sources, 2, &timeout, NULL) > 0 ||
+        is_over = (sources[1].fd < 0 && !process_is_alive(pid)) ||
+                  (ppoll(sources, COUNT_OF(sources), &timeout, NULL) > 0 &&
+                   (sources[0].revents || sources[1].revents)) ||
                   sigtimedwait(&interruptions, NULL, &at_once) > 0;
+        is_due |= sources[2].revents != 0;
     }
-    for (size_t i = 0; i < COUNT_OF(sources); i++)
+    for (size_t i = 0; i < 2; i++)
         if (sources[i].fd >= 0)
             close(sources[i].fd);
     return is_over;

@@ -46,6 +46,9 @@ long long launch_clock(void);
  * reached the tool, which is not passed on; false at the deadline. */
 bool launch_watch(pid_t pid, long long deadline);
 
+/* The waits here also return false as soon as `fd` can be read, until this is given -1. */
+void launch_wake_on(int fd);
+
 /* Outlive the four signals from now on, rather than from the first launch or watch. */
 void launch_hold_signals(void);
 

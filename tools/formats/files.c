@@ -4,6 +4,7 @@
 #include "formats/pprof.h"
 #include "formats/recording.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdlib.h>
@@ -119,4 +120,33 @@ bool file_is_blank_journal(const char *path)
     const bool blank = read(fd, &first, 1) >= 0 && first == '\0';
     close(fd);
     return blank;
+}
+
+static const char *extension_of(const char *path)
+{
+    const char *const name = basename(path), *const dot = strrchr(name, '.');
+    return dot && dot > name ? dot : name + strlen(name);
+}
+
+char *file_name_for_rank(const char *path, int rank)
+{
+    struct stat file;
+    const char *number = NULL;
+    for (const char *c = path; *c; c++)
+        if (isdigit((unsigned char)*c) && (c == path || !isdigit((unsigned char)c[-1])))
+            number = c;
+    if (strcmp(path, "-") == 0 || strncmp(path, "/dev/std", 8) == 0 || strncmp(path, "/dev/fd/", 8) == 0 ||
+        (stat(path, &file) == 0 && !S_ISREG(file.st_mode)) || (number && strtol(number, NULL, 10) == rank))
+        return NULL;
+    return xasprintf("%.*s.rank%d%s", (int)(extension_of(path) - path), path, rank, extension_of(path));
+}
+
+void files_list_ranks(struct file_list *list, const char *path)
+{
+    const char *const name = basename(path), *const extension = extension_of(path);
+    char *const folder = name > path ? xstrndup(path, name - path) : xstrdup(".");
+    char *const prefix = xasprintf("%.*s.rank", (int)(extension - name), name);
+    files_list(list, folder, prefix, extension);
+    free(prefix);
+    free(folder);
 }

@@ -28,6 +28,14 @@ bool file_is_region_journal(const char *path);
 /* The path of the report that replaces such a journal, to free. */
 char *file_report_of_journal(const char *path);
 
+/* Where a rank writes when every rank is given `path`: counts.rank3.json for counts.json. It is NULL if
+ * `path` is no regular file's, or if its last number is the rank, since each rank then has a name of its own.
+ */
+char *file_name_for_rank(const char *path, int rank);
+
+/* Appends the files that ranks wrote when they were given `path`. */
+void files_list_ranks(struct file_list *list, const char *path);
+
 /* Whether a file written to `path` would be one of the profiles in `folder`. */
 bool file_belongs_to(const char *path, const char *folder);
 

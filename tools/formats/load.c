@@ -2,6 +2,7 @@
 
 #include "common/alloc.h"
 #include "formats/files.h"
+#include "formats/foreign.h"
 #include "formats/input.h"
 #include "formats/pprof.h"
 #include "formats/recording.h"
@@ -16,6 +17,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 struct loader {
     struct model *model;
@@ -209,6 +211,10 @@ static char *file_load(struct loader *loader, const char *path, enum model_kind 
         return xasprintf("cannot read %s: %s", path, strerror(errno));
     char head[1024];
     const size_t length = input_peek(file, head, sizeof head);
+    if (foreign_format(head, length)) {
+        gzclose(file);
+        return xasprintf("%s is %s", path, foreign_format(head, length));
+    }
     const bool is_journal = region_journal_is_one(path, head, length);
     kind = is_journal ? MODEL_REGIONS : head_kind(head, length, path);
     char *error = kind_check(loader, kind), *fault = NULL;
@@ -242,6 +248,23 @@ static char *argument_load(struct loader *loader, const char *path)
     return error;
 }
 
+/* A name that was given to every rank of `tally stat` stands for all their files. */
+static char *only_argument_load(struct loader *loader, const char *path)
+{
+    struct file_list ranks = {0};
+    files_list_ranks(&ranks, path);
+    char *error = NULL;
+    if (ranks.count > 0 && access(path, F_OK) != 0) {
+        for (size_t i = 0; !error && i < ranks.count; i++)
+            error = argument_load(loader, ranks.paths[i]);
+    } else if (!(error = argument_load(loader, path)) && ranks.count > 0) {
+        model_note(loader->model, "The ranks' files beside %s, such as %s, are not in this report.", path,
+                   ranks.paths[0]);
+    }
+    file_list_free(&ranks);
+    return error;
+}
+
 char *load(struct model *model, char *const *paths, size_t count, bool *is_mixed)
 {
     model_init(model, MODEL_EMPTY);
@@ -249,7 +272,7 @@ char *load(struct model *model, char *const *paths, size_t count, bool *is_mixed
         .model = model, .merge = merge_begin(model), .seen = HASHSET_OF_WHOLE(struct identity)};
     char *error = NULL;
     for (size_t i = 0; !error && i < count; i++)
-        error = argument_load(&loader, paths[i]);
+        error = (count == 1 ? only_argument_load : argument_load)(&loader, paths[i]);
     hashset_free(&loader.seen);
     *is_mixed = loader.is_mixed;
     merge_finish(loader.merge);

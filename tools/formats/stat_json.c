@@ -63,6 +63,8 @@ static void target_describe(json_t *report, const struct model *model)
     const struct target_command *const target = &model->target;
     if (target->pid)
         json_set(report, "pid", json_integer(target->pid));
+    if (target->cpus)
+        json_set(report, "cpus", json_text(target->cpus));
     if (target->argv) {
         json_t *const words = json_array();
         for (char *const *word = target->argv; *word; word++)
@@ -133,8 +135,9 @@ void stat_json_write(struct model *model, double time, FILE *out)
 
 bool stat_json_has_key(const char *key, size_t length)
 {
-    static const char *const keys[] = {"version", "command", "pid",    "signal",  "exit_status", "runs",
-                                       "time",    "seconds", "events", "derived", "skipped",     "user_only"};
+    static const char *const keys[] = {"version", "command",   "pid",     "signal", "exit_status",
+                                       "runs",    "time",      "seconds", "events", "derived",
+                                       "skipped", "user_only", "cpus"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (strlen(keys[i]) == length && strncmp(keys[i], key, length) == 0)
             return true;
@@ -282,6 +285,8 @@ static void target_read(struct model *model, const json_t *report)
                   runs = number_in(report, "runs");
     if (!target->status)
         target->status = signal > 0 ? signal & 0x7f : status > 0 ? (status & 0xff) << 8 : 0;
+    if (!target->cpus && *text_in(report, "cpus"))
+        target->cpus = model_text(model, text_in(report, "cpus"));
     if (!target->pid && number_in(report, "pid") > 0)
         target->pid = number_in(report, "pid");
     target->runs = runs > 1 && (target->runs == 0 || runs == target->runs) ? runs : 1;

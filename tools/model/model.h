@@ -111,6 +111,7 @@ struct sample {
 struct target_command {
     char **argv;        /* NULL if there was none */
     int32_t pid;        /* 0 unless a running process was counted */
+    const char *cpus;   /* NULL, or in words the CPUs that were counted instead */
     int status;         /* from wait: the first that was not success */
     bool user_only;     /* this user may not count the kernel */
     bool has_intervals; /* the totals were added up from intervals, so they lack levels and ratios */

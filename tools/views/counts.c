@@ -54,7 +54,8 @@ static struct number value_of(const struct model *model, uint32_t index)
 static char *title_of(const struct model *model)
 {
     const struct target_command *const target = &model->target;
-    char *const subject = target->pid    ? xasprintf("process %d", target->pid)
+    char *const subject = target->cpus   ? xstrdup(target->cpus)
+                          : target->pid  ? xasprintf("process %d", target->pid)
                           : target->argv ? escape_command(target->argv)
                                          : xstrdup("a run");
     char *title;

@@ -32,6 +32,8 @@ static int event_open(const struct group *group, struct perf_event_attr *attr, i
     attr->disabled = leader < 0;
     attr->pinned = leader < 0 && group->pinned;
     attr->enable_on_exec = leader < 0 && group->on_exec;
+    if (group->in_cgroup)
+        return kernel_perf_open_cgroup(attr, group->cgroup, group->cpu, leader);
     if (group->threads_only && attr->inherit) {
         const struct perf_event_attr narrower = attr_of_threads(*attr);
         const int fd = kernel_perf_open(&narrower, group->pid, group->cpu, leader);

@@ -26,6 +26,8 @@ struct group {
     enum group_role role;
     pid_t pid; /* 0 for the calling thread, and -1 for everything on `cpu` */
     int cpu;
+    bool in_cgroup; /* as in struct target */
+    int cgroup;
     int bundle;  /* when multiplexing, the events that take turns together share a number */
     bool pinned; /* if it loses its counters, reads fail instead of falling behind */
     bool on_exec;

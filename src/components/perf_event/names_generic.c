@@ -64,27 +64,34 @@ static const struct cache {
     char name[10];
     unsigned char operations;
     char description[32];
+    char spellings[40]; /* all that perf takes, with spaces between */
 } caches[] = {
-    {"L1D", "L1-DCACHE", ANY, "the level 1 data cache"},
-    {"L1I", "L1-ICACHE", READ | PREFETCH, "the level 1 instruction cache"},
-    {"LL", "LLC", ANY, "the last-level cache"},
-    {"DTLB", "DTLB", ANY, "the data TLB"},
-    {"ITLB", "ITLB", READ, "the instruction TLB"},
-    {"BPU", "BRANCH", READ, "the branch predictor"},
-    {"NODE", "NODE", ANY, "the local NUMA node's memory"},
+    {"L1D", "L1-DCACHE", ANY, "the level 1 data cache", "L1-dcache L1-data L1-d L1d"},
+    {"L1I", "L1-ICACHE", READ | PREFETCH, "the level 1 instruction cache",
+     "L1-icache L1-instruction L1-i L1i"},
+    {"LL", "LLC", ANY, "the last-level cache", "LLC L2"},
+    {"DTLB", "DTLB", ANY, "the data TLB", "dTLB d-TLB data-TLB"},
+    {"ITLB", "ITLB", READ, "the instruction TLB", "iTLB i-TLB instruction-TLB"},
+    {"BPU", "BRANCH", READ, "the branch predictor", "branches branch bpu btb bpc"},
+    {"NODE", "NODE", ANY, "the local NUMA node's memory", "node"},
 };
 
 static const struct operation {
     char mask[9];
     char names[2][16]; /* for accesses, and for misses */
     char description[11];
+    char spellings[56];
 } operations[] = {
-    {"READ", {"LOADS", "LOAD-MISSES"}, "Reads"},
-    {"WRITE", {"STORES", "STORE-MISSES"}, "Writes"},
-    {"PREFETCH", {"PREFETCHES", "PREFETCH-MISSES"}, "Prefetches"},
+    {"READ", {"LOADS", "LOAD-MISSES"}, "Reads", "loads load read"},
+    {"WRITE", {"STORES", "STORE-MISSES"}, "Writes", "stores store write"},
+    {"PREFETCH",
+     {"PREFETCHES", "PREFETCH-MISSES"},
+     "Prefetches",
+     "prefetches prefetch speculative-read speculative-load"},
 };
 
 static const char outcomes[2][7] = {"ACCESS", "MISS"};
+static const char outcome_spellings[2][28] = {"refs reference ops access", "misses miss"};
 
 struct match {
     const struct generic *generic; /* NULL for a cache event */
@@ -102,19 +109,44 @@ static bool joined_spells(const char *name, size_t length, const char *first, co
     return rest && text_after(rest, second) == name + length;
 }
 
+/* If one of `spellings` stands whole at `*text`, moves past it and the hyphen after it. */
+static bool word_take(const char **text, const char *end, const char *spellings)
+{
+    for (size_t length; *spellings; spellings += length + (spellings[length] == ' ')) {
+        length = strcspn(spellings, " ");
+        size_t same = 0;
+        while (same < length && *text + same < end &&
+               text_lower((*text)[same]) == text_lower(spellings[same]))
+            same++;
+        const char *const after = *text + same;
+        if (same == length && (after == end || (*after == '-' && after + 1 < end))) {
+            *text = after + (after < end);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* In perf's names an operation and an outcome follow the cache in either order, and default to read accesses.
+ * A single word, such as L1D, is left to the vendors, who have events of that name. */
 static bool cache_match(const char *name, size_t length, int cache, struct match *match)
 {
     *match = (struct match){NULL, cache, -1, -1};
     if (joined_spells(name, length, "PERF_COUNT_HW_CACHE_", caches[cache].constant))
         return true;
-    const char *const rest = text_after(name, caches[cache].name);
-    for (match->operation = 0; rest && *rest == '-' && match->operation < COUNT_OF(operations);
-         match->operation++)
-        for (match->outcome = 0; match->outcome < 2; match->outcome++)
-            if (caches[cache].operations >> match->operation & 1 &&
-                text_after(rest + 1, operations[match->operation].names[match->outcome]) == name + length)
-                return true;
-    return false;
+    const char *const end = name + length;
+    if (!memchr(name, '-', length) || !word_take(&name, end, caches[cache].spellings))
+        return false;
+    for (int word = 0; word < 2; word++)
+        for (int i = 0; i < COUNT_OF(operations); i++) {
+            if (match->operation < 0 && word_take(&name, end, operations[i].spellings))
+                match->operation = i;
+            if (i < 2 && match->outcome < 0 && word_take(&name, end, outcome_spellings[i]))
+                match->outcome = i;
+        }
+    match->operation = match->operation < 0 ? PERF_COUNT_HW_CACHE_OP_READ : match->operation;
+    match->outcome = match->outcome < 0 ? PERF_COUNT_HW_CACHE_RESULT_ACCESS : match->outcome;
+    return name == end && caches[cache].operations >> match->operation & 1;
 }
 
 static bool name_match(const char *name, size_t length, struct match *match)

@@ -64,7 +64,8 @@ static void modifier_set(struct naming *naming, enum modifier modifier, uint64_t
 
 static int letters_apply(struct naming *naming, const char *text, size_t length, bool as_perf)
 {
-    if (length == 0 || strspn(text, as_perf ? "ukhpeGHDUK" : "ukhp") < length)
+    /* perf's P, S, W and b change how it samples or reads an event, and not what the event counts. */
+    if (length == 0 || strspn(text, as_perf ? "ukhpeGHDUKPSWb" : "ukhp") < length)
         return NAME_UNKNOWN;
     unsigned precise = 0;
     for (const char *letter = text; letter < text + length; letter++) {

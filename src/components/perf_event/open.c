@@ -85,6 +85,8 @@ static struct group group_wanted(const struct perf_counters *self, const struct 
                : target->attached ? target->tid
                                   : 0,
         .cpu = cpu,
+        .in_cgroup = target->in_cgroup && !(placement->pmu && placement->pmu->system_wide),
+        .cgroup = target->cgroup,
         .bundle = target->multiplex && placement->pmu ? self->bundle : 0,
         /* A child's pinned copy would fail unseen, whereas an unpinned one shows in the
          * times. On a hybrid CPU the times show nothing either. */
