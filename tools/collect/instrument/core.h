@@ -41,9 +41,11 @@ _Static_assert(sizeof(struct shadow_state) <= sizeof(VexGuestArchState), "the sh
 #ifdef __x86_64__
 #define STACK_POINTER_OFFSET offsetof(VexGuestArchState, guest_RSP)
 #define RETURN_ADDRESS_BYTES 8 /* that a call pushes */
+#define WIDENS_SCALARS       true
 #else
 #define STACK_POINTER_OFFSET offsetof(VexGuestArchState, guest_XSP)
 #define RETURN_ADDRESS_BYTES 0
+#define WIDENS_SCALARS       false
 #endif
 
 /* Zeroed pages, which take memory only once they are touched. */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "simulation.h"
 
-enum { DIRECTION_BITS = 14, TARGET_BITS = 12 };
+enum { DIRECTION_BITS = 14, TARGET_BITS = 12, RECENT_MAX = 64, USUAL_LINE_BITS = 6, USUAL_WAYS = 8 };
 
 /* Each set lists its lines from the most to the least recently used. Line 0 stands for an empty way. */
 struct lru_cache {
@@ -16,6 +16,7 @@ struct simulated_core {
     ULong directions, targets;             /* the recent history of each */
     UChar confidence[1 << DIRECTION_BITS]; /* from 0 to 3; 2 and 3 predict a taken branch */
     Addr last_targets[1 << TARGET_BITS];
+    ULong recent[RECENT_MAX][4]; /* the last line in each group of L1 sets, of code and of data */
     ULong lines[];
 };
 
@@ -24,7 +25,8 @@ ULong simulated[COUNTS];
 
 static struct instrument_geometry geometry;
 static Int levels;
-static bool has_tlbs;
+static bool has_tlbs, has_accesses;
+static ULong recent_mask;
 static struct simulated_core **cores; /* by thread */
 
 struct trace_needs simulation_configure(const struct instrument_geometry *chosen, ULong wanted)
@@ -35,6 +37,10 @@ struct trace_needs simulation_configure(const struct instrument_geometry *chosen
              : wanted & COUNT_BITS(COUNT_L2_MISSES, ACCESS_KINDS) ? 2
                                                                   : 1;
     has_tlbs = wanted & COUNT_BITS(COUNT_ITLB_MISSES, 2);
+    has_accesses = wanted & COUNT_BITS(COUNT_ACCESSES, ACCESS_KINDS);
+    /* All the lines of a set must fall in one group. */
+    const ULong sets = geometry.caches[CACHE_L1I].sets | geometry.caches[CACHE_L1D].sets | RECENT_MAX;
+    recent_mask = (sets & -sets) - 1;
     /* Code and data share the lower levels. */
     return (struct trace_needs){
         .fetches = levels > 1 || wanted & (first_level << ACCESS_FETCH | COUNT_BIT(COUNT_ITLB_MISSES)),
@@ -85,12 +91,13 @@ static inline ULong *set_of(const struct lru_cache *cache, ULong line)
            (LIKELY(cache->set_mask) ? line & cache->set_mask : line % cache->sets) * cache->ways;
 }
 
-static inline bool line_misses(const struct lru_cache *cache, ULong line)
+__attribute__((always_inline)) static inline bool set_misses(ULong *set, ULong ways, ULong line)
 {
-    ULong *way = set_of(cache, line), moved = line;
-    for (const ULong *const end = way + cache->ways; way < end; way++) {
-        const ULong found = *way;
-        *way = moved;
+    ULong moved = line;
+#pragma GCC unroll 8
+    for (ULong way = 0; way < ways; way++) {
+        const ULong found = set[way];
+        set[way] = moved;
         if (found == line)
             return false;
         moved = found;
@@ -98,13 +105,26 @@ static inline bool line_misses(const struct lru_cache *cache, ULong line)
     return true;
 }
 
-/* An access that spans two lines misses once at most. */
-static inline bool access_misses(const struct lru_cache *cache, ULong first, ULong last)
+__attribute__((always_inline)) static inline bool line_misses(const struct lru_cache *cache, ULong line)
 {
-    bool misses = line_misses(cache, first);
-    if (UNLIKELY(last != first))
-        misses |= line_misses(cache, last);
-    return misses;
+    ULong *const set = set_of(cache, line);
+    if (cache->ways == USUAL_WAYS)
+        return set_misses(set, USUAL_WAYS, line);
+    return cache->ways == 2UL * USUAL_WAYS ? set_misses(set, 2UL * USUAL_WAYS, line)
+                                           : set_misses(set, cache->ways, line);
+}
+
+__attribute__((noinline)) static bool lines_miss(const struct lru_cache *cache, ULong first, ULong last)
+{
+    const bool misses = line_misses(cache, first);
+    return line_misses(cache, last) || misses;
+}
+
+/* An access that spans two lines misses once at most. */
+__attribute__((always_inline)) static inline bool access_misses(const struct lru_cache *cache, ULong first,
+                                                                ULong last)
+{
+    return LIKELY(first == last) ? line_misses(cache, first) : lines_miss(cache, first, last);
 }
 
 static inline void caches_access(const struct simulated_core *core, UInt kind, ULong first, ULong last)
@@ -138,45 +158,70 @@ static inline void target_predict(struct simulated_core *core, Addr address, Add
     core->targets = core->targets << 4 ^ target >> 2;
 }
 
-/* Inlined, so that there is a loop with TLBs and one without. */
-__attribute__((always_inline)) static inline void entries_run(struct simulated_core *core, const ULong *end,
-                                                              bool with_tlbs)
+static inline UInt kind_of(ULong entry)
 {
-    enum { FIELD_BITS = 21 }; /* the accesses of each kind are added up in one word */
-    static const ULong one_access[ACCESS_KINDS] = {1, 1ULL << FIELD_BITS, 1ULL << 2 * FIELD_BITS};
-    const UInt line_bits = geometry.line_bits, page_bits = geometry.page_bits;
+    return entry % (1 << TRACE_KIND_BITS);
+}
+
+static inline Addr last_byte_of(ULong entry)
+{
+    return (entry >> TRACE_TAG_BITS) + ((UChar)entry >> TRACE_KIND_BITS);
+}
+
+static void accesses_count(const ULong *end)
+{
+    enum { FIELD_BITS = 21 }; /* each kind is added up in its own part of one word */
+    static const ULong one[1 << TRACE_KIND_BITS] = {1, 1ULL << FIELD_BITS, 1ULL << 2 * FIELD_BITS};
     ULong accesses = 0;
-    for (const ULong *entry = trace; entry < end; entry++) {
-        const UInt kind = *entry % (1 << TRACE_KIND_BITS);
-        const Addr first = *entry >> TRACE_TAG_BITS;
-        if (kind >= ACCESS_KINDS) {
-            if (kind == TRACE_INDIRECT)
-                target_predict(core, first, *++entry);
-            else
-                direction_predict(core, first, kind == TRACE_TAKEN);
-            continue;
-        }
-        const Addr last = first + (*entry % (1 << TRACE_TAG_BITS) >> TRACE_KIND_BITS);
-        const bool is_data = kind != ACCESS_FETCH;
-        accesses += one_access[kind];
-        /* Most accesses are to the line that its set saw last, and change nothing. */
-        if (*set_of(&core->caches[CACHE_L1I + is_data], first >> line_bits) != last >> line_bits ||
-            UNLIKELY((first ^ last) >> line_bits))
-            caches_access(core, kind, first >> line_bits, last >> line_bits);
-        if (with_tlbs &&
-            access_misses(&core->caches[CACHE_ITLB + is_data], first >> page_bits, last >> page_bits))
-            simulated[COUNT_ITLB_MISSES + is_data]++;
-    }
+    for (const ULong *entry = trace; entry < end; entry++)
+        accesses += one[kind_of(*entry)];
     for (Int kind = 0; kind < ACCESS_KINDS; kind++, accesses >>= FIELD_BITS)
         simulated[COUNT_ACCESSES + kind] += accesses % (1 << FIELD_BITS);
+}
+
+/* Most accesses are to the line that their L1 set saw last, and change nothing. This drops them, without a
+ * branch that the real CPU could mispredict, and returns the trace's new end. */
+__attribute__((always_inline)) static inline ULong *repeats_drop(struct simulated_core *core,
+                                                                 const ULong *end, UInt line_bits)
+{
+    static const UChar bank_of[1 << TRACE_KIND_BITS] = {0, 1, 1, 2, 2, 2, 2, 2};
+    const ULong mask = recent_mask;
+    ULong *kept = trace;
+    for (const ULong *next = trace; next < end; next++) {
+        const ULong entry = *next, bank = bank_of[kind_of(entry)];
+        const ULong first = entry >> (TRACE_TAG_BITS + line_bits), last = last_byte_of(entry) >> line_bits;
+        ULong change = (core->recent[first & mask][bank] ^ first) | (entry & TRACE_BRANCH);
+        core->recent[first & mask][bank] = first;
+        if (UNLIKELY(last != first))
+            change = core->recent[last & mask][bank] = last;
+        *kept = entry;
+        kept += change != 0;
+    }
+    return kept;
 }
 
 void simulation_run(const ULong *end)
 {
     if (end == trace)
         return;
-    if (has_tlbs)
-        entries_run(core_of_running_thread(), end, true);
-    else
-        entries_run(core_of_running_thread(), end, false);
+    struct simulated_core *const core = core_of_running_thread();
+    const UInt line_bits = geometry.line_bits, page_bits = geometry.page_bits;
+    if (has_accesses)
+        accesses_count(end);
+    end = line_bits == USUAL_LINE_BITS ? repeats_drop(core, end, USUAL_LINE_BITS)
+                                       : repeats_drop(core, end, line_bits);
+    for (const ULong *entry = trace; entry < end; entry++) {
+        const UInt kind = kind_of(*entry), is_data = kind != ACCESS_FETCH;
+        const Addr first = *entry >> TRACE_TAG_BITS, last = last_byte_of(*entry);
+        if (kind == TRACE_INDIRECT) {
+            target_predict(core, first, *++entry >> TRACE_TAG_BITS);
+        } else if (kind & TRACE_BRANCH) {
+            direction_predict(core, first, kind == TRACE_TAKEN);
+        } else {
+            caches_access(core, kind, first >> line_bits, last >> line_bits);
+            if (has_tlbs &&
+                access_misses(&core->caches[CACHE_ITLB + is_data], first >> page_bits, last >> page_bits))
+                simulated[COUNT_ITLB_MISSES + is_data]++;
+        }
+    }
 }

@@ -9,14 +9,16 @@
 
 /* An entry has an address above its tag. The tag has a kind, and for an access the size less 1. */
 enum trace_kind {
-    TRACE_NOT_TAKEN = ACCESS_KINDS + 1,
+    TRACE_BRANCH = 4, /* a bit that the rest have */
+    TRACE_NOT_TAKEN = TRACE_BRANCH,
     TRACE_TAKEN,
-    TRACE_INDIRECT, /* the next entry is the target, with no tag */
+    TRACE_INDIRECT,
+    TRACE_TARGET, /* of the indirect branch before it */
 };
 
 enum {
     TRACE_KIND_BITS = 3,
-    TRACE_TAG_BITS = 12,
+    TRACE_TAG_BITS = 8,
     ACCESS_BYTES_MAX = 32, /* no line is shorter, so an entry touches two at most */
     TRACE_BATCH = 1024,
     TRACE_BLOCK_MAX = 16384, /* the most that one block may append */

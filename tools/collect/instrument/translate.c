@@ -26,6 +26,7 @@ struct translation {
     IRExpr *trace_start; /* NULL if the block adds nothing to the trace */
     Int trace_length, trace_length_stored;
     Addr fetched_line;
+    Int zeroed_vector; /* the offset of a register that the current instruction has just cleared, or 0 */
     const IRExpr *read_address; /* of the current instruction's last read */
 };
 
@@ -150,10 +151,14 @@ static void trace_access(struct translation *translation, enum instrument_access
 static void trace_fetch(struct translation *translation)
 {
     const struct instruction *const instruction = translation->current;
-    const Addr last_line = (instruction->address + instruction->length - 1) >> session->geometry.line_bits;
-    if (last_line != translation->fetched_line)
+    const UInt bits = session->geometry.line_bits;
+    const Addr first = instruction->address >> bits,
+               last = (instruction->address + instruction->length - 1) >> bits;
+    if (first != last && first != translation->fetched_line)
         trace_access(translation, ACCESS_FETCH, constant(instruction->address), (Int)instruction->length);
-    translation->fetched_line = last_line;
+    else if (last != translation->fetched_line)
+        trace_access(translation, ACCESS_FETCH, constant(last << bits), 1);
+    translation->fetched_line = last;
 }
 
 /* ---- Memory ---- */
@@ -368,7 +373,7 @@ static void block_end(struct translation *translation)
     if (needs.indirect &&
         last->counts & (COUNT_BIT(COUNT_INDIRECT_JUMPS) | COUNT_BIT(COUNT_INDIRECT_CALLS))) {
         trace_append_tagged(translation, constant(last->address), TRACE_INDIRECT);
-        trace_append(translation, in->next);
+        trace_append_tagged(translation, in->next, TRACE_TARGET);
     }
     if (in->jumpkind == Ijk_Boring && in->next->tag == Iex_Const)
         deviation_add(translation, in->next->Iex.Const.con, 1);
@@ -379,11 +384,30 @@ static void block_end(struct translation *translation)
         CALL(translation, NULL, unknown_note, mkIRExprVec_1(constant(last->address)));
 }
 
+/* Valgrind loads a scalar by clearing a vector register and then writing its low end. The real CPU stalls
+ * when it next reads that register whole, which can double a numerical loop's time. One write does the same.
+ */
+static IRStmt *scalar_write_widen(struct translation *translation, IRStmt *statement)
+{
+    if (statement->tag != Ist_Put)
+        return statement;
+    IRExpr *const value = statement->Ist.Put.data;
+    const Int offset = statement->Ist.Put.offset, zeroed = translation->zeroed_vector;
+    const IRType type = typeOfIRExpr(translation->in->tyenv, value);
+    const bool is_zero = type == Ity_V128 && value->tag == Iex_Const && value->Iex.Const.con->Ico.V128 == 0;
+    translation->zeroed_vector = is_zero ? offset : 0;
+    if (!zeroed || offset != zeroed || (type != Ity_I64 && type != Ity_I32) || !WIDENS_SCALARS)
+        return statement;
+    return IRStmt_Put(
+        offset, evaluate(translation, IRExpr_Unop(type == Ity_I64 ? Iop_64UtoV128 : Iop_32UtoV128, value)));
+}
+
 static void instruction_begin(struct translation *translation)
 {
     const bool is_first = !translation->current;
     translation->current = is_first ? translation->instructions : translation->current + 1;
     translation->read_address = NULL;
+    translation->zeroed_vector = 0;
     if (is_first && wanted & MODELLED_BITS)
         trace_begin(translation);
     if (is_first && session->by_path)
@@ -405,7 +429,7 @@ IRSB *translation_instrument(IRSB *block)
             exit_translate(&translation, statement);
             continue;
         }
-        addStmtToIRSB(translation.out, statement);
+        addStmtToIRSB(translation.out, scalar_write_widen(&translation, statement));
         const struct memory_use use = memory_use_of(block, statement);
         if (statement->tag == Ist_IMark)
             instruction_begin(&translation);
