@@ -36,6 +36,10 @@ demo: all
 	$(CC) -O2 -Iinclude examples/matrix_walk.c -o $(BUILD)/matrix_walk -L$(BUILD)/lib -lpapi -Wl,-rpath,'$$ORIGIN/lib'
 	$(BUILD)/matrix_walk
 	$(if $(findstring TALLY_TOOLS=OFF,$(CMAKE_FLAGS)),,$(BUILD)/bin/tally stat -- $(BUILD)/matrix_walk >/dev/null)
+	@if test -x $(BUILD)/lib/tally/tally-valgrind && ! $(BUILD)/bin/tally stat -e instructions -- true 2>/dev/null; then \
+	  echo 'This machine has no hardware counters to use, so here is the same program under instrumentation.'; \
+	  set -x; $(BUILD)/bin/tally instrument -- $(BUILD)/matrix_walk; \
+	fi
 
 test:
 	@scripts/install-packages build test

@@ -32,8 +32,9 @@ struct paths_view {
 
 /* What a place in the code stands for. Each is a number of a location in `names`. */
 struct code_meaning {
-    uint32_t line;     /* where its counts go, or NONE for code with no name */
-    uint32_t function; /* the first place in the same function that is not inlined code, or else itself */
+    uint32_t line;       /* where its counts go, or NONE for code with no name */
+    uint32_t in_profile; /* its own number there, or NONE until it has one */
+    uint32_t function;   /* the first place in the same function that is not inlined code, or else itself */
 };
 
 struct first_location {
@@ -58,8 +59,9 @@ struct paths_reader {
     /* For the file being read. */
     const struct paths_view *view;
     struct hashset samples; /* of sample_place */
-    uint32_t *contexts;     /* by node, as is the next */
+    uint32_t *contexts;     /* by node, as are the next two */
     int32_t *threads;
+    uint32_t *targets;
     uint32_t *locations; /* in `names`, by instruction */
 };
 
@@ -214,6 +216,7 @@ static void meanings_find(struct paths_reader *reader)
             !has_name    ? NONE
             : is_by_line ? line->location
                          : i,
+            NONE,
             first_note(&functions, location->mapping, outermost_function(names, location->frame), i)
                 ->location};
     }
@@ -226,7 +229,7 @@ static uint32_t line_in_node(struct paths_reader *reader, uint32_t location, uin
 {
     if (reader->meanings[location].line != NONE)
         return reader->meanings[location].line;
-    const uint32_t entry = place_locate(reader, reader->view, reader->view->nodes[node].target);
+    const uint32_t entry = reader->targets[node];
     const bool is_alike =
         reader->view->nodes[node].kind == NODE_CALL && reader->meanings[entry].line == NONE &&
         location_at(&reader->names, entry)->mapping == location_at(&reader->names, location)->mapping;
@@ -238,8 +241,10 @@ static uint32_t line_in_node(struct paths_reader *reader, uint32_t location, uin
 static uint32_t context_in_node(struct paths_reader *reader, uint32_t node, uint32_t location)
 {
     const struct location *const named = location_at(&reader->names, location);
-    return model_context(reader->profile, reader->contexts[node],
-                         model_location(reader->profile, named->mapping, named->offset, NONE));
+    uint32_t *const number = &reader->meanings[location].in_profile;
+    if (*number == NONE)
+        *number = model_location(reader->profile, named->mapping, named->offset, NONE);
+    return model_context(reader->profile, reader->contexts[node], *number);
 }
 
 /* Adds the values to the sample, and zeroes them. */
@@ -269,13 +274,13 @@ static void values_charge(struct paths_reader *reader, uint32_t node, uint32_t l
 static void node_read(struct paths_reader *reader, uint32_t number)
 {
     const struct paths_node *const node = &reader->view->nodes[number];
+    const uint32_t target = reader->targets[number] = place_locate(reader, reader->view, node->target);
     reader->contexts[number] = NONE;
     reader->threads[number] =
         node->kind == NODE_THREAD ? (int32_t)node->calls : reader->threads[node->parent];
     if (node->kind == NODE_THREAD)
         return;
     const uint32_t site = line_in_node(reader, place_locate(reader, reader->view, node->site), node->parent);
-    const uint32_t target = place_locate(reader, reader->view, node->target);
     double values[PROFILE_EVENTS_MAX] = {0};
     values[reader->event_count] = (double)node->calls;
     if (node->kind == NODE_JUMP) {
@@ -369,16 +374,19 @@ static void view_read(struct paths_reader *reader, const struct paths_view *view
     reader->samples = HASHSET_OF(struct sample_place, sample);
     reader->contexts = xcalloc(header->node_count + 1, sizeof *reader->contexts);
     reader->threads = xcalloc(header->node_count + 1, sizeof *reader->threads);
+    reader->targets = xcalloc(header->node_count + 1, sizeof *reader->targets);
     reader->locations = xcalloc(header->instruction_count + 1, sizeof *reader->locations);
     for (uint32_t i = 0; i < header->instruction_count; i++)
         reader->locations[i] = place_locate(reader, view, view->instructions[i].place);
     for (uint32_t i = 0; i < header->node_count; i++)
         node_read(reader, i);
     for (uint32_t i = 0; i < header->execution_count; i++)
-        execution_read(reader, execution_at(view, i));
+        if (execution_at(view, i)->entries)
+            execution_read(reader, execution_at(view, i));
     hashset_free(&reader->samples);
     free(reader->contexts);
     free(reader->threads);
+    free(reader->targets);
     free(reader->locations);
 }
 

@@ -59,10 +59,13 @@ static void questions_choose(struct checkup *checkup)
     for (size_t i = 0; (question = question_at(i)); i++) {
         int code = PAPI_NULL;
         size_t probe = 0;
-        PAPI_event_name_to_code(question->event, &code);
+        /* A native event with a known answer is asked about wherever it can be counted. */
+        const bool is_extra = PAPI_event_name_to_code(question->event, &code) == PAPI_OK &&
+                              checkup->has_every_preset && IS_NATIVE(code) &&
+                              PAPI_query_event(code) == PAPI_OK;
         while (probe < checkup->probe_count && checkup->probes[probe].code != code)
             probe++;
-        if (probe == checkup->probe_count)
+        if (probe == checkup->probe_count && !is_extra)
             continue;
         checkup->answers = array_grow(checkup->answers, checkup->answer_count, sizeof *checkup->answers);
         checkup->answers[checkup->answer_count++].question = question;

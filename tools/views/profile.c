@@ -68,7 +68,8 @@ static char *title_of(const struct report *report)
     if (census.commands.count > COMMANDS_SHOWN)
         title_append(&title, " and ", label_count(census.commands.count - COMMANDS_SHOWN, "other", "others"));
     if (title) {
-        title_append(&title, census.has_more_threads ? ": samples from over " : ": samples from ",
+        text_append(&title, ": ", model->metrics->is_sample_count ? "samples" : "counts");
+        title_append(&title, census.has_more_threads ? " from over " : " from ",
                      label_count(census.threads.count, "thread", "threads"));
         title_append(&title, census.has_more_processes ? " in over " : " in ",
                      label_count(census.processes.count, "process", "processes"));

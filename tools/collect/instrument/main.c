@@ -184,6 +184,9 @@ static void syscall_end(ThreadId thread, UInt number, UWord *arguments, UInt arg
         followed->created->stage = STAGE_ENDED;
     else if (followed->created)
         followed->created->tid = (Int)sr_Res(result);
+    /* An exec has failed, and the counts until then have been saved. */
+    if (followed->is_in_exec && session->by_path)
+        paths_clear();
     if (followed->is_in_exec)
         followed->record->stage = STAGE_RUNNING;
     followed->created = NULL;

@@ -70,13 +70,15 @@ static Int blocks_left(ThreadId thread)
     return left;
 }
 
-/* Goes half the way to the threshold at the recent rate, and never more than twice as far as last time. */
+/* Goes half the way to the threshold at the recent rate, and never so far that a sudden burst could take the
+ * count much past it. */
 static ULong threshold_turn(const struct watched_threshold *threshold, const uint64_t *counts)
 {
-    const Long distance = (Long)(threshold->next - instrument_value(&threshold->overflow.sum, counts));
-    const ULong half_way =
-        VG_MAX(distance, 0) * threshold->recent_blocks / (2 * threshold->recent_events + 1);
-    return VG_MAX(1, VG_MIN(half_way, 2 * threshold->recent_blocks + 16));
+    enum { BURST_PER_BLOCK = 16, BURST_BLOCKS = 256 };
+    const Long left = (Long)(threshold->next - instrument_value(&threshold->overflow.sum, counts));
+    const ULong distance = VG_MAX(left, 0);
+    const ULong half_way = distance * threshold->recent_blocks / (2 * threshold->recent_events + 1);
+    return VG_MAX(1, VG_MIN(half_way, VG_MAX(distance / BURST_PER_BLOCK, (ULong)BURST_BLOCKS)));
 }
 
 void overflows_limit_turn(ThreadId thread, const uint64_t *counts)

@@ -2,7 +2,7 @@
 /* Raises a signal when a count passes its threshold, for PAPI_overflow and PAPI_profil.
  *
  * Translated code checks nothing. Valgrind runs a thread for a set number of blocks at a time, and near a
- * threshold that number is cut, down to one. So the signal comes within a block or two of the overflow. */
+ * threshold that number is cut, down to one. So the signal mostly comes within a block or two. */
 #pragma once
 
 #include "core.h"

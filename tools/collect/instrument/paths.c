@@ -23,7 +23,8 @@ struct call_node {
     struct chained_item item;
     struct call_node *context; /* as in the file */
     Int number, depth;
-    Int distinct; /* the different calls on its path */
+    Int distinct; /* the different functions on its path */
+    Addr caller;  /* the function that has its site */
     struct paths_node saved;
 };
 
@@ -36,6 +37,7 @@ struct block_execution {
 
 struct call_frame {
     struct call_node *context;
+    Addr function;                  /* what was called, or what that has jumped to */
     Addr caller_stack;              /* the frame has ended once the stack pointer is back here */
     Addr alternate, alternate_size; /* unless it is on this other stack, where a signal's handler runs */
     bool is_handler;
@@ -48,7 +50,7 @@ struct call_stack {
 struct path_position path_position;
 
 static bool has_modelled, is_truncated;
-static XArray *mappings, *instructions, *blocks, *nodes;
+static XArray *mappings, *instructions, *blocks, *nodes, *executions;
 static struct chained_table node_table, execution_table;
 static struct call_stack *stacks, *stack; /* by thread, and the running thread's */
 static struct block_execution *last_execution;
@@ -115,6 +117,7 @@ void paths_start(const struct instrument_session *session)
     instructions = array_create(sizeof(struct paths_instruction));
     blocks = array_create(sizeof(void *));
     nodes = array_create(sizeof(void *));
+    executions = array_create(sizeof(void *));
     table_resize(&node_table, 1024);
     table_resize(&execution_table, 1024);
     stacks = VG_(calloc)("tally.stacks", VG_N_THREADS, sizeof *stacks);
@@ -182,9 +185,11 @@ void paths_enter_block(struct path_block *block)
         block_settle(block);
         block->context = path_position.context;
         block->execution = table_find(&execution_table, context, (UWord)block, 0);
-        if (UNLIKELY(!block->execution))
+        if (UNLIKELY(!block->execution)) {
             block->execution = table_add(&execution_table, sizeof(struct block_execution) + modelled_size(),
                                          context, (UWord)block, 0);
+            VG_(addToXA)(executions, &block->execution);
+        }
     }
     last_execution = block->execution;
 }
@@ -204,16 +209,23 @@ static struct call_node *node_parent(const struct call_node *node)
     return (struct call_node *)node->item.key[0];
 }
 
-/* Recursion would grow the tree without end. A call that is already on the path goes back to that node,
- * unless that would drop a call that is nowhere else on the path. So every function's total stays exact. */
+/* Recursion would grow the tree without end. A call of a function that is already on the path goes back to
+ * that node, unless that would drop a function that is nowhere else on the path. So every function's total
+ * stays exact. */
 static void node_fold(struct call_node *node)
 {
     const struct call_node *const parent = node_parent(node);
-    struct call_node *same = node_parent(node);
-    while (same && (same->item.key[1] != node->item.key[1] || same->item.key[2] != node->item.key[2]))
-        same = node_parent(same);
-    node->distinct = parent->distinct + !same;
-    if (same && same->distinct == parent->distinct)
+    struct call_node *same = NULL;
+    bool has_caller = false;
+    node->caller = stack->top->function;
+    for (struct call_node *above = node_parent(node); above && !(same && has_caller);
+         above = node_parent(above)) {
+        if (!same && above->item.key[2] == node->item.key[2])
+            same = above;
+        has_caller |= above->item.key[2] == node->caller || above->caller == node->caller;
+    }
+    node->distinct = parent->distinct + !same + !has_caller;
+    if (same && same->distinct == node->distinct)
         node->context = same;
 }
 
@@ -297,6 +309,7 @@ void paths_call(struct path_block *block, Addr pointer, Addr target)
 {
     frames_end(pointer + RETURN_ADDRESS_BYTES);
     frame_begin((struct call_frame){.context = branch_follow(block, NODE_CALL, target)->context,
+                                    .function = target,
                                     .caller_stack = pointer + RETURN_ADDRESS_BYTES});
 }
 
@@ -307,10 +320,12 @@ void paths_return(Addr pointer)
 
 void paths_jump(struct path_block *block, Addr pointer, Addr target)
 {
-    if (pointer == path_position.entry_stack)
+    if (pointer == path_position.entry_stack) {
         branch_follow(block, NODE_JUMP, target);
-    else
+        stack->top->function = target;
+    } else {
         frames_end(pointer);
+    }
 }
 
 void paths_switch_to(ThreadId thread)
@@ -378,9 +393,8 @@ static void executions_visit(void (*visit)(struct block_execution *))
 {
     for (Word i = 0; i < VG_(sizeXA)(blocks); i++)
         block_settle(*(struct path_block **)VG_(indexXA)(blocks, i));
-    for (UWord i = 0; i <= execution_table.mask; i++)
-        for (struct chained_item *item = execution_table.buckets[i]; item; item = item->next)
-            visit((struct block_execution *)item);
+    for (Word i = 0; i < VG_(sizeXA)(executions); i++)
+        visit(*(struct block_execution **)VG_(indexXA)(executions, i));
 }
 
 static void execution_write(struct block_execution *execution)
@@ -405,7 +419,7 @@ static struct call_node *node_at(Word number)
     return *(struct call_node **)VG_(indexXA)(nodes, number);
 }
 
-static void counts_clear(void)
+void paths_clear(void)
 {
     executions_visit(execution_clear);
     for (Word i = 0; i < VG_(sizeXA)(nodes); i++)
@@ -454,12 +468,11 @@ void paths_write(const HChar *folder)
     VG_(close)(output.fd);
     if (!output.has_failed)
         VG_(rename)(partial, whole);
-    counts_clear();
 }
 
 void paths_after_fork(ThreadId thread)
 {
-    counts_clear();
+    paths_clear();
     paths_switch_to(thread);
     stack->frames->context->saved.calls = VG_(gettid)();
 }

@@ -38,6 +38,8 @@ void paths_end_thread(ThreadId thread);
 void paths_enter_handler(ThreadId thread, bool on_alternate_stack);
 void paths_leave_handler(ThreadId thread);
 
-/* Writes the counts to a new file in `folder`. Either call then starts them again from zero. */
+/* Writes the counts to a new file in `folder`. */
 void paths_write(const HChar *folder);
+/* These start the counts again from zero. */
+void paths_clear(void);
 void paths_after_fork(ThreadId thread);

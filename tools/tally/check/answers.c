@@ -12,6 +12,12 @@
 
 enum { ROUNDS = 1000000, PAGES = 1000, ATTEMPTS = 3, TOLERANCE_PERCENT = 1, COPIES_MAX = 64 };
 
+/* clang-format off */
+#define BY_SHAPE(shape, work, loop, instructions, operations, can_run) \
+    {"instrument:::FP_" shape "_INSTRUCTIONS", work, loop, ROUNDS, instructions, can_run, false}, \
+    {"instrument:::FP_" shape "_OPERATIONS", work, loop, ROUNDS, operations, can_run, false}
+/* clang-format on */
+
 static const struct question questions[] = {
     {"page-faults", "first touches of pages", workload_page_faults, PAGES, 1, NULL, false},
 #ifdef HAVE_LOOPS
@@ -31,6 +37,38 @@ static const struct question questions[] = {
     {"PAPI_DP_OPS", "fused multiply-adds", loop_fused, ROUNDS, 16, loop_fused_can_run, false},
     {"PAPI_SP_OPS", "scalar floats", loop_float, ROUNDS, 4, NULL, false},
     {"PAPI_SP_OPS", "vectors of floats", loop_float_vector, ROUNDS, 16, NULL, false},
+    {"PAPI_BR_UCN", "jumps, calls and returns", loop_calls, ROUNDS, 11, NULL, false},
+    {"PAPI_LST_INS", "loads and stores", loop_memory, ROUNDS, 5, NULL, false},
+    {"PAPI_FP_INS", "scalar doubles", loop_double, ROUNDS, 4, NULL, false},
+    {"PAPI_VEC_INS", "vectors of floats", loop_float_vector, ROUNDS, 4, NULL, false},
+    {"PAPI_VEC_SP", "vectors of floats", loop_float_vector, ROUNDS, 4, NULL, false},
+    {"PAPI_VEC_DP", "vectors of doubles", loop_double_vector, ROUNDS, 4, NULL, false},
+    {"PAPI_FAD_INS", "additions", loop_double, ROUNDS, 2, NULL, false},
+    {"PAPI_FML_INS", "multiplications", loop_double, ROUNDS, 2, NULL, false},
+    {"PAPI_FDV_INS", "divisions", loop_divisions, ROUNDS, 1, NULL, false},
+    {"PAPI_FSQ_INS", "square roots", loop_divisions, ROUNDS, 2, NULL, false},
+    {"PAPI_FNV_INS", "reciprocals", loop_divisions, ROUNDS, 3, NULL, false},
+    {"instrument:::DIRECT_JUMPS", "direct jumps", loop_calls, ROUNDS, 1, NULL, false},
+    {"instrument:::INDIRECT_JUMPS", "indirect jumps", loop_calls, ROUNDS, 2, NULL, false},
+    {"instrument:::DIRECT_CALLS", "direct calls", loop_calls, ROUNDS, 3, NULL, false},
+    {"instrument:::INDIRECT_CALLS", "indirect calls", loop_calls, ROUNDS, 1, NULL, false},
+    {"instrument:::RETURNS", "returns", loop_calls, ROUNDS, 4, NULL, false},
+    BY_SHAPE("SINGLE", "scalar floats", loop_float, 4, 4, NULL),
+    BY_SHAPE("DOUBLE", "scalar doubles", loop_double, 4, 4, NULL),
+    BY_SHAPE("SINGLE_128", "vectors of floats", loop_float_vector, 4, 16, NULL),
+    BY_SHAPE("DOUBLE_128", "vectors of doubles", loop_double_vector, 4, 8, NULL),
+#ifdef __x86_64__
+    {"PAPI_FMA_INS", "fused multiply-adds", loop_fused, ROUNDS, 2, loop_fused_can_run, false},
+    BY_SHAPE("SINGLE_256", "vectors of floats", loop_float_256, 4, 32, loop_fused_can_run),
+    BY_SHAPE("DOUBLE_256", "fused multiply-adds", loop_fused, 2, 16, loop_fused_can_run),
+    BY_SHAPE("X87", "x87 arithmetic", loop_x87, 4, 4, NULL),
+#else
+    {"PAPI_FMA_INS", "fused multiply-adds", loop_fused, ROUNDS, 4, loop_fused_can_run, false},
+    {"PAPI_HP_OPS", "vectors of halves", loop_half_vector, ROUNDS, 16, loop_half_can_run, false},
+    {"PAPI_VEC_HP", "vectors of halves", loop_half_vector, ROUNDS, 2, loop_half_can_run, false},
+    BY_SHAPE("HALF", "scalar halves", loop_half, 2, 2, loop_half_can_run),
+    BY_SHAPE("SINGLE_64", "vectors of floats", loop_float_64, 4, 8, NULL),
+#endif
 #endif
 };
 

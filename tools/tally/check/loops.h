@@ -23,6 +23,23 @@ void loop_float_vector(long rounds);
 /* A round is 16 operations on doubles, all in fused multiply-adds of vectors. */
 void loop_fused(long rounds);
 bool loop_fused_can_run(void);
+
+/* A round is 1 direct jump, 2 indirect jumps, 3 direct calls, 1 indirect call and 4 returns. */
+void loop_calls(long rounds);
+/* A round is 1 division, 2 square roots and 3 estimates of a reciprocal. */
+void loop_divisions(long rounds);
+
+/* A round is 2 additions and 2 multiplications, in shapes that only one architecture has. */
+#ifdef __x86_64__
+void loop_float_256(long rounds); /* where loop_fused can run */
+void loop_x87(long rounds);
+#else
+void loop_float_64(long rounds);
+/* A round is 2 additions in half precision: of one number, or of 128-bit vectors. */
+void loop_half(long rounds);
+void loop_half_vector(long rounds);
+bool loop_half_can_run(void);
+#endif
 #endif
 
 #endif

@@ -60,6 +60,33 @@ void loop_fused(long rounds)
          "vfmadd231pd %%ymm4, %%ymm4, %%ymm0; vfmadd231pd %%ymm4, %%ymm4, %%ymm1", "vzeroupper", 0L);
 }
 
+void loop_calls(long rounds)
+{
+    /* The calls must not write over what the compiler keeps below the stack pointer. */
+    LOOP("sub $128, %%rsp; jmp 1f; 2: ret",
+         "jmp 3f; 3: .rept 2\n lea 4f(%%rip), %%rax; jmp *%%rax; 4:\n .endr\n"
+         "call 2b; call 2b; call 2b; lea 2b(%%rip), %%rax; call *%%rax",
+         "add $128, %%rsp", 0L);
+}
+
+void loop_divisions(long rounds)
+{
+    LOOP("cvtsi2ss %1, %%xmm4; movaps %%xmm4, %%xmm0",
+         "divss" ON("", "0") "sqrtss" ON("", "1") "sqrtss" ON("", "2") ".rept 3\n rcpss" ON("", "3") ".endr",
+         "", 1L);
+}
+
+void loop_float_256(long rounds)
+{
+    LOOP("vxorps %%ymm4, %%ymm4, %%ymm4",
+         ".rept 2\n vaddps %%ymm4, %%ymm4, %%ymm0; vmulps %%ymm4, %%ymm4, %%ymm1\n .endr", "vzeroupper", 0L);
+}
+
+void loop_x87(long rounds)
+{
+    LOOP("fldz", ".rept 2\n fadd %%st(0), %%st; fmul %%st(0), %%st\n .endr", "fstp %%st(0)", 0L);
+}
+
 bool loop_fused_can_run(void)
 {
     return __builtin_cpu_supports("avx") && __builtin_cpu_supports("fma");

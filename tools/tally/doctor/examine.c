@@ -1,5 +1,6 @@
 #include "doctor/examine.h"
 
+#include "collect/instrumentation.h"
 #include "common/alloc.h"
 #include "common/catalog.h"
 #include "common/causes.h"
@@ -230,6 +231,18 @@ static bool counting_examine(struct findings *findings)
     return true;
 }
 
+static void instrumentation_examine(struct findings *findings)
+{
+    const char *const why = instrumentation_why_missing();
+    findings_add(
+        findings, COUNTING, "Instrumentation", !why,
+        xstrdup(why ? why
+                : getenv(INSTRUMENT_SESSION_VARIABLE)
+                    ? "in use; the CPU's events come from it"
+                    : "counts with no hardware counters; run `tally instrument -- PROGRAM` or `tally stat "
+                      "--instrument -- COMMAND`"));
+}
+
 static void components_examine(struct findings *findings)
 {
     const PAPI_component_info_t *component;
@@ -250,6 +263,7 @@ bool doctor_examine(struct findings *findings)
 {
     machine_examine(findings);
     const bool can_count = counting_examine(findings);
+    instrumentation_examine(findings);
     components_examine(findings);
     return can_count;
 }
