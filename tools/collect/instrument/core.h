@@ -23,6 +23,7 @@
 #include "components/instrument/protocol.h"
 
 SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT length, UInt protection, Int fd, Off64T offset);
+Bool VG_(extend_stack)(ThreadId thread, Addr address);
 void VG_(discard_translations)(Addr start, ULong range, const HChar *who);
 SysRes VG_(do_syscall)(UWord number, UWord, UWord, UWord, UWord, UWord, UWord, UWord, UWord);
 

@@ -122,7 +122,13 @@ static void thread_create(ThreadId creator, ThreadId thread)
 
 static void thread_begin(ThreadId thread)
 {
+    static bool has_begun;
     record_claim(threads[thread].record);
+    /* The core grows the first thread's stack at a fault, which stops a traced program and surprises its
+     * tracer. */
+    if (!has_begun)
+        VG_(extend_stack)(thread, VG_(get_SP)(thread) - VG_(thread_get_stack_size)(thread) / 2);
+    has_begun = true;
 }
 
 static void thread_forget(ThreadId thread)
