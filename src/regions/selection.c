@@ -1,5 +1,7 @@
 #include "regions/selection.h"
 
+#include "components/instrument/instrument.h"
+#include "components/instrument/protocol.h"
 #include "os/failure.h"
 #include "regions/counters.h"
 #include "regions/notes.h"
@@ -242,6 +244,8 @@ int selection_make(struct selection *selection, const char *list, struct region_
     }
     if (result == PAPI_OK && trial.event_count == 0)
         defaults_select(&trial);
+    if (result == PAPI_OK && instrument_is_active())
+        note_keep(NOTE_INSTRUMENTED_TIMES);
     selection->slot_count = trial.counters.slot_count;
     counters_destroy(&trial.counters);
     while (result != PAPI_OK && trial.column_count > 0)

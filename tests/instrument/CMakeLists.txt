@@ -16,9 +16,15 @@ tally_test(hardware LIBRARIES command_runner LABELS pmu)
 set_tests_properties(instrument_hardware PROPERTIES ENVIRONMENT "PMU_VM_OPTIONS=--cpus 1")
 foreach(test instrument_command instrument_hardware)
   target_compile_definitions(${test} PRIVATE WORK="$<TARGET_FILE:instrument_subject>")
-  add_dependencies(${test} instrument_subject without_perf_event)
+  add_dependencies(${test} instrument_subject)
 endforeach()
-target_compile_definitions(instrument_command PRIVATE WITHOUT_PERF_EVENT="$<TARGET_FILE:without_perf_event>")
+
+add_executable(instrument_in_region in_region.c ${loops})
+target_include_directories(instrument_in_region PRIVATE ${PROJECT_SOURCE_DIR}/tools/tally)
+target_link_libraries(instrument_in_region PRIVATE papi)
+target_compile_definitions(instrument_command PRIVATE
+  WITHOUT_PERF_EVENT="$<TARGET_FILE:without_perf_event>" IN_REGION="$<TARGET_FILE:instrument_in_region>")
+add_dependencies(instrument_command instrument_in_region without_perf_event)
 
 if(NOT TALLY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
   add_executable(instrument_library library.c ${loops})

@@ -91,6 +91,18 @@ static void models_and_times_are_marked(void **state)
     assert_lacks(text, "/s");
 }
 
+static void regions_count_and_their_times_are_marked(void **state)
+{
+    (void)state;
+    require_no_sanitizer();
+    expect(0, "PAPI_EVENTS=PAPI_DP_OPS,PAPI_L1_DCM tally instrument -- " IN_REGION);
+    const char *const text = expect(0, "tally report papi_hl_output 2>&1")->out;
+    assert_contains(text, "4,000");
+    assert_contains(text, "PAPI_L1_DCM comes from a model");
+    assert_contains(text, "Times were taken under instrumentation");
+    assert_lacks(text, "/s");
+}
+
 static void cycles_follow_the_formula(void **state)
 {
     (void)state;
@@ -196,14 +208,17 @@ static void each_refusal_names_its_cause(void **state)
     assert_contains(run("tally doctor")->out, "Instrumentation");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc > 1)
+        cmocka_set_skip_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_exact_event_has_its_known_answer),
         cmocka_unit_test(counts_are_what_a_cpu_retires),
         cmocka_unit_test(threads_and_children_are_counted_without_perf_event),
         cmocka_unit_test(a_gate_passes_equal_runs_and_fails_two_percent),
         cmocka_unit_test(models_and_times_are_marked),
+        cmocka_unit_test(regions_count_and_their_times_are_marked),
         cmocka_unit_test(cycles_follow_the_formula),
         cmocka_unit_test(misses_agree_with_cachegrind),
         cmocka_unit_test(call_paths_are_exact),

@@ -5,6 +5,7 @@
 #include "formats/importer.h"
 #include "formats/lineage.h"
 #include "formats/scanner.h"
+#include "model/notes.h"
 
 #include <limits.h>
 #include <math.h>
@@ -132,6 +133,8 @@ static void definition_read(struct region_reader *reader)
     if (!has_facts)
         importer_guess(&metric, component, reader->is_from_tally);
     metric_define(reader, &metric, type);
+    if (metric.basis == TALLY_BASIS_INSTRUMENTED || (component && strcmp(component, "instrument") == 0))
+        model_mark_instrumented(reader->model);
 }
 
 static void definitions_read(struct region_reader *reader)
