@@ -10,7 +10,8 @@ Name:           tally
 Version:        0.1.0
 Release:        1%{?dist}
 Summary:        Performance counters and profiles through the PAPI API
-License:        BSD-3-Clause
+# Only the Valgrind tool, a separate executable, is under the GPL.
+License:        BSD-3-Clause AND GPL-2.0-or-later
 Source0:        tally-%{version}.tar.gz
 
 BuildRequires:  binutils-devel
@@ -27,6 +28,7 @@ BuildRequires:  zlib-devel
 # These libraries are opened at run time, where RPM cannot see them.
 %ifarch x86_64 aarch64
 BuildRequires:  libunwind-devel
+BuildRequires:  valgrind-devel
 Requires:       libunwind
 %endif
 Requires:       elfutils-libs
