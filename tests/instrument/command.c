@@ -44,10 +44,11 @@ static void counts_are_what_a_cpu_retires(void **state)
     assert_near(difference(more, less, "PAPI_L1_DCM"), 2 * 16384, 10);
     assert_near(difference(more, less, "PAPI_L3_DCM"), 0, 10);
 #ifdef __x86_64__
-    more = counted("instructions,PAPI_SR_INS", "emulated 2000");
-    less = counted("instructions,PAPI_SR_INS", "emulated 1000");
+    more = counted("instructions,PAPI_LD_INS,PAPI_SR_INS", "emulated 2000");
+    less = counted("instructions,PAPI_LD_INS,PAPI_SR_INS", "emulated 1000");
     assert_near(difference(more, less, "PAPI_SR_INS"), 1000, 0);
-    assert_in_range(difference(more, less, "instructions"), 5000, 10000);
+    assert_near(difference(more, less, "PAPI_LD_INS"), 3000, 0);
+    assert_in_range(difference(more, less, "instructions"), 7000, 12000);
 #endif
 }
 
@@ -137,13 +138,13 @@ static void misses_agree_with_cachegrind(void **state)
 /* The sum over the folded paths that match. */
 static double folded(const char *event, const char *pattern)
 {
-    return strtod(
-        expect(
-            0,
-            "tally report --folded -e %s paths | awk '$1 ~ /%s/ { sum += $2 } END { printf \"%%d\", sum }'",
-            event, pattern)
-            ->out,
-        NULL);
+    const char *const sum =
+        expect(0,
+               "tally report --folded -e %s paths | awk '{ count = $NF; NF-- } /%s/ { sum += count } "
+               "END { printf \"%%d\", sum }'",
+               event, pattern)
+            ->out;
+    return strtod(sum, NULL);
 }
 
 static void call_paths_are_exact(void **state)
@@ -211,7 +212,7 @@ static void each_refusal_names_its_cause(void **state)
 int main(int argc, char **argv)
 {
     if (argc > 1)
-        cmocka_set_skip_filter(argv[1]);
+        cmocka_set_test_filter(argv[1]);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_exact_event_has_its_known_answer),
         cmocka_unit_test(counts_are_what_a_cpu_retires),

@@ -40,15 +40,19 @@ static void walk(long rounds)
             (void)bytes[i], (void)bytes[i + 64];
 }
 
-/* Valgrind makes many steps of the first, and uses memory for the second. */
+/* Valgrind makes many steps of the first, uses memory for the second, and leaves the block at the third. */
 static void emulated(long rounds)
 {
 #ifdef __x86_64__
     static char from[100], to[100];
+    static const short words[] = {0xc7f, 0x37f};
     while (rounds-- > 0) {
         char *source = from, *target = to;
         long count = sizeof from;
-        __asm__ volatile("rep movsb; bt %2, %2" : "+S"(source), "+D"(target), "+c"(count) : : "memory", "cc");
+        __asm__ volatile("rep movsb; bt %2, %2; fldcw %3; fldcw %4"
+                         : "+S"(source), "+D"(target), "+c"(count)
+                         : "m"(words[0]), "m"(words[1])
+                         : "memory", "cc");
     }
 #else
     (void)rounds;

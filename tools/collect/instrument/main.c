@@ -164,13 +164,17 @@ static void fork_end_in_child(ThreadId thread)
         paths_after_fork(thread);
 }
 
+enum { MAY_EXECUTE = 1, MAY_WRITE = 2 };
+
+static bool path_allows(UWord path, UWord use)
+{
+    return !sr_isError(VG_(do_syscall)(__NR_faccessat, VKI_AT_FDCWD, path, use, 0, 0, 0, 0, 0));
+}
+
 /* A search of the PATH tries many files that are not there. */
 static bool exec_may_succeed(UInt number, const UWord *arguments)
 {
-    enum { MAY_EXECUTE = 1 };
-    return number == __NR_execveat ||
-           (number == __NR_execve && !sr_isError(VG_(do_syscall)(__NR_faccessat, VKI_AT_FDCWD, arguments[0],
-                                                                 MAY_EXECUTE, 0, 0, 0, 0, 0)));
+    return number == __NR_execveat || (number == __NR_execve && path_allows(arguments[0], MAY_EXECUTE));
 }
 
 static void syscall_begin(ThreadId thread, UInt number, UWord *arguments, UInt argument_count)
@@ -331,12 +335,16 @@ IRSB *__wrap_do_iropt_BB(IRSB *block, void *specialise, void *needs_precision, V
                               architecture);
 }
 
-/* The core runs its launcher at each exec. The tool is its own, so Valgrind need not be installed. */
+/* The core runs its launcher at each exec. The tool is its own, so Valgrind need not be installed.
+ * The core also gives up if it cannot write to $TMPDIR, which the program itself may never need. */
 HChar *__wrap_vgPlain_getenv(const HChar *name)
 {
     static HChar path[VKI_PATH_MAX];
+    HChar *const value = __real_vgPlain_getenv(name);
+    if (VG_(strcmp)(name, "TMPDIR") == 0 && !path_allows((UWord)value, MAY_WRITE))
+        return NULL;
     if (VG_(strcmp)(name, "VALGRIND_LAUNCHER") != 0)
-        return __real_vgPlain_getenv(name);
+        return value;
     return VG_(readlink)("/proc/self/exe", path, sizeof path - 1) > 0 ? path : NULL;
 }
 

@@ -424,6 +424,10 @@ IRSB *translation_instrument(IRSB *block)
     instructions_decode(&translation);
     for (Int i = 0; i < block->stmts_used; i++) {
         IRStmt *const statement = block->stmts[i];
+        /* This exit, as after FLDCW, only offers a warning that is not shown, and would cut the block short.
+         */
+        if (statement->tag == Ist_Exit && statement->Ist.Exit.jk == Ijk_EmWarn)
+            continue;
         /* The other exits raise signals. */
         if (statement->tag == Ist_Exit && statement->Ist.Exit.jk == Ijk_Boring && translation.current) {
             exit_translate(&translation, statement);
