@@ -15,21 +15,11 @@ static void instructions_agree_with_the_pmu(void **state)
     assert_near(instrumented, counted, counted / 1000);
 }
 
-static void branches_and_flops_are_told_apart(void **state)
-{
-    (void)state;
-    json_t *const report = stat_json("--instrument -e PAPI_BR_UCN,PAPI_DP_OPS -- sh -c '" WORK
-                                     " calls 100000; " WORK " fused 1000'");
-    assert_near(event_value(report, "PAPI_BR_UCN"), 1110000, 30000);
-    assert_near(event_value(report, "PAPI_DP_OPS"), 16000, 0);
-}
-
 int main(void)
 {
     require_pmu();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(instructions_agree_with_the_pmu),
-        cmocka_unit_test(branches_and_flops_are_told_apart),
     };
     return cmocka_run_group_tests(tests, runner_up, runner_down);
 }

@@ -22,6 +22,7 @@
 
 #include "components/instrument/protocol.h"
 
+SysRes VG_(am_mmap_anon_float_valgrind)(SizeT length);
 SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT length, UInt protection, Int fd, Off64T offset);
 Bool VG_(extend_stack)(ThreadId thread, Addr address);
 void VG_(discard_translations)(Addr start, ULong range, const HChar *who);
@@ -52,12 +53,12 @@ _Static_assert(sizeof(struct shadow_state) <= sizeof(VexGuestArchState), "the sh
 /* Zeroed pages, which take memory only once they are touched. */
 static inline void *pages_allocate(SizeT size)
 {
-    void *const pages = VG_(am_shadow_alloc)(VG_PGROUNDUP(size));
-    if (!pages) {
+    const SysRes pages = VG_(am_mmap_anon_float_valgrind)(VG_PGROUNDUP(size));
+    if (sr_isError(pages)) {
         VG_(fmsg)("tally: out of memory\n");
         VG_(exit)(1);
     }
-    return pages;
+    return (void *)sr_Res(pages);
 }
 
 static inline void pages_free(void *pages, SizeT size)
