@@ -157,7 +157,7 @@ static int instrument_read(counters_t *counters, uint64_t *totals, struct covera
     struct instrument_counters *const self = counters;
     int record = self->record;
     if (record == NO_RECORD)
-        record = self->record = record_find(self->session, self->target.tid, self->first_heir);
+        self->record = record = record_find(self->session, self->target.tid, self->first_heir);
     /* The caller's own record moves on while it reads, so it takes a copy. */
     uint64_t copy[COUNTS];
     const uint64_t *counts = copy;

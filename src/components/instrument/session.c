@@ -31,5 +31,8 @@ struct instrument_session *session_find(void)
     const char *const path = session ? NULL : secure_getenv(INSTRUMENT_SESSION_VARIABLE);
     if (path)
         session = session_map(path);
-    return found = session && session->version == INSTRUMENT_VERSION ? session : NULL;
+    if (!session || session->version != INSTRUMENT_VERSION)
+        return NULL;
+    found = session;
+    return session;
 }

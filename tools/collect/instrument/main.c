@@ -7,6 +7,8 @@
 #include "simulation.h"
 #include "translate.h"
 
+/* NOLINTBEGIN(misc-unused-parameters): the core chooses its callbacks' parameters */
+
 struct followed_thread {
     struct instrument_thread *record;
     struct instrument_thread *created; /* by the system call that it is in, or NULL */
@@ -355,3 +357,4 @@ ULong __wrap_vgPlain_di_notify_mmap(Addr address, Bool allows_own_files, Int fd)
     return 0;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+/* NOLINTEND(misc-unused-parameters) */

@@ -23,13 +23,13 @@ extern struct path_position {
 } path_position;
 
 void paths_start(const struct instrument_session *session);
-struct path_block *paths_add_block(const struct instruction *instructions, Int count);
+struct path_block *paths_add_block(const struct instruction *list, Int count);
 
-/* For translated code. `stack` is the stack pointer after the branch. */
+/* For translated code. `pointer` is the stack pointer after the branch. */
 void paths_enter_block(struct path_block *block);
-void paths_call(struct path_block *block, Addr stack, Addr target);
-void paths_return(Addr stack);
-void paths_jump(struct path_block *block, Addr stack, Addr target);
+void paths_call(struct path_block *block, Addr pointer, Addr target);
+void paths_return(Addr pointer);
+void paths_jump(struct path_block *block, Addr pointer, Addr target);
 /* Gives what the simulation has counted to the block that was entered last. */
 void paths_charge_simulated(void);
 

@@ -34,7 +34,7 @@ struct trace_needs {
     bool fetches, data, conditional, indirect;
 };
 
-struct trace_needs simulation_configure(const struct instrument_geometry *geometry, ULong wanted);
+struct trace_needs simulation_configure(const struct instrument_geometry *chosen, ULong wanted);
 
 /* Simulates the running thread's entries, up to `end`. */
 void simulation_run(const ULong *end);

@@ -5,7 +5,7 @@
 #include "core.h"
 
 /* Chooses what later translations count, from the session. */
-void translation_configure(struct instrument_session *session);
+void translation_configure(struct instrument_session *chosen);
 
 /* `block` is flat, and not yet optimised: it still has its dead loads, and it ends at its first branch. */
 IRSB *translation_instrument(IRSB *block);
