@@ -5,7 +5,6 @@
 #   LIBIBERTY                      the demangler, which comes only as a static library
 #   LIBDW_INCLUDE_DIR              the headers of libdw, which is opened at run time
 #   CAPSTONE_INCLUDE_DIR           the same for Capstone
-#   LIBUNWIND_INCLUDE_DIRS         the same for libunwind, where TALLY_SAMPLER is true
 #
 # A new dependency also goes in scripts/install-packages, scripts/debian-sysroot and packaging/.
 set(missing "")
@@ -17,7 +16,7 @@ macro(tally_require variable what debian rpm)
   endif()
 endmacro()
 
-# The sampler has assembly of its own.
+# The recorder and its sampler know the registers of these.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
   set(TALLY_SAMPLER ON)
 else()
@@ -33,10 +32,6 @@ if(PKG_CONFIG_FOUND)
   tally_require(JANSSON_FOUND Jansson libjansson-dev jansson-devel)
   tally_require(PROTOBUF_C_FOUND protobuf-c libprotobuf-c-dev protobuf-c-devel)
   tally_require(ZLIB_FOUND zlib zlib1g-dev zlib-devel)
-  if(TALLY_SAMPLER)
-    pkg_check_modules(LIBUNWIND QUIET libunwind-generic)
-    tally_require(LIBUNWIND_FOUND libunwind libunwind-dev libunwind-devel)
-  endif()
 endif()
 # From protobuf-c 1.5.1 there is only the plug-in for protoc.
 find_program(PROTOC_PLUGIN protoc-gen-c)

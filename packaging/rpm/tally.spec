@@ -3,7 +3,7 @@
 %global root /opt/tally
 %global __provides_exclude_from ^%{root}/.*$
 %global __requires_exclude ^lib(papi|sde)\\.so
-# The static library holds one prelinked object, and the sampler wraps symbols at link time.
+# The static library holds one prelinked object.
 %global _lto_cflags %{nil}
 
 Name:           tally
@@ -27,9 +27,7 @@ BuildRequires:  protobuf-c-devel
 BuildRequires:  zlib-devel
 # These libraries are opened at run time, where RPM cannot see them.
 %ifarch x86_64 aarch64
-BuildRequires:  libunwind-devel
 BuildRequires:  valgrind-devel
-Requires:       libunwind
 %endif
 Requires:       elfutils-libs
 Recommends:     capstone

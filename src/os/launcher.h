@@ -1,5 +1,5 @@
 /* Which process of which parallel job this is, from what its launcher says.
- * It uses only libc and does not allocate, so the tools and the sampler compile it in too. */
+ * It uses only libc and does not allocate, so the tools compile it in too. */
 #pragma once
 
 #include <stdbool.h>

@@ -60,7 +60,7 @@ class Packages(unittest.TestCase):
         self.assertEqual((result.returncode, result.stdout, result.stderr, self.commands()), (0, "", "", []))
 
     def test_each_release_gets_its_own_repositories(self) -> None:
-        epel, packages = "dnf install -y epel-release", "jansson-devel libunwind-devel"
+        epel, packages = "dnf install -y epel-release", "jansson-devel capstone-devel"
         for release, commands in [
             (ROCKY_8, [epel, f"dnf install -y --enablerepo=powertools {packages}"]),
             (ALMA_9, [epel, f"dnf install -y --enablerepo=crb {packages}"]),
@@ -68,7 +68,7 @@ class Packages(unittest.TestCase):
             (FEDORA, [f"dnf install -y {packages}"]),
         ]:
             with self.subTest(release=release):
-                self.dnf_machine(release, "jansson-devel", "libunwind-devel", "epel-release", "libcmocka-devel")
+                self.dnf_machine(release, "jansson-devel", "capstone-devel", "epel-release", "libcmocka-devel")
                 self.assertEqual(self.install("--required", "build").returncode, 0)
                 self.assertEqual(self.commands(), commands)
 
@@ -84,7 +84,7 @@ class Packages(unittest.TestCase):
             self.assertEqual(self.commands()[0].split()[-1], package)
 
     def test_without_root_it_says_what_to_run_and_runs_nothing(self) -> None:
-        self.dnf_machine(ROCKY_8, "zlib-devel", "libunwind-devel", "epel-release")
+        self.dnf_machine(ROCKY_8, "zlib-devel", "capstone-devel", "epel-release")
         self.become(1000)
         self.stand_in("sudo", f'[ "$1" = -n ] || echo asked for a password >>{self.log}; exit 1')
         for arguments, status in (["build"], 0), (["--required", "build"], 1):
@@ -93,10 +93,10 @@ class Packages(unittest.TestCase):
             self.assertEqual(
                 result.stderr.splitlines(),
                 [
-                    "install-packages: these packages are missing: libunwind-devel zlib-devel",
+                    "install-packages: these packages are missing: capstone-devel zlib-devel",
                     "To install them, run as root:",
                     "  dnf install -y epel-release",
-                    "  dnf install -y --enablerepo=powertools libunwind-devel zlib-devel",
+                    "  dnf install -y --enablerepo=powertools capstone-devel zlib-devel",
                 ],
             )
 
@@ -108,11 +108,11 @@ class Packages(unittest.TestCase):
         self.assertEqual(self.commands(), ["sudo", "dnf install -y cmake"])
 
     def test_a_failed_install_is_reported_with_the_remedy(self) -> None:
-        self.dnf_machine(RHEL_9, "libunwind-devel", "epel-release")
+        self.dnf_machine(RHEL_9, "capstone-devel", "epel-release")
         self.recorded("dnf", status=1)
         result = self.install("--required", "build")
         self.assertEqual(result.returncode, 1)
-        self.assertRegex(result.stderr, r"(?s)could not install libunwind-devel.*RHEL itself lacks epel-release")
+        self.assertRegex(result.stderr, r"(?s)could not install capstone-devel.*RHEL itself lacks epel-release")
 
     def test_apt_counts_a_provided_package_but_not_a_removed_one(self) -> None:
         self.recorded("apt-get")

@@ -45,8 +45,6 @@ class Papi(CMakePackage):
     depends_on("libiberty+pic", when="+tools")
     depends_on("elfutils", when="+tools")
     depends_on("jansson", when="+tools")
-    depends_on("libunwind", when="+tools target=x86_64:")
-    depends_on("libunwind", when="+tools target=aarch64:")
     depends_on("protobuf", type="build", when="+tools")
     depends_on("protobuf-c", type=("build", "link"), when="+tools")
     depends_on("zlib-api", when="+tools")
