@@ -292,6 +292,8 @@ static int run_once(struct counting *counting)
 {
     const struct count_plan *const plan = counting->plan;
     struct launch launch = {0};
+    if (!plan->pid)
+        launch_adopt_orphans();
     if (plan->command && !launch_hold(&launch, plan->command, NULL))
         return EXIT_FAILURE;
     const struct subject subject = {.pid = plan->pid ? (pid_t)plan->pid : launch.pid,
@@ -352,6 +354,11 @@ static void target_describe(const struct counting *counting)
         model_note(result, "The counts and the elapsed time cover only the time when counting was on.");
     if (counting->was_cut_short)
         model_note(result, "The last run did not finish, and is left out.");
+    char *const outliving = counting->plan->pid ? NULL : launch_orphans();
+    if (outliving)
+        model_note(result, "The command left %s running, which is counted only up to the command's end.",
+                   outliving);
+    free(outliving);
     model_note_figures(result);
 }
 

@@ -7,6 +7,12 @@
 /* Ticks come by chance, so a backlog is kept for them up to about this size. */
 enum { BACKLOG_KEPT = YOUNG_THREAD_TIME, LEFTOVER_KEPT = 4 * YOUNG_THREAD_TIME };
 
+enum {
+    FINE_PERIODS = 4,      /* of the main clock, at the start of a thread */
+    DECISION_PERIODS = 16, /* of CPU time, between decisions on the fine clock */
+    BRIEF_DIVISOR = 3,     /* it is on while brief threads have one part in this many */
+};
+
 /* Of many threads that each live for less than a tick, a few are hit by one. Those stand for the rest. */
 struct leftover {
     uint64_t command;
@@ -75,11 +81,40 @@ static void backlog_trim(struct cpu_ledger *ledger, struct traced_thread *thread
                   time);
 }
 
-void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting)
+bool cpu_time_wants(const struct cpu_ledger *ledger, const struct traced_thread *thread,
+                    const struct observation *sample)
 {
+    const int64_t period = period_of(ledger);
+    if (sample->is_fine)
+        return thread->cpu_time <= FINE_PERIODS * period;
+    const bool was_fine = ledger->is_fine == (sample->time >= ledger->switched);
+    return !was_fine || thread->cpu_time > FINE_PERIODS * period + period / 2;
+}
+
+void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
+                     bool is_fine)
+{
+    const int64_t period = period_of(ledger);
+    int64_t amount = is_fine ? period / FINE_CLOCK_RATIO : period;
+    /* Where one clock takes over from the other, both may cover the same time. */
+    if (!is_fine && thread->has_fine_samples)
+        amount = MAX(MIN(amount, thread->running.amount), 0);
+    thread->has_fine_samples = is_fine;
     thread->last_tick_length = 0;
-    sample_charge(ledger, thread, sighting, period_of(ledger));
+    sample_charge(ledger, thread, sighting, amount);
     backlog_trim(ledger, thread, sighting.time);
+    ledger->recent += thread->cpu_time > FINE_PERIODS * period ? amount : 0;
+}
+
+bool cpu_time_choose_clock(struct cpu_ledger *ledger, int64_t now)
+{
+    if (ledger->recent < DECISION_PERIODS * period_of(ledger))
+        return false;
+    const bool was_fine = ledger->is_fine;
+    ledger->is_fine = ledger->of_brief * BRIEF_DIVISOR > ledger->recent;
+    ledger->recent = ledger->of_brief = 0;
+    ledger->switched = ledger->is_fine != was_fine ? now : ledger->switched;
+    return ledger->is_fine != was_fine;
 }
 
 static bool tick_charge(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
@@ -136,6 +171,10 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
 {
     struct task_set *tasks = ledger->tasks;
     const bool is_young = thread->cpu_time < YOUNG_THREAD_TIME;
+    if (thread->cpu_time <= FINE_PERIODS * period_of(ledger)) {
+        ledger->recent += thread->cpu_time;
+        ledger->of_brief += thread->cpu_time;
+    }
     if (is_young && thread->last_tick_length)
         tick_charge(ledger, thread, thread->last_tick, thread->last_tick_length);
     struct leftover *leftover = leftover_of(ledger, thread);

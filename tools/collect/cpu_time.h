@@ -2,7 +2,10 @@
  *
  * A perf sample stands for one period of it. What the samples leave in a thread's backlog was spent in the
  * kernel, or after its last sample. The sampler's ticks place those, each taking about a tick's length. What
- * is left goes to a row that stands for no code, so that the total is exact. */
+ * is left goes to a row that stands for no code, so that the total is exact.
+ *
+ * On a busy machine, a short thread tends to start just after a tick, and so to miss them all. While such
+ * threads do much of the work, a fine clock samples their first few periods. */
 #pragma once
 
 #include "collect/tasks.h"
@@ -14,14 +17,25 @@ struct cpu_ledger {
     bool was_throttled;
     struct hashset leftovers; /* of the short threads of each command */
     int64_t unplaced_kernel;
+
+    bool is_fine;             /* the fine clock is on */
+    int64_t switched;         /* when that last changed */
+    int64_t recent, of_brief; /* CPU time since the last decision on it, and the part of short threads */
 };
 
 void cpu_ledger_init(struct cpu_ledger *ledger, struct task_set *tasks);
 
-void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting);
+/* Whether a sample is from the clock that stands for this part of its thread's life. */
+bool cpu_time_wants(const struct cpu_ledger *ledger, const struct traced_thread *thread,
+                    const struct observation *sample);
+void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
+                     bool is_fine);
 /* Returns whether the tick counts as a sample. */
 bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t context,
                    const struct observation *tick);
+
+/* Returns whether `is_fine` has changed. */
+bool cpu_time_choose_clock(struct cpu_ledger *ledger, int64_t now);
 
 /* For samples that the kernel had no room for. */
 void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint64_t count, int64_t time);

@@ -36,6 +36,9 @@ enum observation_kind {
     OBSERVED_THROTTLE,
 };
 
+/* A second clock, for threads that end within a few periods of the first, runs this many times as fast. */
+enum { FINE_CLOCK_RATIO = 8 };
+
 /* What it points to lasts until the next one is fetched. */
 struct observation {
     enum observation_kind kind;
@@ -46,6 +49,7 @@ struct observation {
     struct stack_copy stack; /* of a sample or a tick */
     uint32_t event;          /* of a sample */
     bool in_kernel;          /* likewise */
+    bool is_fine;            /* likewise: it is from the fine clock */
     struct {
         int64_t user, system; /* since the thread's last tick */
         int64_t total;        /* the thread's CPU time */

@@ -87,21 +87,6 @@ void proc_mappings(int32_t pid, mapping_visitor *visit, void *context)
         fclose(file);
 }
 
-size_t proc_children(int32_t pid, int32_t tid, int32_t **pids)
-{
-    FILE *file = thread_file_open(pid, tid, "children");
-    char *word = NULL;
-    size_t count = 0;
-    for (size_t room = 0; file && getdelim(&word, &room, ' ', file) > 0;) {
-        *pids = array_grow(*pids, count, sizeof **pids);
-        (*pids)[count++] = (int32_t)strtol(word, NULL, 10);
-    }
-    free(word);
-    if (file)
-        fclose(file);
-    return count;
-}
-
 bool proc_job(int32_t pid, struct job *job)
 {
     FILE *file = thread_file_open(pid, pid, "environ");

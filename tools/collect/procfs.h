@@ -31,9 +31,6 @@ void proc_thread_name(int32_t pid, int32_t tid, char name[THREAD_NAME_SIZE]);
 typedef void mapping_visitor(const struct mapped_file *mapping, void *context);
 void proc_mappings(int32_t pid, mapping_visitor *visit, void *context);
 
-/* The processes that a thread has started. `*pids` starts as NULL, and is to be freed. */
-size_t proc_children(int32_t pid, int32_t tid, int32_t **pids);
-
 /* The job that the process's environment names. False if that cannot be read. */
 bool proc_job(int32_t pid, struct job *job);
 

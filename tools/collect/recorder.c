@@ -11,7 +11,6 @@
 #include "common/message.h"
 #include "common/number.h"
 #include "common/output.h"
-#include "common/text.h"
 #include "common/threads.h"
 #include "model/notes.h"
 #include "model/units.h"
@@ -35,7 +34,6 @@ enum {
     /* Looks are spaced out so that they take at most one part in this many of the running threads' time. */
     LOOK_COST_DIVISOR = 60,
     LOOK_THREADS_COUNTED = 16,
-    OUTLIVING_NAMED = 4,
 };
 
 /* A gap in the profile is worth a note from this share on. */
@@ -49,6 +47,7 @@ struct recorder {
     struct sample_table table;
     struct tracker tracker;
     struct rings *rings; /* NULL where there is no perf_event */
+    struct ring_abilities abilities;
     struct ticks *ticks;
     struct pool *pool;
     struct launch launch;
@@ -105,6 +104,7 @@ static bool is_over(struct recorder *recorder, bool has_signal)
 
 static void run_follow(struct recorder *recorder)
 {
+    struct cpu_ledger *cpu = &recorder->tracker.cpu;
     sigset_t awaited;
     launch_awaited_signals(&awaited);
     struct pollfd sources[] = {
@@ -123,6 +123,8 @@ static void run_follow(struct recorder *recorder)
             next_look = threads_look(recorder, now);
         if (next_feed != LAUNCH_FOREVER && now >= next_feed)
             next_feed = pool_feed(recorder->pool);
+        if (recorder->abilities.has_fine_clock && cpu_time_choose_clock(cpu, launch_clock()))
+            rings_switch_fine_clock(recorder->rings, cpu->is_fine);
         sample_table_tend(&recorder->table, now);
     } while (!is_over(recorder, sources[0].revents || sources[0].fd < 0));
     if (sources[0].fd >= 0)
@@ -148,8 +150,9 @@ static void short_turns_ask(void)
     }
 }
 
-static bool sources_open(struct recorder *recorder, struct ring_abilities *abilities)
+static bool sources_open(struct recorder *recorder)
 {
+    struct ring_abilities *abilities = &recorder->abilities;
     const struct event_plan *plan = &recorder->plan;
     if (!pool_join(&recorder->pool, recorder->folder.path, plan))
         return false;
@@ -226,26 +229,15 @@ static bool command_watch(struct recorder *recorder)
 static void outliving_note(struct recorder *recorder)
 {
     const struct task_set *tasks = &recorder->tracker.tasks;
-    struct hashset named = HASHSET_OF_WHOLE(int32_t);
-    char *names = NULL;
-    for (size_t i = 0; i < tasks->thread_count; i++) {
-        const struct traced_process *process = tasks->threads[i]->process;
-        const uint32_t next = named.count;
-        if (!thread_is_alive(tasks->threads[i]->tid) || hashset_add(&named, &process->pid) != next ||
-            next > OUTLIVING_NAMED)
-            continue;
-        char *name =
-            next == OUTLIVING_NAMED
-                ? xstrdup("and others")
-                : xasprintf("%s (process %d)", text_of(tasks->model, process->command), process->pid);
-        text_append(&names, ", ", name);
-        free(name);
-    }
+    struct hashset pids = HASHSET_OF_WHOLE(pid_t);
+    for (size_t i = 0; i < tasks->thread_count; i++)
+        hashset_add(&pids, &tasks->threads[i]->process->pid);
+    char *names = processes_name(pids.items, pids.count);
     if (names)
         model_note(&recorder->model,
                    "The command left %s running, which is profiled only up to the command's end.", names);
     free(names);
-    hashset_free(&named);
+    hashset_free(&pids);
 }
 
 static void gaps_note(struct recorder *recorder, const double times[PLAN_EVENTS_MAX], double cpu_time)
@@ -398,9 +390,8 @@ static bool profile_save(struct recorder *recorder)
 static int run_record(struct recorder *recorder)
 {
     const struct record_request *request = recorder->request;
-    struct ring_abilities abilities;
     struct launch *launch = &recorder->launch;
-    if (!sources_open(recorder, &abilities)) {
+    if (!sources_open(recorder)) {
         free(pool_leave(recorder->pool, (double[PLAN_EVENTS_MAX]){0}));
         if (request->command)
             launch_cancel(launch);
@@ -411,8 +402,8 @@ static int run_record(struct recorder *recorder)
     tracker_init(tracker, &recorder->plan, &recorder->table, recorder->pool, recorder->folder.job.rank);
     tracker->tasks.regions = request->pid ? NULL : region_paths_open(&recorder->model);
     tracker->cpu.has_history = recorder->rings != NULL;
-    tracker->cpu.has_samples = abilities.has_samples;
-    tracker->cpu.has_kernel_samples = abilities.has_kernel;
+    tracker->cpu.has_samples = recorder->abilities.has_samples;
+    tracker->cpu.has_kernel_samples = recorder->abilities.has_kernel;
 
     int status =
         (request->pid ? process_attach(recorder, request->pid) : command_watch(recorder)) ? 0 : EXIT_FAILURE;

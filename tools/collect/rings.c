@@ -24,7 +24,8 @@ enum {
     DISTANT_CPU_DIVISOR = 32, /* for the CPUs that we may not run on, where the program seldom will */
     SAMPLES_IN_RING = 16,
     STACK_MAX = RING_RECORD_MAX - 8,
-    STACK_WHEN_FREQUENT = 8 << 10,
+    STACK_WHEN_FREQUENT = 16 << 10,
+    RING_SIZE_FOR_FINE_CLOCK = 512 << 10,
 };
 
 /* Under these thresholds, samples may come faster than whole stacks can be copied. */
@@ -49,6 +50,7 @@ struct open_event {
     uint64_t id;
     uint32_t event; /* in the plan, or NONE for the history */
     int fd;
+    bool is_fine;
 };
 
 struct rings {
@@ -140,8 +142,11 @@ static int rings_map_largest(struct rings *rings)
     const bool may_do_without = samples_only_the_clock(rings->plan);
     int error = ENOMEM;
     rings->abilities.has_samples = true;
-    for (; error == ENOMEM && size >= (may_do_without ? RING_SIZE_USEFUL : RING_SIZE_MIN); size /= 2)
+    for (; error == ENOMEM && size >= (may_do_without ? RING_SIZE_USEFUL : RING_SIZE_MIN); size /= 2) {
+        rings->abilities.has_fine_clock = size >= RING_SIZE_FOR_FINE_CLOCK && rings->plan->clock != NONE &&
+                                          rings->plan->events[rings->plan->clock].threshold >= FREQUENT_CLOCK;
         error = rings_map(rings, cpus, allowed, size);
+    }
     for (; error == ENOMEM && may_do_without && size >= RING_SIZE_MIN / 2; size /= 2) {
         rings->abilities.has_samples = false;
         error = rings_map(rings, cpus, allowed, size);
@@ -201,23 +206,12 @@ int rings_descriptor(const struct rings *rings)
 
 /* Opening the events */
 
-static uint32_t stack_size(const struct rings *rings, const struct cpu_ring *ring, uint32_t event)
-{
-    const struct planned_event *planned = &rings->plan->events[event];
-    const bool is_clock = event == rings->plan->clock;
-    const size_t wanted =
-        planned->threshold < (is_clock ? FREQUENT_CLOCK : FREQUENT_EVENT) ? STACK_WHEN_FREQUENT : STACK_MAX;
-    return MIN(wanted, ring->size / SAMPLES_IN_RING);
-}
-
 static int event_add(struct rings *rings, const struct cpu_ring *ring, struct perf_event_attr attr,
-                     int32_t tid, bool from_exec, uint32_t event)
+                     int32_t tid, struct open_event opened)
 {
     attr.inherit = true;
-    attr.disabled = attr.enable_on_exec = from_exec;
     attr.read_format = PERF_FORMAT_TOTAL_TIME_RUNNING;
-    struct open_event opened = {.event = event, .fd = event_open(&attr, tid, ring->cpu)};
-    if (opened.fd < 0)
+    if ((opened.fd = event_open(&attr, tid, ring->cpu)) < 0)
         return errno;
     if (ioctl(opened.fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0 ||
         ioctl(opened.fd, PERF_EVENT_IOC_ID, &opened.id) != 0) {
@@ -230,18 +224,24 @@ static int event_add(struct rings *rings, const struct cpu_ring *ring, struct pe
 }
 
 /* On a hybrid CPU, each type of core refuses the other's events. */
-static int sampled_event_add(struct rings *rings, int32_t tid, bool from_exec, uint32_t event)
+static int sampled_event_add(struct rings *rings, int32_t tid, bool from_exec, struct open_event opened)
 {
-    const struct planned_event *planned = &rings->plan->events[event];
+    const struct planned_event *planned = &rings->plan->events[opened.event];
+    const bool is_clock = opened.event == rings->plan->clock;
+    const int period = planned->threshold / (opened.is_fine ? FINE_CLOCK_RATIO : 1);
+    const size_t stack =
+        period < (is_clock ? FREQUENT_CLOCK : FREQUENT_EVENT) ? STACK_WHEN_FREQUENT : STACK_MAX;
     int result = ENOENT;
     for (const struct cpu_ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
         for (int i = 0; !ring->is_history && i < planned->attr_count; i++) {
             struct perf_event_attr attr = planned->attrs[i];
-            attr.sample_period = planned->threshold;
-            if (event == rings->plan->clock)
+            attr.sample_period = period;
+            attr.disabled = from_exec || opened.is_fine;
+            attr.enable_on_exec = from_exec && !opened.is_fine;
+            if (is_clock)
                 attr.exclude_kernel = attr.exclude_hv = !rings->abilities.has_kernel;
-            ring_record_ask_samples(&attr, stack_size(rings, ring, event));
-            const int error = event_add(rings, ring, attr, tid, from_exec, event);
+            ring_record_ask_samples(&attr, MIN(stack, ring->size / SAMPLES_IN_RING));
+            const int error = event_add(rings, ring, attr, tid, opened);
             if (error && error != ENOENT)
                 return error;
             result = error ? result : 0;
@@ -252,19 +252,31 @@ static int sampled_event_add(struct rings *rings, int32_t tid, bool from_exec, u
 
 int rings_watch(struct rings *rings, int32_t tid, bool from_exec, const char **event)
 {
-    struct perf_event_attr history = {0};
+    const struct event_plan *plan = rings->plan;
+    struct perf_event_attr history = {.disabled = from_exec, .enable_on_exec = from_exec};
     ring_record_ask_history(&history);
     int error = 0;
     *event = NULL;
     for (const struct cpu_ring *ring = rings->rings; !error && ring < rings->rings + rings->count; ring++)
         if (ring->is_history)
-            error = event_add(rings, ring, history, tid, from_exec, NONE);
-    for (uint32_t i = 0; !error && rings->abilities.has_samples && i < rings->plan->count; i++) {
-        *event = rings->plan->events[i].name;
-        if (rings->plan->events[i].method == METHOD_SAMPLED)
-            error = sampled_event_add(rings, tid, from_exec, i);
+            error = event_add(rings, ring, history, tid, (struct open_event){.event = NONE});
+    for (uint32_t i = 0; !error && rings->abilities.has_samples && i < plan->count; i++) {
+        *event = plan->events[i].name;
+        if (plan->events[i].method == METHOD_SAMPLED)
+            error = sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i});
+        if (!error && i == plan->clock && rings->abilities.has_fine_clock)
+            error =
+                sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i, .is_fine = true});
     }
     return error;
+}
+
+void rings_switch_fine_clock(struct rings *rings, bool is_on)
+{
+    const struct open_event *events = rings->events.items;
+    for (uint32_t i = 0; i < rings->events.count; i++)
+        if (events[i].is_fine)
+            ioctl(events[i].fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 double rings_stop(struct rings *rings, double counts[PLAN_EVENTS_MAX], double times[PLAN_EVENTS_MAX])
@@ -274,7 +286,7 @@ double rings_stop(struct rings *rings, double counts[PLAN_EVENTS_MAX], double ti
     for (uint32_t i = 0; i < rings->events.count; i++) {
         uint64_t reading[2];
         ioctl(events[i].fd, PERF_EVENT_IOC_DISABLE, 0);
-        if (read(events[i].fd, reading, sizeof reading) != sizeof reading)
+        if (events[i].is_fine || read(events[i].fd, reading, sizeof reading) != sizeof reading)
             continue;
         if (events[i].event != NONE)
             counts[events[i].event] += (double)reading[0];
@@ -362,6 +374,7 @@ bool rings_next(struct rings *rings, int64_t time, struct observation *observati
         const uint32_t number = hashset_find(&rings->events, &wanted);
         if (number != NONE) {
             observation->event = ((const struct open_event *)rings->events.items)[number].event;
+            observation->is_fine = ((const struct open_event *)rings->events.items)[number].is_fine;
             return true;
         }
     }

@@ -12,7 +12,8 @@ struct rings;
 /* What could be had on this machine. */
 struct ring_abilities {
     bool has_samples; /* if not, too little memory may be locked for anything but the history */
-    bool has_kernel;  /* the clock is sampled in kernel mode too */
+    bool has_fine_clock;
+    bool has_kernel; /* the clock is sampled in kernel mode too */
 };
 
 /* NULL, with errno, if the kernel offers no perf_event or no memory for it. With `is_prompt`, each sample
@@ -23,6 +24,9 @@ void rings_close(struct rings *rings);
 /* Starts to watch a thread: now, or from its next exec. Returns 0 or errno, and then the event that failed.
  */
 int rings_watch(struct rings *rings, int32_t tid, bool from_exec, const char **event);
+
+/* The fine clock is off at first, since it slows every thread. */
+void rings_switch_fine_clock(struct rings *rings, bool is_on);
 
 /* Becomes readable when a ring is filling up. */
 int rings_descriptor(const struct rings *rings);

@@ -54,6 +54,7 @@ struct traced_thread {
     uint32_t last_context;
     struct sighting last_tick; /* if no sample has come after it */
     int64_t last_tick_length;
+    bool has_fine_samples; /* since the last of the main clock */
 
     /* waits.c */
     uint32_t wait_context; /* from the last look */

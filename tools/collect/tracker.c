@@ -112,7 +112,7 @@ static void sample_take(struct tracker *tracker, struct traced_thread *thread, c
     const struct sighting sighting = {path_add_kernel(tasks->finder, context, &seen->stack), context,
                                       seen->in_kernel ? STATE_KERNEL : STATE_USER, seen->time};
     if (seen->event == tasks->plan->clock) {
-        cpu_time_sample(&tracker->cpu, thread, sighting);
+        cpu_time_sample(&tracker->cpu, thread, sighting, seen->is_fine);
     } else {
         double values[PLAN_VALUES_MAX] = {1};
         values[1 + seen->event] =
@@ -190,7 +190,8 @@ static void history_observe(struct tracker *tracker, const struct observation *s
     case OBSERVED_SAMPLE:
         if (thread->state != STATE_RUNNING || thread->last_cpu < 0)
             thread_run(tracker, thread, seen->cpu, seen->time);
-        sample_take(tracker, thread, seen);
+        if (seen->event != tasks->plan->clock || cpu_time_wants(&tracker->cpu, thread, seen))
+            sample_take(tracker, thread, seen);
         break;
     case OBSERVED_TICK:
         tick_take(tracker, thread, seen);
@@ -267,7 +268,7 @@ static void relatives_adopt(struct tracker *tracker, const struct traced_thread 
 {
     const int32_t pid = thread->process->pid;
     int32_t *ids = NULL;
-    for (size_t count = proc_children(pid, thread->tid, &ids); count-- > 0;)
+    for (size_t count = thread_children(pid, thread->tid, &ids); count-- > 0;)
         if (!thread_find(&tracker->tasks, ids[count]) && thread_is_alive(ids[count]))
             thread_adopt(tracker, ids[count], ids[count], STATE_UNKNOWN, since);
     free(ids);

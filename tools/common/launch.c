@@ -217,6 +217,43 @@ int launch_release(struct launch *launch)
     return is_missing || error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
+/* The tool may have had children from the start, if a shell replaced itself with it. */
+static struct {
+    bool are_adopted;
+    pid_t *earlier;
+    size_t earlier_count;
+} orphans;
+
+void launch_adopt_orphans(void)
+{
+    if (!orphans.are_adopted)
+        orphans.earlier_count = thread_children(getpid(), getpid(), &orphans.earlier);
+    orphans.are_adopted = prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+}
+
+char *launch_orphans(void)
+{
+    pid_t *pids = NULL;
+    size_t count = thread_children(getpid(), getpid(), &pids);
+    for (size_t i = count; i-- > 0;)
+        for (size_t earlier = 0; i < count && earlier < orphans.earlier_count; earlier++)
+            if (pids[i] == orphans.earlier[earlier])
+                pids[i] = pids[--count];
+    char *names = processes_name(pids, count);
+    free(pids);
+    return names;
+}
+
+/* As init would, since the command may be waiting for one of them to be gone. */
+static void orphans_reap(pid_t command)
+{
+    for (siginfo_t info = {0};
+         orphans.are_adopted && waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         info.si_pid != 0 && info.si_pid != command;
+         info.si_pid = 0)
+        waitpid(info.si_pid, NULL, 0);
+}
+
 static bool has_ended(pid_t pid)
 {
     siginfo_t info = {0};
@@ -230,8 +267,10 @@ bool launch_wait_unreaped(struct launch *launch, long long deadline)
         int number = await_signal(deadline, &info);
         if (number == 0)
             return false;
-        if (number == SIGCHLD)
+        if (number == SIGCHLD) {
+            orphans_reap(launch->pid);
             continue;
+        }
         launch->interruption = number;
         /* A terminal sends its keys to the command too, but a hang-up only to the session's leader. */
         if ((info.si_code != SI_KERNEL || number == SIGHUP) && info.si_pid != launch->pid)

@@ -39,6 +39,11 @@ bool launch_wait(struct launch *launch, long long deadline);
 bool launch_wait_unreaped(struct launch *launch, long long deadline);
 void launch_reap(struct launch *launch);
 
+/* Makes the tool the parent of each process that the command orphans, so that launch_orphans can name those
+ * that still run. The result is to be freed, and is NULL if there is none. */
+void launch_adopt_orphans(void);
+char *launch_orphans(void);
+
 /* Nanoseconds on the monotonic clock. */
 long long launch_clock(void);
 

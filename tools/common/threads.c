@@ -1,6 +1,7 @@
 #include "common/threads.h"
 
 #include "common/alloc.h"
+#include "common/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -50,4 +51,38 @@ bool process_is_alive(pid_t pid)
     const bool is_alive = thread_is_alive(pid) || threads_list(pid, &tids) > 0 || thread_is_alive(pid);
     free(tids);
     return is_alive;
+}
+
+size_t thread_children(pid_t pid, pid_t tid, pid_t **pids)
+{
+    char path[64], *word = NULL;
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, tid);
+    FILE *file = fopen(path, "re");
+    size_t count = 0;
+    for (size_t room = 0; file && getdelim(&word, &room, ' ', file) > 0;) {
+        *pids = array_grow(*pids, count, sizeof **pids);
+        (*pids)[count++] = (pid_t)strtol(word, NULL, 10);
+    }
+    free(word);
+    if (file)
+        fclose(file);
+    return count;
+}
+
+char *processes_name(const pid_t *pids, size_t count)
+{
+    enum { NAMED_MAX = 4 };
+    char *names = NULL;
+    for (size_t i = 0, named = 0; i < count && named <= NAMED_MAX; i++) {
+        char path[64], command[32] = "", name[64] = "and others";
+        snprintf(path, sizeof path, "/proc/%d/comm", pids[i]);
+        FILE *file = process_is_alive(pids[i]) ? fopen(path, "re") : NULL;
+        if (!file)
+            continue;
+        if (named++ < NAMED_MAX && fgets(command, sizeof command, file))
+            snprintf(name, sizeof name, "%.*s (process %d)", (int)strcspn(command, "\n"), command, pids[i]);
+        fclose(file);
+        text_append(&names, ", ", name);
+    }
+    return names;
 }
