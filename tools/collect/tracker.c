@@ -68,7 +68,7 @@ struct traced_thread *tracker_add_running(struct tracker *tracker, int32_t pid, 
 
 void tracker_end_thread(struct tracker *tracker, struct traced_thread *thread, int64_t time)
 {
-    thread_advance(&tracker->waits, thread, time);
+    thread_advance(thread, time);
     proxies_end_thread(tracker->proxies, thread, time);
     if (tracker->tasks.plan->clock != NONE) {
         waits_close(&tracker->waits, thread, time);
@@ -185,7 +185,7 @@ static void history_observe(struct tracker *tracker, const struct observation *s
         return;
     if (thread->state == STATE_UNKNOWN)
         thread->clock = seen->time;
-    thread_advance(&tracker->waits, thread, seen->time);
+    thread_advance(thread, seen->time);
     switch (seen->kind) {
     case OBSERVED_SAMPLE:
         if (thread->state != STATE_RUNNING || thread->last_cpu < 0)
@@ -260,7 +260,7 @@ static void lone_tick_observe(struct tracker *tracker, const struct observation 
             process_exec(&tracker->tasks, process, seen->name);
         maps_read(tracker, process, seen->time);
     }
-    totals_take(thread, (struct scheduler_times){.running = seen->tick.total}, seen->time);
+    totals_take(thread, (struct scheduler_times){.running = seen->tick.total}, thread->clock);
     tick_take(tracker, thread, seen);
 }
 
@@ -285,8 +285,12 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
     struct traced_process *process = thread->process;
     struct scheduler_times times;
     const bool is_alive = thread_is_alive(thread->tid);
-    if (proc_scheduler_times(process->pid, thread->tid, &times))
+    if (proc_scheduler_times(process->pid, thread->tid, &times)) {
+        /* The kernel adds a stay in the run queue to its total only when that ends. */
+        if (times.running <= thread->counted.running && proc_is_runnable(process->pid, thread->tid))
+            times.ready = MAX(times.ready, thread->counted.ready + now - thread->clock);
         totals_take(thread, times, is_alive ? now : thread->clock);
+    }
     if (!is_alive) {
         tracker_end_thread(tracker, thread, thread->clock);
         return false;

@@ -26,20 +26,22 @@ static void seen_charge(struct wait_ledger *ledger, struct traced_thread *thread
                    (struct sighting){thread->wait_context, thread->wait_context, STATE_WAITING, time});
 }
 
-/* The wait that was looked at has come up. */
-static void look_apply(struct wait_ledger *ledger, struct traced_thread *thread)
+static void seen_take(struct traced_thread *thread, int64_t amount, int64_t since)
 {
-    const int64_t own = thread->state == STATE_WAITING ? thread->clock - thread->state_since : 0;
-    unplaced_charge(ledger, thread, thread->waiting.amount - own - INTERVALS_PLACED * ledger->interval,
-                    thread->clock);
-    if (thread->waiting.amount > 0) {
-        backlog_add(&thread->seen_waiting, thread->waiting.amount, thread->waiting.since);
-        thread->waiting.amount = 0;
+    if (amount > 0) {
+        backlog_add(&thread->seen_waiting, amount, since);
+        thread->waiting.amount -= amount;
     }
-    thread->look_time = 0;
 }
 
-void thread_advance(struct wait_ledger *ledger, struct traced_thread *thread, int64_t time)
+static void short_waits_take(struct wait_ledger *ledger, struct traced_thread *thread)
+{
+    unplaced_charge(ledger, thread, thread->waiting.amount - INTERVALS_PLACED * ledger->interval,
+                    thread->clock);
+    seen_take(thread, thread->waiting.amount, thread->waiting.since);
+}
+
+void thread_advance(struct traced_thread *thread, int64_t time)
 {
     const int64_t passed = time - thread->clock;
     if (passed <= 0 || thread->state == STATE_UNKNOWN)
@@ -52,7 +54,9 @@ void thread_advance(struct wait_ledger *ledger, struct traced_thread *thread, in
         backlog_add(&thread->ready, passed, thread->clock);
     } else {
         if (thread->look_time && time >= thread->look_time) {
-            look_apply(ledger, thread);
+            seen_take(thread, MIN(thread->clock - thread->state_since, thread->waiting.amount),
+                      thread->state_since);
+            thread->look_time = 0;
             thread->is_in_seen_wait = true;
         }
         backlog_add(thread->is_in_seen_wait ? &thread->seen_waiting : &thread->waiting, passed,
@@ -64,7 +68,10 @@ void thread_advance(struct wait_ledger *ledger, struct traced_thread *thread, in
 void thread_change_state(struct wait_ledger *ledger, struct traced_thread *thread, enum thread_state state,
                          int64_t time)
 {
-    thread_advance(ledger, thread, time);
+    thread_advance(thread, time);
+    /* A long wait was bound to be seen, so it says nothing of the others. */
+    if (thread->is_in_seen_wait && thread->clock - thread->state_since < 2 * ledger->interval)
+        short_waits_take(ledger, thread);
     thread->has_woken |= thread->state == STATE_WAITING;
     thread->is_in_seen_wait = false;
     thread->state = state;
@@ -123,13 +130,13 @@ static void look(struct wait_ledger *ledger, struct traced_thread *thread, int64
 /* With no records of switches, the time that the kernel's totals leave over was spent waiting. */
 static void look_without_history(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
 {
-    if (!thread->has_woken && thread->is_in_seen_wait) {
-        look_apply(ledger, thread);
-    } else {
+    if (thread->has_woken || !thread->is_in_seen_wait) {
+        thread->look_time = 0;
         look(ledger, thread, now);
-        if ((thread->is_in_seen_wait = thread->look_time != 0))
-            look_apply(ledger, thread);
+        thread->is_in_seen_wait = thread->look_time != 0;
     }
+    if (thread->is_in_seen_wait)
+        short_waits_take(ledger, thread);
     thread->has_woken = false;
     seen_charge(ledger, thread, INT64_MAX, now);
 }
@@ -140,7 +147,7 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
         look_without_history(ledger, thread, now);
         return;
     }
-    thread_advance(ledger, thread, now);
+    thread_advance(thread, now);
     const bool has_woken = thread->has_woken;
     if (has_woken)
         wake_delays_charge(ledger, thread, now);

@@ -1,7 +1,8 @@
 /* Putting the time for which threads were blocked on call paths.
  *
  * Now and then the recorder looks at each thread that has blocked since the last look, through /proc, which
- * the thread does not notice. The path that it finds gets that wait, and the short ones just before it. */
+ * the thread does not notice. The path that it finds gets that wait. If the wait is short, it stands for the
+ * other short ones just before it. */
 #pragma once
 
 #include "collect/tasks.h"
@@ -13,7 +14,7 @@ struct wait_ledger {
 };
 
 /* Brings the thread's backlogs up to `time`, by the state that it has been in. */
-void thread_advance(struct wait_ledger *ledger, struct traced_thread *thread, int64_t time);
+void thread_advance(struct traced_thread *thread, int64_t time);
 void thread_change_state(struct wait_ledger *ledger, struct traced_thread *thread, enum thread_state state,
                          int64_t time);
 

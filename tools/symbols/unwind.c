@@ -18,6 +18,8 @@ enum {
     FRAME_SIZE_MAX = 1 << 20, /* of a frame that is known only by its frame pointer */
     SEARCH_SIZE = 16 << 10,   /* how far to look for a frame record */
     SEARCH_TRIALS = 8,
+    CALLER_SEARCH_SIZE = 2 << 10,
+    GUESSES_MAX = 2,
 };
 
 struct stack_walk {
@@ -25,7 +27,7 @@ struct stack_walk {
     struct registers registers;
     bool is_interrupted; /* the program counter is not a return address */
     bool is_sp_rough;    /* on arm64, a frame record may lie anywhere in its frame */
-    bool may_search;
+    int guesses;         /* that this walk rests on */
 };
 
 static bool bytes_load(const struct stack_walk *walk, uint64_t address, void *bytes, size_t size)
@@ -273,7 +275,9 @@ const struct unwind_rule *unwind_generated_rule(const uint8_t code[UNWIND_SHAPE_
 
 /* Walking */
 
-static void frames_add(struct stack_walk *walk, struct call_path *path);
+enum walk_end { WALK_AT_ROOT, WALK_TOO_DEEP, WALK_LACKS_TABLES, WALK_LOST };
+
+static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path);
 
 /* What an x86-64 function's first instructions take from the stack pointer, for its variables. */
 static uint64_t variables_size(const struct stack_walk *walk, uint64_t function, uint64_t length)
@@ -291,8 +295,8 @@ static uint64_t variables_size(const struct stack_walk *walk, uint64_t function,
 
 /* A blocked thread's frame pointer is not known, so its frame record is looked for on the stack. Variables
  * may hold old records, so a guess stands only if it follows a call and leads to the thread's root. */
-static bool frames_add_by_search(const struct stack_walk *walk, const struct code_site *site,
-                                 struct call_path *path)
+static enum walk_end frames_add_by_record(const struct stack_walk *walk, const struct code_site *site,
+                                          struct call_path *path)
 {
     const uint64_t into = !IS_ARM64 && site->rule && site->tables
                               ? unwind_tables_function_offset(site->tables, site->offset)
@@ -309,62 +313,99 @@ static bool frames_add_by_search(const struct stack_walk *walk, const struct cod
                                       word_load(walk, record + WORD, &address);
              record += WORD) {
             struct stack_walk trial = *walk;
-            trial.may_search = false;
+            trial.guesses = GUESSES_MAX;
             if (!follows_call(walk, address & CODE_ADDRESS_MASK, &callee) ||
                 (is_strict && callee != function))
                 continue;
             trials++;
-            if (!step_by_frame_record(&trial, record))
-                continue;
-            frames_add(&trial, path);
-            if (path->end != PATH_INCOMPLETE)
-                return true;
+            const enum walk_end end =
+                step_by_frame_record(&trial, record) ? frames_add(&trial, path) : WALK_LOST;
+            if (end < (is_strict ? WALK_LOST : WALK_LACKS_TABLES))
+                return end;
             path->depth = depth;
         }
     }
-    return false;
+    return WALK_LOST;
 }
 
-static void frames_add(struct stack_walk *walk, struct call_path *path)
+/* jmp *ADDRESS(%rip), which endbr64 and a prefix may come before. */
+static bool is_stub(const struct stack_walk *walk, uint64_t address)
+{
+    uint8_t code[7];
+    return bytes_load(walk, address, code, sizeof code) && memmem(code, sizeof code, "\xff\x25", 2);
+}
+
+/* On x86-64, a library with neither tables nor frame pointers, as musl usually is. The stack is searched for
+ * the call that entered it: one from a file that has tables, to a stub or through a pointer. */
+static enum walk_end frames_add_by_caller(const struct stack_walk *walk, const struct code_site *site,
+                                          struct call_path *path)
+{
+    const uint64_t sp = walk->registers.values[REGISTER_SP];
+    const size_t depth = path->depth;
+    uint64_t fp, address, callee;
+    const uint64_t size =
+        register_get(walk, REGISTER_FP, &fp) && fp - sp < CALLER_SEARCH_SIZE ? fp - sp : CALLER_SEARCH_SIZE;
+    int trials = 0;
+    for (uint64_t slot = sp; slot < sp + size && trials < SEARCH_TRIALS && word_load(walk, slot, &address);
+         slot += WORD) {
+        struct code_site caller;
+        if (!walk->target->site_find(walk->target->context, address - 1, &caller) || !caller.rule ||
+            caller.tables == site->tables || !follows_call(walk, address, &callee) ||
+            (callee && !caller.rule->is_outermost && !is_stub(walk, callee)))
+            continue;
+        struct stack_walk trial = {.target = walk->target, .guesses = walk->guesses + 1};
+        trial.registers.values[REGISTER_PC] = address;
+        trial.registers.values[REGISTER_SP] = slot + WORD;
+        trial.registers.known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP);
+        trials++;
+        const enum walk_end end = frames_add(&trial, path);
+        if (end != WALK_LOST)
+            return end;
+        path->depth = depth;
+    }
+    return WALK_LOST;
+}
+
+static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path)
 {
     const uint64_t *const values = walk->registers.values;
     struct code_site site;
-    path->end = PATH_INCOMPLETE;
     /* A return address may be the start of the next line, or of the next function. */
     while (
         walk->target->site_find(walk->target->context, values[REGISTER_PC] - !walk->is_interrupted, &site)) {
-        if (path->depth == UNWIND_DEPTH_MAX) {
-            path->end = PATH_TOO_DEEP;
-            return;
-        }
+        if (path->depth == UNWIND_DEPTH_MAX)
+            return WALK_TOO_DEEP;
         path->locations[path->depth++] = site.location;
-        if (site.rule && site.rule->is_outermost) {
-            path->end = PATH_WHOLE;
-            return;
-        }
+        if (site.rule && site.rule->is_outermost)
+            return WALK_AT_ROOT;
         if ((!site.rule || site.rule->is_signal_frame) && step_by_known_code(walk, &site))
             continue;
         if (site.rule && step_by_rule(walk, site.rule))
             continue;
+        enum walk_end end;
+        if (!IS_ARM64 && !site.rule && site.tables && walk->guesses == 0 &&
+            (end = frames_add_by_caller(walk, &site, path)) != WALK_LOST)
+            return end;
         uint64_t fp;
-        if (!register_get(walk, REGISTER_FP, &fp)) {
-            if (walk->may_search)
-                frames_add_by_search(walk, &site, path);
-            return;
-        }
-        if (!step_by_frame_record(walk, fp))
-            break;
+        const bool has_fp = register_get(walk, REGISTER_FP, &fp);
+        if (has_fp && step_by_frame_record(walk, fp))
+            continue;
+        if (!has_fp && walk->guesses < GUESSES_MAX &&
+            (end = frames_add_by_record(walk, &site, path)) != WALK_LOST)
+            return end;
+        /* A thread's first function clears the frame pointer. */
+        return site.rule                                                    ? WALK_LOST
+               : has_fp && fp == 0 && path->depth > 1 && walk->guesses == 0 ? WALK_AT_ROOT
+                                                                            : WALK_LACKS_TABLES;
     }
-    /* A thread or a coroutine starts with no return address, or with no frame pointer. */
-    uint64_t fp;
-    if (path->depth > 1 && (values[REGISTER_PC] == 0 || (register_get(walk, REGISTER_FP, &fp) && fp == 0)))
-        path->end = PATH_WHOLE;
+    /* A goroutine, or a coroutine, may start with no return address. */
+    return walk->guesses == 0 && path->depth > 1 && values[REGISTER_PC] == 0 ? WALK_AT_ROOT : WALK_LOST;
 }
 
 void unwind(const struct unwind_target *target, const struct registers *registers, struct call_path *path)
 {
-    struct stack_walk walk = {
-        .target = target, .registers = *registers, .is_interrupted = true, .may_search = true};
+    struct stack_walk walk = {.target = target, .registers = *registers, .is_interrupted = true};
     path->depth = 0;
-    frames_add(&walk, path);
+    const enum walk_end end = frames_add(&walk, path);
+    path->end = end == WALK_AT_ROOT ? PATH_WHOLE : end == WALK_TOO_DEEP ? PATH_TOO_DEEP : PATH_INCOMPLETE;
 }
