@@ -25,11 +25,89 @@ struct pprof_id {
 
 struct pprof_reader {
     struct model *model;
-    const Pprof__Profile *file;
+    const Pprof__Profile *file; /* without its samples */
+    const uint8_t *bytes;
+    size_t size;
+    ProtobufCAllocator *allocator;
     struct hashset ids, processes;
     name_t *names;
     uint32_t *mappings, *locations; /* in the profile, for each place in the file */
 };
+
+/* Each sample spells out its whole path, so together they can be far larger than the tree that they make.
+ * They are therefore taken from the file's outermost fields one at a time. */
+struct wire_field {
+    bool is_sample;
+    size_t body, end;
+};
+
+static bool varint_read(const uint8_t *bytes, size_t size, size_t *at, uint64_t *value)
+{
+    *value = 0;
+    for (int shift = 0; shift < 64 && *at < size; shift += 7) {
+        *value |= (uint64_t)(bytes[*at] & 0x7f) << shift;
+        if (bytes[(*at)++] < 0x80)
+            return true;
+    }
+    return false;
+}
+
+static bool field_read(const uint8_t *bytes, size_t size, size_t at, struct wire_field *field)
+{
+    enum { SAMPLES_FIELD = 2 };
+    uint64_t tag, length = 0;
+    if (!varint_read(bytes, size, &at, &tag))
+        return false;
+    const ProtobufCWireType type = tag & 7;
+    if (type == PROTOBUF_C_WIRE_TYPE_64BIT || type == PROTOBUF_C_WIRE_TYPE_32BIT)
+        length = type == PROTOBUF_C_WIRE_TYPE_64BIT ? 8 : 4;
+    else if (!varint_read(bytes, size, &at, &length))
+        return false;
+    length = type == PROTOBUF_C_WIRE_TYPE_VARINT ? 0 : length;
+    *field = (struct wire_field){tag == (SAMPLES_FIELD << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED), at,
+                                 at + length};
+    return length <= size - at;
+}
+
+static void sample_free(const struct pprof_reader *reader, Pprof__Sample *sample)
+{
+    if (sample)
+        pprof__sample__free_unpacked(sample, reader->allocator);
+}
+
+/* Replaces `*sample` with the next, or with NULL if that is damaged. False after the last. */
+static bool sample_next(const struct pprof_reader *reader, size_t *at, Pprof__Sample **sample)
+{
+    sample_free(reader, *sample);
+    *sample = NULL;
+    for (struct wire_field field;
+         *at < reader->size && field_read(reader->bytes, reader->size, *at, &field);) {
+        *at = field.end;
+        if (field.is_sample) {
+            *(size_t *)reader->allocator->allocator_data = MESSAGE_MEMORY_MAX;
+            *sample =
+                pprof__sample__unpack(reader->allocator, field.end - field.body, reader->bytes + field.body);
+            return true;
+        }
+    }
+    return false;
+}
+
+static Pprof__Profile *unpack_without_samples(ProtobufCAllocator *allocator, const uint8_t *bytes,
+                                              size_t size)
+{
+    uint8_t *const rest = xcalloc(size, 1);
+    size_t at = 0, length = 0;
+    for (struct wire_field field; at < size && field_read(bytes, size, at, &field); at = field.end) {
+        if (!field.is_sample) {
+            memcpy(rest + length, bytes + at, field.end - at);
+            length += field.end - at;
+        }
+    }
+    Pprof__Profile *const file = at == size ? pprof__profile__unpack(allocator, length, rest) : NULL;
+    free(rest);
+    return file;
+}
 
 static bool is_string(const struct pprof_reader *reader, int64_t string)
 {
@@ -93,8 +171,10 @@ static bool file_valid(struct pprof_reader *reader)
     for (size_t i = 0; valid && i < file->n_locations; i++)
         valid = id_add(reader, LOCATIONS, file->locations[i]->id, i) &&
                 location_valid(reader, file->locations[i]);
-    for (size_t i = 0; valid && i < file->n_samples; i++)
-        valid = sample_valid(reader, file->samples[i]);
+    Pprof__Sample *sample = NULL;
+    for (size_t at = 0; valid && sample_next(reader, &at, &sample);)
+        valid = sample && sample_valid(reader, sample);
+    sample_free(reader, sample);
     return valid;
 }
 
@@ -322,8 +402,9 @@ static const char *file_read(struct pprof_reader *reader)
         .pid = (int32_t)number_in(comment_find(reader, "pid"), INT32_MAX),
     };
     process_add(reader, &process);
-    for (size_t i = 0; i < file->n_samples; i++)
-        sample_read(reader, file->samples[i], process);
+    Pprof__Sample *sample = NULL;
+    for (size_t at = 0; sample_next(reader, &at, &sample) && sample;)
+        sample_read(reader, sample, process);
     model_note_start(model, file->started);
     troubles_read(reader);
     return NULL;
@@ -352,12 +433,15 @@ const char *pprof_read(struct model *model, const uint8_t *bytes, size_t size)
         return "it is empty";
     size_t budget = MESSAGE_MEMORY_MAX;
     ProtobufCAllocator allocator = {budget_allocate, budget_release, &budget};
-    Pprof__Profile *file = pprof__profile__unpack(&allocator, size, bytes);
+    Pprof__Profile *file = unpack_without_samples(&allocator, bytes, size);
     if (!file)
         return budget ? DAMAGED : TOO_LARGE;
     struct pprof_reader reader = {
         .model = model,
         .file = file,
+        .bytes = bytes,
+        .size = size,
+        .allocator = &allocator,
         .ids = HASHSET_OF(struct pprof_id, place),
         .processes = HASHSET_OF_WHOLE(struct process),
         .names = xcalloc(file->n_strings + 1, sizeof *reader.names),

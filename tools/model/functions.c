@@ -80,6 +80,34 @@ static void sample_fold(struct function_folder *folder, size_t sample)
         model_note(folder->functions, "There are too many functions to show them all.");
 }
 
+/* Which threads' waits hold their rank up. A helper that sleeps all through the run does not. */
+struct rank_leaders {
+    struct hashset tracks, ranks; /* that call MPI */
+};
+
+static struct rank_leaders leaders_find(const struct function_folder *folder)
+{
+    const struct model *const model = folder->calls->model;
+    struct rank_leaders leaders = {HASHSET_OF_WHOLE(struct track), HASHSET_OF_WHOLE(int32_t)};
+    for (size_t i = 0; folder->fold == FOLD_BALANCE && i < model->sample_count; i++) {
+        if (folder->in_mpi[folder->calls->of_sample[i]]) {
+            hashset_add(&leaders.tracks, &model->samples[i].track);
+            hashset_add(&leaders.ranks, &model->processes[model->samples[i].track.process].rank);
+        }
+    }
+    return leaders;
+}
+
+/* In a rank that never calls MPI, each process's first thread leads. */
+static bool is_helpers_wait(const struct rank_leaders *leaders, const struct model *model,
+                            const struct sample *sample)
+{
+    const struct process *const process = &model->processes[sample->track.process];
+    return sample->state == STATE_WAITING && (hashset_find(&leaders->ranks, &process->rank) != NONE
+                                                  ? hashset_find(&leaders->tracks, &sample->track) == NONE
+                                                  : sample->track.thread != process->pid);
+}
+
 static void functions_init(struct model *functions, const struct model *model)
 {
     model_init(functions, MODEL_PROFILE);
@@ -121,6 +149,7 @@ void functions_fold(struct model *functions, const struct call_tree *calls, enum
         folder.of_call[call] = context_of_site(&folder, folder.of_call[call_at(calls, call)->parent],
                                                call_at(calls, call)->site);
 
+    struct rank_leaders leaders = leaders_find(&folder);
     uint32_t *const firsts = ranks_find(model);
     struct ranked_sample *const order = xcalloc(model->sample_count, sizeof *order);
     for (size_t i = 0; i < model->sample_count; i++)
@@ -134,7 +163,8 @@ void functions_fold(struct model *functions, const struct call_tree *calls, enum
         /* A launcher that was recorded along with its ranks is no part of their balance. */
         const bool is_wanted = process.rank >= 0 || fold != FOLD_BALANCE;
         for (; next < model->sample_count && order[next].rank == rank; next++)
-            if (is_wanted)
+            if (is_wanted && !(fold == FOLD_BALANCE &&
+                               is_helpers_wait(&leaders, model, &model->samples[order[next].sample])))
                 sample_fold(&folder, order[next].sample);
         if (!is_wanted)
             continue;
@@ -148,6 +178,8 @@ void functions_fold(struct model *functions, const struct call_tree *calls, enum
     for (uint32_t context = 0; context < functions->summary_count; context++)
         for (uint32_t i = 0; i < functions->summaries[context].figure_count; i++)
             spread_pad(&functions->summaries[context].figures[i].ranks, functions->rank_count);
+    hashset_free(&leaders.tracks);
+    hashset_free(&leaders.ranks);
     free(order);
     free(firsts);
     free(folder.measures);

@@ -137,6 +137,7 @@ static bool option_apply(struct report_options *options, int option)
     switch (option) {
     case 'e':
     case OPTION_SPREAD:
+        options->report.has_chosen_event = true;
         return (options->event = optarg);
     case OPTION_PPROF:
         return (options->pprof = optarg);

@@ -175,10 +175,15 @@ static int by_excess(const void *one, const void *other, void *functions)
     return (a < b) - (a > b);
 }
 
-static void balance_find(struct balance *balance, const struct call_tree *calls)
+static void balance_find(struct balance *balance, const struct report *report)
 {
     struct model *const functions = &balance->functions;
-    functions_fold(functions, calls, FOLD_BALANCE);
+    functions_fold(functions, report->calls, FOLD_BALANCE);
+    /* A rank may be held up by a disk or a busy CPU as well as by work. */
+    const uint32_t wall = model_find_metric(functions, NAME_WALL);
+    if (!report->has_chosen_event && wall != NONE &&
+        functions->metrics[functions->main_metric].role == TALLY_ROLE_CLOCK)
+        functions->main_metric = wall;
     balance->count = 0;
     if (functions->rank_count < 2 || ranks_at(functions, CONTEXT_WHOLE)->sum == 0)
         return;
@@ -234,7 +239,7 @@ void profile_document(const struct report *report, struct document *document)
     document_title(document, title_of(report));
     states_show(report->model, document);
     totals_show(report, document);
-    balance_find(&balance, report->calls);
+    balance_find(&balance, report);
     /* A page works the balance out again for each event and range. */
     if (balance.count > 0 && !document->is_page)
         balance_show(&balance, document);
@@ -257,7 +262,7 @@ void profile_json(const struct report *report, json_t *head)
         json_set(head, "states_ns", states);
     }
     struct balance balance;
-    balance_find(&balance, report->calls);
+    balance_find(&balance, report);
     json_t *const rows = json_array();
     for (const uint32_t *row = balance.rows; row < balance.rows + balance.count; row++)
         json_array_append_new(

@@ -16,6 +16,7 @@ struct report {
     enum view view;
     double least_percent;                    /* of the total; smaller rows are left out */
     bool is_cut;                             /* the user gave one of these two */
+    bool has_chosen_event;                   /* the user gave -e */
     int depth;                               /* the most levels to show */
     const struct source_paths *source_paths; /* or NULL */
 };
