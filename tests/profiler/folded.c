@@ -2,6 +2,7 @@
 
 #include "support/pmu.h"
 
+#include "collect/ticks.h"
 #include "common/alloc.h"
 
 #include <regex.h>
@@ -75,4 +76,10 @@ void require_program(const char *name)
 void require_sampling(void)
 {
     skip_without_perf_event();
+}
+
+void require_kernel_ticks(void)
+{
+    if (!kernel_ticks_are_harmless())
+        skip_because("this kernel's CPU timers would cut system calls short");
 }

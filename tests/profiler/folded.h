@@ -25,6 +25,8 @@ int profiles_in_p(void);
 /* Skips the test unless the program is on the PATH, or unless this user can sample. */
 void require_program(const char *name);
 void require_sampling(void);
+/* Skips it on a kernel where an ordinary user gets no call paths for kernel time. */
+void require_kernel_ticks(void);
 
 #define assert_between(value, least, most)                                                                   \
     assert_near(value, ((least) + (most)) / 2.0, ((most) - (least)) / 2.0)

@@ -12,12 +12,30 @@ static void require_sampling_of(const char *events, int counters)
     skip_on(pmu_interrupt_flaw());
 }
 
-static void the_default_is_cycles(void **state)
+static void cycles_come_by_default(void **state)
 {
     (void)state;
     require_sampling_of("PAPI_TOT_CYC", 1);
-    expect(0, RECORD "profiler_split 8");
-    assert_contains(expect(0, "tally report p")->out, "PAPI_TOT_CYC");
+    expect(0, RECORD "profiler_split 60 5");
+    fold("-e PAPI_TOT_CYC");
+    assert_true(weight("worker;descend;.*_quarter") > 0);
+    fold("");
+    assert_near(weight("worker;descend;.*_quarter") / 1e6, 120, 30);
+}
+
+/* These need no counter, but only here do they run on arm64. */
+static void kernel_time_and_waits_are_placed(void **state)
+{
+    (void)state;
+    require_event("PAPI_TOT_CYC");
+    require_kernel_ticks();
+    expect(0, RECORD "-e task-clock sh -c 'profiler_spender kernel 80; profiler_spender waits 100'");
+    fold("");
+    assert_near(weight("^_start;.*;main;scene_kernel;load") / 1e6, 80, 20);
+    fold("-e wall");
+    assert_true(weight("^_start;.*;main;scene_waits;nap;usleep") > 95e6);
+    assert_true(weight("contender;.*pthread_mutex_lock") > 150e6);
+    expect(0, RECORD "profiler_fragile set_ids");
 }
 
 static void cycles_sample_and_instructions_follow(void **state)
@@ -58,8 +76,9 @@ static void a_thread_may_end_with_an_overflow_due(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_default_is_cycles),
+        cmocka_unit_test(cycles_come_by_default),
         cmocka_unit_test(cycles_sample_and_instructions_follow),
+        cmocka_unit_test(kernel_time_and_waits_are_placed),
         cmocka_unit_test(a_signal_handler_is_unwound),
         cmocka_unit_test(a_thread_may_end_with_an_overflow_due),
     };

@@ -1,6 +1,6 @@
-/* subject SCENE [ARGUMENT]...: the things that programs do, and a profiler must live with.
- * A check that fails gives status 99. */
+/* Scenes of the things that programs do, and a profiler must live with. */
 #include "burn.h"
+#include "scenes.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -22,8 +22,6 @@
 #include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>
-
-#define CHECK(condition) ((condition) ? (void)0 : (fprintf(stderr, "failed: %s\n", #condition), _Exit(99)))
 
 enum { SHORT = 30, PAGE = 4096 };
 
@@ -377,36 +375,7 @@ KEPT static void scene_inlined(char **arguments)
     printf("%d\n", __LINE__ - 1);
 }
 
-int main(int argc, char **argv)
-{
-#define SCENE(name)                                                                                          \
-    {                                                                                                        \
-#name, scene_##name                                                                                  \
-    }
-    static const struct {
-        const char *name;
-        void (*play)(char **arguments);
-    } scenes[] = {SCENE(work),
-                  SCENE(end),
-                  SCENE(family),
-                  SCENE(plugins),
-                  SCENE(locks),
-                  SCENE(signals),
-                  SCENE(faults),
-                  SCENE(write),
-                  SCENE(threads),
-                  SCENE(small_stack),
-                  SCENE(inlined),
-                  SCENE(descriptors),
-                  SCENE(alternate_stack),
-                  SCENE(bare_environment),
-                  SCENE(crowd),
-                  SCENE(unjoined)};
-    for (size_t i = 0; argc > 1 && i < sizeof scenes / sizeof *scenes; i++) {
-        if (strcmp(argv[1], scenes[i].name) == 0) {
-            scenes[i].play(argv + 2);
-            return 0;
-        }
-    }
-    return 2;
-}
+SCENES_MAIN(SCENE(work), SCENE(end), SCENE(family), SCENE(plugins), SCENE(locks), SCENE(signals),
+            SCENE(faults), SCENE(write), SCENE(threads), SCENE(small_stack), SCENE(inlined),
+            SCENE(descriptors), SCENE(alternate_stack), SCENE(bare_environment), SCENE(crowd),
+            SCENE(unjoined))

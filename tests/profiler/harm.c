@@ -1,0 +1,163 @@
+/* `tally record` takes nothing from the program, and loses nothing of the profile. */
+#include "folded.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define SPIN "int main(void) { for (volatile long i = 0; i < 50000000; i++); }"
+
+static void fragile_programs_run_as_they_do_alone(void **state)
+{
+    (void)state;
+    static const char *const scenes[] = {"calls", "tiny_stack", "seccomp", "address_space", "set_ids"};
+    for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
+        expect(0, RECORD "profiler_fragile %s", scenes[i]);
+}
+
+static void a_sandboxed_program_is_still_profiled(void **state)
+{
+    (void)state;
+    require_sampling();
+    expect(0, RECORD "profiler_fragile seccomp");
+    fold("");
+    assert_true(weight("main;scene_seccomp;spin") > 0 && weight("confined_thread") > 0);
+}
+
+static void the_program_sees_its_own_environment_and_limits(void **state)
+{
+    (void)state;
+    expect(0,
+           "echo 'env | grep -v ^_=; ulimit -a; ls /proc/self/fd; grep -E \"Sig(Blk|Ign)\" "
+           "/proc/self/status' >look; "
+           "for preload in X=1 LD_PRELOAD= LD_PRELOAD=libm.so.6; do rm -rf p; env $preload sh look >alone && "
+           "env $preload tally record -o p sh look >recorded && diff alone recorded || exit; done");
+}
+
+static void other_kinds_of_program_run_in_silence(void **state)
+{
+    (void)state;
+    require_sampling();
+    require_program("musl-gcc");
+    expect(0, "echo 'const char *__asan_default_options(void) { return \"\"; } " SPIN "' >spin.c");
+    static const char *const compilers[] = {"musl-gcc", "cc -static-pie", "cc -fsanitize=address",
+                                            "cc -fsanitize=address -static-libasan",
+                                            "cc -O1 -g -fno-asynchronous-unwind-tables -fno-unwind-tables"};
+    for (size_t i = 0; i < sizeof compilers / sizeof *compilers; i++) {
+        expect(0, "%s spin.c -o spin", compilers[i]);
+        assert_string_equal(expect(0, RECORD "sh -c 'ASAN_OPTIONS=detect_leaks=0 ./spin 2>&1'")->out, "");
+        fold_noting("", "");
+        assert_true(weight("start.*;main") > 5e6);
+    }
+}
+
+static void another_user_is_followed_in_silence(void **state)
+{
+    (void)state;
+    require_sampling();
+    require_program("setpriv");
+    if (geteuid() != 0)
+        skip_because("only root can change its user");
+    /* That user cannot read the sampler there. */
+    assert_string_equal(
+        expect(0, "built=$(dirname \"$(command -v tally)\")/..; rm -rf p; mkdir -p closed/bin closed/lib; "
+                  "chmod 700 closed; "
+                  "cp \"$built/bin/tally\" closed/bin; cp -P \"$built\"/lib/lib*.so* closed/lib; "
+                  "cp \"$PROGRAMS/profiler_subject\" open; closed/bin/tally record -o p "
+                  "sh -c 'setpriv --reuid=65534 --regid=65534 --clear-groups ./open work 2>&1'")
+            ->out,
+        "");
+    fold("");
+    assert_between(weight("main;(scene_work;)?work") / 1e6, 15, 45);
+}
+
+static void a_second_run_sets_the_first_aside(void **state)
+{
+    (void)state;
+    expect(0, "rm -rf p p-*; mkdir p; echo mine >p/notes; tally record -o p profiler_subject work 1");
+    assert_contains(expect(0, "tally record -o p true")->err, "the earlier profile is now in ");
+    assert_lacks(expect(0, "tally report p")->out, "profiler_subject");
+    assert_contains(expect(0, "test -f p/notes && tally report p-*")->out, "profiler_subjec");
+
+    /* One job's ranks share the folder even if one ends before the next starts. */
+    expect(0, "rm -rf p p-*; for job in a b; do for rank in 0 1 2; do "
+              "PMI_KVSNAME=$job PMI_SIZE=3 PMI_RANK=$rank tally record -o p true || exit; done; done");
+    assert_string_equal(expect(0, "ls p | wc -l; ls p-* | wc -l")->out, "3\n3\n");
+    /* With no name for the job, a rank's second file shows a new one. */
+    expect(0, "rm -rf p p-*; for rank in 0 1 0 1; do PMI_RANK=$rank tally record -o p true || exit; done");
+    assert_string_equal(expect(0, "ls p | wc -l; ls p-* | wc -l")->out, "2\n2\n");
+}
+
+static void the_command_may_remove_the_folder_and_itself(void **state)
+{
+    (void)state;
+    require_sampling();
+    expect(0, "cp \"$PROGRAMS/profiler_subject\" doomed; " RECORD "sh -c './doomed work 60; rm -r doomed p'");
+    fold("");
+    assert_between(weight("main;(scene_work;)?work") / 1e6, 30, 90);
+}
+
+/* As on a full disk, the writes fail. */
+static void a_profile_that_does_not_fit_goes_elsewhere(void **state)
+{
+    (void)state;
+    require_sampling();
+    const struct outcome *outcome = expect(1, "rm -rf p spare; mkdir spare; TMPDIR=$PWD/spare tally record "
+                                              "-o p sh -c 'profiler_subject work; rm -r p; touch p'");
+    assert_contains(outcome->err, "/spare/tally-profile-");
+    expect(0, "rm p; mv spare/* p");
+    fold("");
+    assert_true(weight(";work") > 15e6);
+
+    /* With no room anywhere, the journal has the start of the run, and the program is not stopped. */
+    outcome = expect(1, "rm -rf p; (ulimit -f 0; exec tally record -o p sh -c 'profiler_subject work && echo "
+                        "ran') 2>&1 | cat; exit 1");
+    assert_contains(outcome->out, "ran\n");
+    assert_contains(outcome->out, "File too large");
+}
+
+static void what_outlives_the_command_is_named_and_unharmed(void **state)
+{
+    (void)state;
+    static const char *const tools[] = {"record -o p", "stat -e task-clock"};
+    for (size_t i = 0; i < sizeof tools / sizeof *tools; i++) {
+        const struct outcome *outcome =
+            expect(0,
+                   "rm -rf p go done; mkfifo go done; tally %s sh -c "
+                   "'(read line <go; profiler_subject work; echo $? >done) & sleep 0.2'; echo >go; cat done",
+                   tools[i]);
+        assert_contains(outcome->err, "The command left sh (process ");
+        assert_string_equal(outcome->out, "0\n");
+    }
+    assert_contains(expect(0, RECORD "sh -c 'sleep 1 & sleep 0.2' 2>&-; tally report p 2>&1")->out,
+                    "left sleep");
+}
+
+static void little_locked_memory_is_enough(void **state)
+{
+    (void)state;
+    require_sampling();
+    require_program("prlimit");
+    expect(0, "rm -rf p");
+    next_run_is_ordinary();
+    expect(0, "for rank in $(seq 0 7); do PMI_RANK=$rank prlimit --memlock=0 tally record -o p "
+              "profiler_subject work 40 & done; wait");
+    fold_noting("-e task-clock", "");
+    assert_near(weight("main;(scene_work;)?work") / 1e6, 320, 100);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(fragile_programs_run_as_they_do_alone),
+        cmocka_unit_test(a_sandboxed_program_is_still_profiled),
+        cmocka_unit_test(the_program_sees_its_own_environment_and_limits),
+        cmocka_unit_test(other_kinds_of_program_run_in_silence),
+        cmocka_unit_test(another_user_is_followed_in_silence),
+        cmocka_unit_test(a_second_run_sets_the_first_aside),
+        cmocka_unit_test(the_command_may_remove_the_folder_and_itself),
+        cmocka_unit_test(a_profile_that_does_not_fit_goes_elsewhere),
+        cmocka_unit_test(what_outlives_the_command_is_named_and_unharmed),
+        cmocka_unit_test(little_locked_memory_is_enough),
+    };
+    return cmocka_run_group_tests(tests, profiler_up, runner_down);
+}

@@ -1,0 +1,108 @@
+/* Scenes that fail if a profiler takes anything from them. */
+#include "burn.h"
+#include "scenes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+/* It makes no system call. */
+KEPT static void spin(void)
+{
+    for (long i = 0; i < 100000000; i++)
+        __asm__ volatile("");
+}
+
+static void scene_calls(char **arguments)
+{
+    (void)arguments;
+    static char buffer[8 << 20];
+    const int zeros = open("/dev/zero", O_RDONLY), poller = epoll_create1(0);
+    for (const long long end = thread_ns() + 100000000; thread_ns() < end;) {
+        CHECK(read(zeros, buffer, sizeof buffer) == sizeof buffer);
+        CHECK(usleep(20) == 0 && epoll_wait(poller, &(struct epoll_event){0}, 1, 0) == 0);
+    }
+}
+
+static void scene_tiny_stack(char **arguments)
+{
+    (void)arguments;
+    static _Alignas(64) char area[32768];
+    const size_t below = sizeof area - 1024;
+    ucontext_t caller, callee;
+    memset(area, 0x5a, sizeof area);
+    CHECK(getcontext(&callee) == 0);
+    callee.uc_stack = (stack_t){.ss_sp = area + below, .ss_size = 1024};
+    callee.uc_link = &caller;
+    makecontext(&callee, spin, 0);
+    CHECK(swapcontext(&caller, &callee) == 0);
+    CHECK(*area == 0x5a && memcmp(area, area + 1, below - 1) == 0);
+}
+
+static atomic_bool is_confined;
+
+static void *confined_thread(void *unused)
+{
+    while (!is_confined)
+        ;
+    for (;;)
+        spin();
+    return unused;
+}
+
+/* Every thread may only exit. */
+static void scene_seccomp(char **arguments)
+{
+    (void)arguments;
+    struct sock_filter filter[] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)};
+    pthread_t thread;
+    clockid_t clock;
+    struct timespec used = {0};
+    CHECK(pthread_create(&thread, NULL, confined_thread, NULL) == 0 &&
+          pthread_getcpuclockid(thread, &clock) == 0);
+    while (used.tv_nsec < 10000000)
+        CHECK(clock_gettime(clock, &used) == 0);
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC,
+                  &(struct sock_fprog){sizeof filter / sizeof *filter, filter}) == 0);
+    is_confined = 1;
+    spin();
+    _exit(0);
+}
+
+static void scene_address_space(char **arguments)
+{
+    (void)arguments;
+    CHECK(setrlimit(RLIMIT_AS, &(struct rlimit){64 << 20, 64 << 20}) == 0);
+    void *volatile block = malloc(32 << 20);
+    CHECK(block);
+    spin();
+    free(block);
+}
+
+/* The C library changes the ids of all threads by the signal that the sampler borrows. */
+static void scene_set_ids(char **arguments)
+{
+    (void)arguments;
+    CHECK(pthread_create(&(pthread_t){0}, NULL, confined_thread, NULL) == 0);
+    for (int i = 0; i < 5; i++) {
+        burn(5);
+        CHECK(setgid(getgid()) == 0);
+    }
+    _exit(0);
+}
+
+SCENES_MAIN(SCENE(calls), SCENE(tiny_stack), SCENE(seccomp), SCENE(address_space), SCENE(set_ids))
