@@ -68,7 +68,7 @@ static void missed_charge(struct cpu_ledger *ledger, struct traced_thread *threa
     const bool is_kernel = ledger->has_samples && !ledger->has_kernel_samples && !ledger->was_throttled;
     if (amount <= 0)
         return;
-    ledger->unplaced_kernel += is_kernel ? amount : 0;
+    ledger->unplaced_kernel += is_kernel && thread->cpu_time >= YOUNG_THREAD_TIME ? amount : 0;
     backlog_charge(ledger->tasks, thread, &thread->running, amount,
                    sighting_named(ledger->tasks, NONE, is_kernel ? NAME_KERNEL : NAME_UNSAMPLED,
                                   is_kernel ? STATE_KERNEL : STATE_RUNNING, time));
@@ -100,6 +100,7 @@ void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, st
     if (!is_fine && thread->has_fine_samples)
         amount = MAX(MIN(amount, thread->running.amount), 0);
     thread->has_fine_samples = is_fine;
+    thread->last_sample = sighting;
     thread->last_tick_length = 0;
     sample_charge(ledger, thread, sighting, amount);
     backlog_trim(ledger, thread, sighting.time);
@@ -117,11 +118,11 @@ bool cpu_time_choose_clock(struct cpu_ledger *ledger, int64_t now)
     return ledger->is_fine != was_fine;
 }
 
+/* `own` is how much of the thread's backlog the tick stands for. */
 static bool tick_charge(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
-                        int64_t length)
+                        int64_t length, int64_t own)
 {
-    /* A little more than its length, so that a backlog which chance has let grow is worked off. */
-    int64_t amount = MIN(thread->running.amount, length + length / 4);
+    int64_t amount = MAX(MIN(thread->running.amount, own), 0);
     if (thread->cpu_time < YOUNG_THREAD_TIME && amount < length) {
         /* With no history, most short threads are never seen, so a tick is taken on trust. */
         struct backlog *others = &leftover_of(ledger, thread)->backlog;
@@ -133,7 +134,7 @@ static bool tick_charge(struct cpu_ledger *ledger, struct traced_thread *thread,
         }
         amount += borrowed;
     }
-    if (amount <= 0 || length <= 0)
+    if (amount <= 0)
         return false;
     sample_charge(ledger, thread, sighting, amount);
     return true;
@@ -143,16 +144,21 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
                    const struct observation *tick)
 {
     const int64_t user = tick->tick.user, system = tick->tick.system;
-    const struct sighting sighting = {context, context, system > user ? STATE_KERNEL : STATE_USER,
-                                      tick->time};
+    struct sighting sighting = {context, context, system > user ? STATE_KERNEL : STATE_USER, tick->time};
+    /* On a busy machine a thread may miss most ticks, so one stands for all the time since the last. */
+    const int64_t since_last = MIN(thread->running.amount - unfinished_periods(ledger, thread) / 2,
+                                   user + system + 2 * BACKLOG_KEPT);
     bool is_charged = false;
-    if (!ledger->has_samples) {
-        is_charged =
-            tick_charge(ledger, thread, (struct sighting){context, context, STATE_USER, tick->time}, user);
-        is_charged |= tick_charge(ledger, thread,
-                                  (struct sighting){context, context, STATE_KERNEL, tick->time}, system);
-    } else if (system > user && !ledger->has_kernel_samples) {
-        is_charged = tick_charge(ledger, thread, sighting, system);
+    if (user + system <= 0)
+        return false;
+    if (!ledger->has_samples && user > 0 && system > 0) {
+        const int64_t of_user = (int64_t)((double)since_last * (double)user / (double)(user + system));
+        sighting.state = STATE_USER;
+        is_charged = tick_charge(ledger, thread, sighting, user, of_user);
+        sighting.state = STATE_KERNEL;
+        is_charged |= tick_charge(ledger, thread, sighting, system, since_last - of_user);
+    } else if (!ledger->has_samples || (system > user && !ledger->has_kernel_samples)) {
+        is_charged = tick_charge(ledger, thread, sighting, MAX(user, system), since_last);
     } else {
         thread->last_tick = sighting;
         thread->last_tick_length = user + system;
@@ -175,8 +181,12 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
         ledger->recent += thread->cpu_time;
         ledger->of_brief += thread->cpu_time;
     }
+    /* On average, half a period comes after the last sample. */
+    if (thread->has_fine_samples)
+        backlog_charge(tasks, thread, &thread->running, period_of(ledger) / FINE_CLOCK_RATIO / 2,
+                       (struct sighting){thread->last_sample.context, NONE, thread->last_sample.state, time});
     if (is_young && thread->last_tick_length)
-        tick_charge(ledger, thread, thread->last_tick, thread->last_tick_length);
+        tick_charge(ledger, thread, thread->last_tick, thread->last_tick_length, thread->last_tick_length);
     struct leftover *leftover = leftover_of(ledger, thread);
     const bool is_lone =
         thread->running.amount > 0 && tasks->process_count == 1 && thread->tid == thread->process->pid;

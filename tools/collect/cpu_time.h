@@ -1,7 +1,7 @@
 /* Putting each thread's CPU time on call paths.
  *
  * A perf sample stands for one period of it. What the samples leave in a thread's backlog was spent in the
- * kernel, or after its last sample. The sampler's ticks place those, each taking about a tick's length. What
+ * kernel, or after its last sample. The sampler's ticks place those. What
  * is left goes to a row that stands for no code, so that the total is exact.
  *
  * On a busy machine, a short thread tends to start just after a tick, and so to miss them all. While such

@@ -37,7 +37,7 @@ enum observation_kind {
 };
 
 /* A second clock, for threads that end within a few periods of the first, runs this many times as fast. */
-enum { FINE_CLOCK_RATIO = 8 };
+enum { FINE_CLOCK_RATIO = 4 };
 
 /* What it points to lasts until the next one is fetched. */
 struct observation {

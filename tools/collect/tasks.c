@@ -78,6 +78,7 @@ static struct traced_process *process_add(struct task_set *set, int32_t pid,
     *process = (struct traced_process){.pid = pid, .rank = parent ? parent->rank : set->rank, .number = NONE};
     if (parent) {
         process->command = parent->command;
+        process->is_ranked = parent->is_ranked;
         address_space_copy(&process->space, &parent->space);
     }
     task_put(&set->process_ids, pid, process);
@@ -144,18 +145,27 @@ void process_exec(struct task_set *set, struct traced_process *process, const ch
 {
     process->command = model_name(set->model, command);
     process->number = NONE;
+    process->is_ranked = false;
+    process->looks = 0;
     address_space_clear(&process->space);
+}
+
+void process_rank_find(struct task_set *set, struct traced_process *process)
+{
+    struct model *model = set->model;
+    struct job job;
+    process->is_ranked = true;
+    if (set->rank >= 0 || !proc_job(process->pid, &job) || job.rank == process->rank)
+        return;
+    process->rank = job.rank;
+    model->expected_ranks = MAX(model->expected_ranks, job.size);
+    if (process->number != NONE && model->processes[process->number].pid != 0)
+        model->processes[process->number].rank = job.rank;
 }
 
 static void process_number(struct task_set *set, struct traced_process *process)
 {
     struct model *model = set->model;
-    struct job job;
-    /* The command may be the launcher of a job. */
-    if (set->rank < 0 && proc_job(process->pid, &job)) {
-        process->rank = job.rank;
-        model->expected_ranks = MAX(model->expected_ranks, job.size);
-    }
     struct process entry = {
         .host = set->host, .command = process->command, .rank = process->rank, .pid = process->pid};
     if (model->process_count < PROCESSES_MAX) {

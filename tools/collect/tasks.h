@@ -21,6 +21,8 @@ struct traced_process {
     uint32_t number;  /* in the model, or NONE until something is charged to it */
     uint32_t threads; /* that are alive */
     uint32_t tracks;  /* how many of its threads have had one of their own */
+    bool is_ranked;   /* its environment has been read */
+    uint32_t looks;   /* at its threads, until then */
     struct address_space space;
     int64_t maps_read, program; /* where there are no records of mappings and execs */
 };
@@ -52,6 +54,7 @@ struct traced_thread {
 
     /* cpu_time.c */
     uint32_t last_context;
+    struct sighting last_sample;
     struct sighting last_tick; /* if no sample has come after it */
     int64_t last_tick_length;
     bool has_fine_samples; /* since the last of the main clock */
@@ -102,6 +105,9 @@ void thread_renumber(struct task_set *set, struct traced_thread *thread, int32_t
 void thread_rename(struct traced_thread *thread, const char *name);
 /* From here on, the process is another program. */
 void process_exec(struct task_set *set, struct traced_process *process, const char *command);
+
+/* The command may be the launcher of a job, whose ranks are then known by their environments. */
+void process_rank_find(struct task_set *set, struct traced_process *process);
 
 struct track thread_track(struct task_set *set, struct traced_thread *thread);
 

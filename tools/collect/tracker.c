@@ -329,6 +329,9 @@ size_t tracker_look(struct tracker *tracker, int64_t now)
         struct traced_thread *thread = tasks->threads[i];
         if (!tracker->cpu.has_history && !thread_poll(tracker, thread, now))
             continue;
+        /* Most processes of a script are gone before it would be worth asking. */
+        if (!thread->process->is_ranked && ++thread->process->looks > 1)
+            process_rank_find(tasks, thread->process);
         running += thread->state == STATE_RUNNING;
         if (tasks->plan->clock != NONE && (thread->state != STATE_UNKNOWN || !tracker->cpu.has_history))
             waits_look(&tracker->waits, thread, now);

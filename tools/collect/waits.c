@@ -87,12 +87,14 @@ static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread 
         return;
     const int64_t unfinished = thread->state == STATE_READY ? now - thread->state_since : 0;
     const int64_t delay = times.ready - thread->counted.ready - (thread->preempted_time - unfinished);
-    const int64_t waited = thread->seen_waiting.amount + thread->waiting.amount;
-    if (delay <= 0 || waited <= 0)
+    if (delay <= 0)
         return;
     thread->counted.ready += delay;
+    if (!thread->has_woken)
+        return;
+    const int64_t this_wait = thread->state == STATE_WAITING ? now - thread->state_since : 0;
     const int64_t of_seen = MIN(delay, thread->seen_waiting.amount);
-    const int64_t of_others = MIN(delay - of_seen, thread->waiting.amount);
+    const int64_t of_others = MAX(MIN(delay - of_seen, thread->waiting.amount - this_wait), 0);
     thread->seen_waiting.amount -= of_seen;
     thread->waiting.amount -= of_others;
     backlog_add(&thread->ready, of_others, now - of_others);
@@ -149,7 +151,7 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
     }
     thread_advance(thread, now);
     const bool has_woken = thread->has_woken;
-    if (has_woken)
+    if (has_woken || (thread->state == STATE_WAITING && !thread->is_in_seen_wait))
         wake_delays_charge(ledger, thread, now);
     thread->has_woken = false;
     thread->look_time = 0;

@@ -9,6 +9,7 @@ target_link_libraries(tally_sampler PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # A sanitizer's runtime cannot be preloaded into just any program. Tail calls keep our frames off its threads.
 target_compile_options(tally_sampler PRIVATE -O2 -fvisibility=hidden -fno-sanitize=all)
 # Binding is done at load, because lazy binding takes the loader's lock and much of a small stack.
-target_link_options(tally_sampler PRIVATE -fno-sanitize=all LINKER:-z,now,-z,nodelete,--as-needed)
+# It is loaded into every process, where each segment costs a mapping and a page fault.
+target_link_options(tally_sampler PRIVATE -fno-sanitize=all LINKER:-z,now,-z,nodelete,-z,noseparate-code,--as-needed)
 set_target_properties(tally_sampler PROPERTIES OUTPUT_NAME tally-sampler INSTALL_RPATH "")
 install(TARGETS tally_sampler LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})

@@ -78,17 +78,18 @@ static size_t extension_size(const char *program, bool searches, char *const *en
 static char *const *environment_extend(char *const *environment, char **room)
 {
     const char *const others = variable_value(environment, PRELOAD);
-    size_t count = 0;
-    for (; environment && *environment; environment++)
-        if (strncmp(*environment, PRELOAD, strlen(PRELOAD)) != 0)
-            room[count++] = *environment;
+    size_t count = 0, place = SIZE_MAX;
+    for (; environment && environment[count]; count++) {
+        room[count] = environment[count];
+        place = others == environment[count] + strlen(PRELOAD) ? count : place;
+    }
     char *const preload = (char *)(room + count + 3), *end = stpcpy(preload, PRELOAD);
     if (others)
         end = stpcpy(stpcpy(end, others), ":");
     stpcpy(end, sampler.library);
-    room[count] = preload;
-    room[count + 1] = sampler.setting;
-    room[count + 2] = NULL;
+    room[others ? place : count++] = preload;
+    room[count] = sampler.setting;
+    room[count + 1] = NULL;
     return room;
 }
 
