@@ -29,9 +29,10 @@ static void kernel_time_and_waits_are_placed(void **state)
     (void)state;
     require_event("PAPI_TOT_CYC");
     require_kernel_ticks();
-    expect(0, RECORD "-e task-clock sh -c 'profiler_spender kernel 80; profiler_spender waits 100'");
+    expect(0, RECORD "-e task-clock profiler_spender kernel 80");
     fold("");
     assert_near(weight("^_start;.*;main;scene_kernel;load") / 1e6, 80, 20);
+    expect(0, RECORD "-e task-clock profiler_spender waits 100");
     fold("-e wall");
     assert_true(weight("^_start;.*;main;scene_waits;nap;usleep") > 95e6);
     assert_true(weight("contender;.*pthread_mutex_lock") > 150e6);
