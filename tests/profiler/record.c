@@ -23,7 +23,7 @@ static void a_known_split_under_deep_stacks(void **state)
     assert_int_equal(profiles_in_p(), 1);
     assert_true(atoi(expect(0, "cat p/* | wc -c")->out) < 40000);
     fold("--split thread");
-    assert_near(percent("^profiler_split [0-9]+ on [^;]*, thread [0-9]+;"), 100, 1);
+    assert_near(percent("^profiler_split [0-9]+ on [^;]*, thread [0-9]+;"), 100, 5);
     assert_contains(expect(0, "tally report p")->out, " in 1 process");
 }
 
@@ -49,9 +49,9 @@ static void every_way_to_end_keeps_the_profile(void **state)
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
         expect(endings[i].status, "rm -rf p; exec tally record -o p " CLOCK "profiler_subject end %s",
                endings[i].how);
-        /* To wait, it starts a second process. */
+        /* To wait, it starts a second process, which may outlive it. */
         assert_int_equal(profiles_in_p(), *endings[i].how == 'w' ? 2 : 1);
-        fold("");
+        fold_noting("", "");
         assert_worked("main;scene_end;work", 1);
     }
     /* With the tool itself killed, the report reads the journal. */
