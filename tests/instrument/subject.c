@@ -110,7 +110,7 @@ FUNCTION static void paths(long rounds)
     if (!setjmp(escape))
         jumps_out();
     loop_memory(1000);
-    signal(SIGUSR1, on_signal);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
     raise(SIGUSR1);
     sink++;
 }
