@@ -17,6 +17,7 @@ enum {
     OPERAND_STACK_MAX = 16,
     FRAME_SIZE_MAX = 1 << 20, /* of a frame that is known only by its frame pointer */
     SEARCH_SIZE = 16 << 10,   /* how far to look for a frame record */
+    SIGNAL_FRAME_MAX = 16 << 10,
     SEARCH_TRIALS = 8,
     CALLER_SEARCH_SIZE = 2 << 10,
     GUESSES_MAX = 2,
@@ -27,6 +28,7 @@ struct stack_walk {
     struct registers registers;
     bool is_interrupted; /* the program counter is not a return address */
     bool is_sp_rough;    /* on arm64, a frame record may lie anywhere in its frame */
+    bool is_snapshot;    /* the thread has run on since */
     int guesses;         /* that this walk rests on */
 };
 
@@ -370,12 +372,18 @@ static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path)
 {
     const uint64_t *const values = walk->registers.values;
     struct code_site site;
+    uint64_t last_sp = values[REGISTER_SP];
     /* A return address may be the start of the next line, or of the next function. */
     while (
         walk->target->site_find(walk->target->context, values[REGISTER_PC] - !walk->is_interrupted, &site)) {
         if (path->depth == UNWIND_DEPTH_MAX)
             return WALK_TOO_DEEP;
         path->locations[path->depth++] = site.location;
+        /* A handler ran on an alternate stack. The one that it interrupted was not copied, and has changed.
+         */
+        if (walk->is_snapshot && walk->is_interrupted && values[REGISTER_SP] - last_sp > SIGNAL_FRAME_MAX)
+            return WALK_LOST;
+        last_sp = values[REGISTER_SP];
         if (site.rule && site.rule->is_outermost)
             return WALK_AT_ROOT;
         if ((!site.rule || site.rule->is_signal_frame) && step_by_known_code(walk, &site))
@@ -404,7 +412,10 @@ static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path)
 
 void unwind(const struct unwind_target *target, const struct registers *registers, struct call_path *path)
 {
-    struct stack_walk walk = {.target = target, .registers = *registers, .is_interrupted = true};
+    struct stack_walk walk = {.target = target,
+                              .registers = *registers,
+                              .is_interrupted = true,
+                              .is_snapshot = registers->known == REGISTERS_ALL};
     path->depth = 0;
     const enum walk_end end = frames_add(&walk, path);
     path->end = end == WALK_AT_ROOT ? PATH_WHOLE : end == WALK_TOO_DEEP ? PATH_TOO_DEEP : PATH_INCOMPLETE;
