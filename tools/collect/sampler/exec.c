@@ -137,6 +137,7 @@ static int list_exec(const char *program, bool searches, bool has_environment, c
     return program_exec(program, searches, argv, has_environment ? va_arg(list, char **) : environ);
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define LIST_EXEC(name, program, searches, has_environment)                                                  \
     INTERPOSED int name(const char *program, const char *arg, ...)                                           \
     {                                                                                                        \
@@ -146,7 +147,6 @@ static int list_exec(const char *program, bool searches, bool has_environment, c
         va_end(list);                                                                                        \
         return result;                                                                                       \
     }
-/* NOLINTBEGIN(bugprone-macro-parentheses) */
 LIST_EXEC(execl, path, false, false)
 LIST_EXEC(execle, path, false, true)
 LIST_EXEC(execlp, file, true, false)

@@ -17,8 +17,11 @@
 /* The function that ours stands in front of. */
 #define NEXT(name)                                                                                           \
     __extension__({                                                                                          \
-        static void *_Atomic next;                                                                           \
-        (__typeof__(&name))(next ? next : (next = dlsym(RTLD_NEXT, #name)));                                 \
+        static void *_Atomic found;                                                                          \
+        void *next = found;                                                                                  \
+        if (!next)                                                                                           \
+            found = next = dlsym(RTLD_NEXT, #name);                                                          \
+        (__typeof__(&(name)))next;                                                                           \
     })
 
 struct sampler {
