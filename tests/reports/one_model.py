@@ -288,6 +288,19 @@ class OneModel(unittest.TestCase):
             Path("cut").write_bytes(forms["zipped"][:-20])
             self.assertIn("cut short", self.tally("report", "cut", status=1).stderr)
 
+    def test_a_region_keeps_its_finished_calls_when_one_never_ended(self):
+        def call(name, time, parent=-1):
+            return {"name": name, "parent_region_id": parent, "real_time_nsec": time}
+
+        thread = {
+            "open_regions": {"3": {"name": "step", "parent_region_id": -1}},
+            "regions": {"0": call("init", 5), "1": call("step", 100), "2": call("halo", 30, 1)},
+        }
+        Path("rank_0.json").write_text(json.dumps({"tally": {}, "event_definitions": {}, "threads": {"0": thread}}))
+        self.assertEqual(self.tally("report", "--folded", "rank_0.json").stdout, "step 70\nstep;halo 30\ninit 5\n")
+        for view in ("--flat", "--top-down", "--bottom-up"):
+            self.assertIn("step (open)", self.tally("report", view, "rank_0.json").stdout)
+
     def test_no_output_replaces_a_measurement(self):
         shutil.copytree(INPUTS["regions"], "o")
         counts_write("c.json", {})

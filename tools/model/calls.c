@@ -78,7 +78,8 @@ char *track_name(const struct model *model, struct track track, enum split split
     return xasprintf("%s %d on %s, thread %d", command, process->pid, host, track.thread);
 }
 
-/* Gives each region a sample, of what its children leave of its totals. One that never ended has none. */
+/* Gives each region a sample, of what its children leave of its totals. A call that never ended is in
+ * its children's totals and not in its own, so there this is only the least that the region cost. */
 static void regions_sample(struct model *model)
 {
     const uint32_t width = model->metric_count;
@@ -89,7 +90,9 @@ static void regions_sample(struct model *model)
             const double total = (double)figure_at(model, context, i)->total;
             double *const value = &values[(size_t)context * width + i];
             const double children = -*value;
-            *value = isnan(total) || model->summaries[context].left_open ? 0 : total - children;
+            *value = isnan(total) ? 0 : total - children;
+            if (model->summaries[context].left_open && *value < 0)
+                *value = 0;
             if (parent != NONE)
                 values[(size_t)parent * width + i] -= *value + children;
         }

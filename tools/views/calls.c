@@ -17,6 +17,7 @@ struct calls_printer {
     FILE *out;
     struct table *table;
     bool has_rows;
+    bool *is_open; /* for each name, whether a region of that name had a call that never ended */
 };
 
 /* The table */
@@ -81,12 +82,25 @@ static void row_add(const struct call_row *row, void *context)
     table_cell(table, "%s", text_of(report->model, site_at(report->calls, row->site)->module));
     table_style(table, STYLE_DIM);
     char *const text = site_text(report->calls, row->site);
+    const char *const open = printer->is_open[site_at(report->calls, row->site)->function] ? " (open)" : "";
     if (row->repeats)
-        table_cell(table, "%s (recursive, %u deep)", text, row->repeats + 1);
+        table_cell(table, "%s%s (recursive, %u deep)", text, open, row->repeats + 1);
     else
-        table_cell(table, "%s%s", text, row->inlined ? " (inlined)" : "");
+        table_cell(table, "%s%s%s", text, open, row->inlined ? " (inlined)" : "");
     table_branch(table, row->depth, 1);
     free(text);
+}
+
+static bool *open_names_find(const struct model *model)
+{
+    bool *const is_open = xcalloc(model->strings.count, sizeof *is_open);
+    for (uint32_t i = 0; i < model->summary_count; i++) {
+        if (model->summaries[i].left_open) {
+            const char *const name = context_name(model, i);
+            is_open[hashset_find(&model->strings, &name)] = true;
+        }
+    }
+    return is_open;
 }
 
 void calls_document(const struct report *report, struct document *document)
@@ -97,8 +111,10 @@ void calls_document(const struct report *report, struct document *document)
                                                                        : "No region was measured."));
         return;
     }
-    struct calls_printer printer = {report, .table = heading_make(report)};
+    struct calls_printer printer = {report, .table = heading_make(report),
+                                    .is_open = open_names_find(report->model)};
     const bool has_hidden = rows_visit(report, row_add, &printer);
+    free(printer.is_open);
     document_table(document, printer.table, 2);
     if (has_hidden)
         document_sentence(
