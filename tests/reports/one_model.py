@@ -208,6 +208,20 @@ class OneModel(unittest.TestCase):
         self.assertIn("cut.pb.gz is left out", self.tally("report", "merged.pb.gz").stdout)
         self.assertIn("missing from a run", self.tally("diff", "--fail-above=5", "p", "p", status=2).stderr)
 
+    def test_a_merge_that_lacked_a_part_passes_no_gate(self):
+        shutil.copytree(INPUTS["profile"], "p")
+        self.tally("report", "--pprof", "whole.pb.gz", "p")
+        Path("p/cut.pb.gz").write_bytes(b"")
+        self.tally("report", "--pprof", "part.pb.gz", "p", status=1)
+        for rank in range(3):
+            counts_write(str(rank), {"n": (1, facts())}, rank=rank, ranks=3)
+        self.tally("report", "--json", "-o", "whole.json", *"012")
+        self.tally("report", "--json", "-o", "part.json", *"01")
+        for kind in ("pb.gz", "json"):
+            self.tally("diff", "--fail-above=5", f"whole.{kind}", f"whole.{kind}")
+            done = self.tally("diff", "--fail-above=5", f"whole.{kind}", f"part.{kind}", status=2)
+            self.assertIn("missing from a run", done.stderr)
+
     def test_every_kind_has_every_form(self):
         for kind, path in INPUTS.items():
             self.assertIn("TASK-CLOCK", self.tally("report", path).stdout.upper(), kind)

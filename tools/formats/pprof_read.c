@@ -366,6 +366,7 @@ static void troubles_read(struct pprof_reader *reader)
     const long long lost = number_in(comment_find(reader, "lost"), INT64_MAX);
     const long long throttled = number_in(comment_find(reader, "throttled"), INT64_MAX);
     const long long ranks = number_in(comment_find(reader, "ranks"), INT32_MAX);
+    model->was_partial |= number_in(comment_find(reader, "partial"), 1) == 1;
     model->lost_samples += lost > 0 ? (double)lost : 0;
     model->throttled += throttled > 0 ? (double)throttled : 0;
     model->expected_ranks = ranks > model->expected_ranks ? ranks : model->expected_ranks;

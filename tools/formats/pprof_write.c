@@ -323,6 +323,8 @@ bool pprof_write(struct model *model, bool by_track, int fd)
         process_write(&writer);
         samples_write(&writer);
     } else {
+        if (model->is_partial || model->was_partial || model->missing_ranks)
+            COMMENT(&writer, "partial=%d", 1);
         samples_write_merged(&writer);
     }
     for (uint32_t i = 0; i < writer.strings.count; i++) {

@@ -82,6 +82,8 @@ static void process_describe(json_t *report, const struct model *model)
 {
     if (model->process_count > 1)
         json_set(report, "processes", json_integer(model->process_count));
+    if (model->was_partial || (model->process_count > 1 && model->missing_ranks))
+        json_set(report, "partial", json_true());
     if (model->process_count != 1)
         return;
     text_set(report, "host", text_of(model, model->processes->host));
@@ -290,6 +292,7 @@ static void target_read(struct model *model, const json_t *report)
     if (!target->pid && number_in(report, "pid") > 0)
         target->pid = number_in(report, "pid");
     target->runs = runs > 1 && (target->runs == 0 || runs == target->runs) ? runs : 1;
+    model->was_partial |= json_is_true(json_object_get(report, "partial"));
     target->user_only |= json_is_true(json_object_get(report, "user_only"));
     if (number_in(report, "ranks") > model->expected_ranks)
         model->expected_ranks = number_in(report, "ranks");

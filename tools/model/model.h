@@ -131,6 +131,7 @@ struct model {
 
     struct hashset notes; /* of name_t: what a reader of the figures should know */
     bool is_partial;      /* a file was left out */
+    bool was_partial;     /* a file is the result of an earlier merge, which lacked a file or a rank */
     long long expected_ranks, missing_ranks, lost_calls;
     long terminated; /* the processes that SIGTERM ended */
     long running,

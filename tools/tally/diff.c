@@ -173,6 +173,7 @@ static bool run_load(struct side *side, char *const *path, bool by_path)
 {
     bool is_mixed;
     char *const error = load(&side->loaded, path, 1, &is_mixed);
+    side->loaded.is_partial |= side->loaded.was_partial;
     if (!error && side->loaded.kind == MODEL_PROFILE) {
         struct call_tree calls;
         symbols_resolve(&side->loaded, DETAIL_FUNCTIONS);
