@@ -302,6 +302,17 @@ class OneModel(unittest.TestCase):
             Path("cut").write_bytes(forms["zipped"][:-20])
             self.assertIn("cut short", self.tally("report", "cut", status=1).stderr)
 
+    def test_the_order_of_keys_changes_nothing(self):
+        counts_write("c.json", {"n": (1, facts())}, notes=['"cpu": a note'], host="h")
+        counts = json.loads(Path("c.json").read_text())
+        for first in counts:
+            Path("moved").write_text(json.dumps({first: counts[first], **counts}))
+            self.assertEqual(self.reported("moved")["events"][0]["value"], 1, first)
+        regions_write("o/rank_0.json", {"n": facts()}, [[{"n": 9 if thread == 10 else 1}] for thread in range(12)])
+        Path("sorted").write_text(json.dumps(json.loads(Path("o/rank_0.json").read_text()), sort_keys=True))
+        for path in ("o", "sorted"):
+            self.assertRegex(self.tally("report", "-e", "n", path).stdout, r"thread 10\n")
+
     def test_a_region_keeps_its_finished_calls_when_one_never_ended(self):
         def call(name, time, parent=-1):
             return {"name": name, "parent_region_id": parent, "real_time_nsec": time}

@@ -80,6 +80,17 @@ const char *load_profile(struct model *model, const char *path)
     return problem;
 }
 
+/* The key that follows the notes, which both kinds of JSON have. Only a key ends in a bare quote and a colon.
+ */
+static const char *key_after_notes(const char *key)
+{
+    const char *const notes = key + strlen("\"notes\""), *end = notes;
+    while ((end = strstr(end + 1, "\":")) && end[-1] == '\\')
+        continue;
+    const char *const next = end ? memrchr(notes, '"', end - notes) : NULL;
+    return next ? next : key;
+}
+
 /* JSON is known by its first key, and any other text is left to the JSON reader to name. */
 static enum model_kind head_kind(const char *head, size_t length, const char *path)
 {
@@ -91,6 +102,8 @@ static enum model_kind head_kind(const char *head, size_t length, const char *pa
                                                                                 : MODEL_PROFILE;
     }
     key += 1 + strspn(key + 1, " \t\r\n");
+    if (strncmp(key, "\"notes\":", strlen("\"notes\":")) == 0)
+        key = key_after_notes(key);
     return *key == '"' && stat_json_has_key(key + 1, strcspn(key + 1, "\"")) ? MODEL_COUNTS : MODEL_REGIONS;
 }
 

@@ -419,8 +419,13 @@ static void threads_read(struct region_reader *reader)
     struct json_scanner *const scanner = reader->scanner;
     const bool listed = scanner_peek(scanner) == '[';
     scanner_enter(scanner, listed ? '[' : '{', "the threads");
-    while (listed ? scanner_element(scanner) : scanner_member(scanner))
+    while (listed ? scanner_element(scanner) : scanner_member(scanner)) {
+        /* Sorted as text, thread 10 comes before thread 2. */
+        const size_t digits = listed || !reader->reordered ? 0 : strspn(scanner->text, "0123456789");
+        if (digits > 0 && digits < 9 && !scanner->text[digits])
+            merge_number_thread(reader->merge, (int32_t)strtol(scanner->text, NULL, 10));
         thread_read(reader);
+    }
 }
 
 /* The events need the stamp, and the threads need the events. In a file whose keys have been reordered, each

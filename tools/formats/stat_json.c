@@ -137,9 +137,10 @@ void stat_json_write(struct model *model, double time, FILE *out)
 
 bool stat_json_has_key(const char *key, size_t length)
 {
-    static const char *const keys[] = {"version", "command",   "pid",     "signal", "exit_status",
-                                       "runs",    "time",      "seconds", "events", "derived",
-                                       "skipped", "user_only", "cpus"};
+    static const char *const keys[] = {"version",   "command",      "pid",     "signal", "exit_status",
+                                       "runs",      "time",         "seconds", "events", "derived",
+                                       "skipped",   "user_only",    "host",    "rank",   "job",
+                                       "processes", "instrumented", "cpus",    "partial"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (strlen(keys[i]) == length && strncmp(keys[i], key, length) == 0)
             return true;

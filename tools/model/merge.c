@@ -224,6 +224,11 @@ static void thread_fold(struct merge *merge, uint32_t context, struct track trac
     pending->thread_calls = 0;
 }
 
+void merge_number_thread(struct merge *merge, int32_t thread)
+{
+    merge->thread = thread;
+}
+
 void merge_end_thread(struct merge *merge)
 {
     const struct track track = {merge->model->process_count, merge->thread++};

@@ -18,6 +18,8 @@ bool merge_add(struct merge *merge, uint32_t context, double calls, const struct
                uint32_t count);
 /* A call that never ended, and so has no measures. */
 void merge_add_open(struct merge *merge, uint32_t context);
+/* Threads are numbered in the order in which they come, unless this gives the current one its number. */
+void merge_number_thread(struct merge *merge, int32_t thread);
 void merge_end_thread(struct merge *merge);
 void merge_end_process(struct merge *merge, const struct process *process);
 
