@@ -326,6 +326,16 @@ class OneModel(unittest.TestCase):
         for view in ("--flat", "--top-down", "--bottom-up"):
             self.assertIn("step (open)", self.tally("report", view, "rank_0.json").stdout)
 
+    def test_a_doubtful_sum_has_a_note(self):
+        for folder, stamp in (("nameless", {}), ("named", {"host": "h"})):
+            for rank in range(2):
+                regions_write(f"{folder}/rank_{rank}.json", {"E": facts("package")}, [[{"E": 5}]], rank=rank, **stamp)
+            self.assertEqual("name no host" in self.tally("report", folder).stdout, not stamp)
+        for name, command in (("a", ["x", "1"]), ("b", ["x", "1"]), ("c", ["x", "2"]), ("d", ["x"])):
+            counts_write(name, {}, command=command)
+        for pair in ("ab", "ac", "ad", "da"):
+            self.assertEqual("different commands" in self.tally("report", *pair).stdout, pair != "ab", pair)
+
     def test_no_output_replaces_a_measurement(self):
         shutil.copytree(INPUTS["regions"], "o")
         counts_write("c.json", {})

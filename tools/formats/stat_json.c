@@ -274,11 +274,24 @@ static char *event_read(struct stat_reader *reader, json_t *event, bool is_skipp
                     : value_read(reader, index, event);
 }
 
+static bool command_is(const json_t *command, char *const *argv)
+{
+    size_t i = 0;
+    for (; argv[i]; i++) {
+        const char *const word = json_string_value(json_array_get(command, i));
+        if (!word || strcmp(word, argv[i]) != 0)
+            return false;
+    }
+    return i == json_array_size(command);
+}
+
 static void target_read(struct model *model, const json_t *report)
 {
     struct target_command *const target = &model->target;
     const json_t *const command = json_object_get(report, "command"), *const notes =
                                                                           json_object_get(report, "notes");
+    if (target->argv && json_is_array(command) && !command_is(command, target->argv))
+        model_note(model, "The files are of different commands, of which only the first is named.");
     if (!target->argv && json_array_size(command) > 0) {
         target->argv = xcalloc(json_array_size(command) + 1, sizeof *target->argv);
         for (size_t i = 0; i < json_array_size(command); i++)

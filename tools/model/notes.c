@@ -37,6 +37,15 @@ void model_mark_instrumented(struct model *model)
     }
 }
 
+/* PAPI's files do not say where each rank ran. */
+static bool lacks_hosts(const struct model *model)
+{
+    for (uint32_t i = 0; model->rank_count > 1 && i < model->process_count; i++)
+        if (model->processes[i].rank >= 0 && !model->processes[i].host)
+            return true;
+    return false;
+}
+
 static void metric_note(struct model *model, uint32_t index)
 {
     const struct metric *const metric = &model->metrics[index];
@@ -59,6 +68,11 @@ static void metric_note(struct model *model, uint32_t index)
                    metric->name);
     if (metric->basis == TALLY_BASIS_ESTIMATED && model->kind != MODEL_COUNTS)
         model_note(model, "Events took turns on the counters, so their counts are estimates.");
+    if (metric_is_sum(metric) && metric_is_of_host(metric) && lacks_hosts(model))
+        model_note(model,
+                   "The files name no host, so all ranks are taken to have run on one. If they ran on "
+                   "several, the total of %.200s is that of only one.",
+                   metric->name);
     if (has_several && metric_is_sum(metric) && metric_is_of_host(metric))
         model_note(model,
                    "%.200s covers a whole %s, other programs included. Its total takes the largest that any "
