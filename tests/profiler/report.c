@@ -157,6 +157,34 @@ static void a_trace_has_a_track_for_each_thread(void **state)
                         "[worker 101] main@1 solve@1 end@1.5 end@1.5 main@2 solve@2 end@2.5 end@2.5 ");
 }
 
+/* Process 100 runs `command` for one second, from `start`. */
+static void program_profile_make(const char *file, const char *command, int64_t start)
+{
+    struct model profile;
+    model_init(&profile, MODEL_PROFILE);
+    assert_true(model_use_metrics(&profile, (struct metric[]){metric_plain("cpu", "nanoseconds")}, 1, 0));
+    const struct process process = {0, model_name(&profile, "near"), model_name(&profile, command), -1, 100};
+    const struct sample sample = {model_named_context(&profile, NONE, "main"),
+                                  {model_add_process(&profile, &process), 100},
+                                  model_slice(&profile, start * 1000000000, (start + 1) * 1000000000),
+                                  STATE_USER};
+    model_note_start(&profile, start * 1000000000);
+    model_add_sample(&profile, sample, (double[]){1e9});
+    FILE *out = fopen(file, "w");
+    assert_true(out && pprof_write(&profile, true, fileno(out)) && fclose(out) == 0);
+    model_free(&profile);
+}
+
+static void a_trace_names_a_process_for_its_last_program(void **state)
+{
+    (void)state;
+    program_profile_make("sh.pb.gz", "sh", 1700000000);
+    program_profile_make("gzip.pb.gz", "gzip", 1700000001);
+    assert_contains(expect(0, "tally report --trace - sh.pb.gz gzip.pb.gz")->out, "gzip 100 on near");
+    assert_contains(expect(0, "tally report --trace - gzip.pb.gz sh.pb.gz")->out, "gzip 100 on near");
+    assert_contains(expect(2, "tally report --trace - --min 5 sh.pb.gz")->err, "do not apply");
+}
+
 static void a_merged_profile_reports_the_same(void **state)
 {
     (void)state;
@@ -338,6 +366,7 @@ int main(void)
         cmocka_unit_test(a_split_keeps_the_parts_apart_in_each_view),
         cmocka_unit_test(a_phase_has_its_share_of_each_slice),
         cmocka_unit_test(a_trace_has_a_track_for_each_thread),
+        cmocka_unit_test(a_trace_names_a_process_for_its_last_program),
         cmocka_unit_test(a_merged_profile_reports_the_same),
         cmocka_unit_test(outputs_do_not_spoil_the_recording),
         cmocka_unit_test(the_slowest_rank_is_the_one_that_others_wait_for),

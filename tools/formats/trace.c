@@ -62,13 +62,38 @@ static void event_add(struct tracer *tracer, json_t *event)
     tracer->has_events = true;
 }
 
+static int by_end(const void *one, const void *other, void *context)
+{
+    const int64_t *const ends = context;
+    const uint32_t x = *(const uint32_t *)one, y = *(const uint32_t *)other;
+    return ends[x] != ends[y] ? (ends[x] > ends[y]) - (ends[x] < ends[y]) : (x > y) - (x < y);
+}
+
+/* The model's processes, which are one for each program that ran, in the order in which they ended. */
+static uint32_t *processes_by_end(const struct model *model)
+{
+    int64_t *const ends = xcalloc(model->process_count, sizeof *ends);
+    uint32_t *const order = xcalloc(model->process_count, sizeof *order);
+    for (const struct sample *sample = model->samples; sample < model->samples + model->sample_count;
+         sample++)
+        if (sample->slice && slice_at(model, sample->slice)->end > ends[sample->track.process])
+            ends[sample->track.process] = slice_at(model, sample->slice)->end;
+    for (uint32_t i = 0; i < model->process_count; i++)
+        order[i] = i;
+    qsort_r(order, model->process_count, sizeof *order, by_end, ends);
+    free(ends);
+    return order;
+}
+
 /* Process ids repeat from host to host, so the trace numbers its processes itself. One that ran several
  * programs is named for the last. */
 static void processes_name(struct tracer *tracer)
 {
     const struct model *const model = tracer->model;
     struct hashset seen = HASHSET_OF_WHOLE(struct process);
-    for (uint32_t i = model->process_count; i-- > 0;) {
+    uint32_t *const order = processes_by_end(model);
+    for (uint32_t place = model->process_count; place-- > 0;) {
+        const uint32_t i = order[place];
         struct process process = model->processes[i];
         char rank[32] = "";
         if (process.rank >= 0)
@@ -88,6 +113,7 @@ static void processes_name(struct tracer *tracer)
         free(name);
     }
     hashset_free(&seen);
+    free(order);
 }
 
 /* Thread ids too are the trace's own, since Perfetto takes each to be one thread of one process. */

@@ -306,6 +306,9 @@ static int model_show(struct report_options *options, struct model *model)
     const bool only_saves = (options->pprof || options->trace) && options->report.view == VIEW_OWN &&
                             options->destination.form == FORM_TEXT && !options->destination.path &&
                             !options->source.function;
+    if (only_saves && options->trace && (options->split || options->report.least_percent >= 0))
+        return usage_error("a trace has a track for each thread and leaves out no call, so --split and --min "
+                           "do not apply to it");
     if (!options_fit(options, model) || !phase_fits(options, model))
         return EXIT_USAGE;
     if (model->kind == MODEL_PROFILE)
