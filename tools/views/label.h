@@ -20,7 +20,7 @@ const char *label_process_kind(const struct model *model, bool plural);
 /* Each is to be freed. */
 
 /* "PAPI_TOT_INS", "POWER (mW, mean)" */
-char *label_metric(const struct model *model, uint32_t metric);
+char *label_metric(const struct model *model, uint32_t index);
 /* "CPU use (%)" */
 char *label_derived(const struct derived *derived);
 /* "rank 3 on node17", "rank 3 thread 1", "process 8112" */
