@@ -337,6 +337,13 @@ class OneModel(unittest.TestCase):
             self.assertEqual("different commands" in self.tally("report", *pair).stdout, pair != "ab", pair)
 
     def test_no_output_replaces_a_measurement(self):
+        shutil.copy(SAMPLES / "profile-merged.pb.gz", "merged.pb.gz")
+        counts_write("counts", {})
+        for path in ("merged.pb.gz", "counts"):
+            kept = Path(path).read_bytes()
+            self.assertIn("would write over", self.tally("report", "--html", path, INPUTS["profile"], status=2).stderr)
+            self.assertEqual(Path(path).read_bytes(), kept)
+        self.assertIn("two outputs", self.tally("report", "-o", "x", "--pprof", "x", "merged.pb.gz", status=2).stderr)
         shutil.copytree(INPUTS["regions"], "o")
         counts_write("c.json", {})
         self.assertIn("would write over", self.tally("report", "-o", "o/rank_000000.json", "o", status=2).stderr)

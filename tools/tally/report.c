@@ -219,6 +219,12 @@ static const char *default_choose(const struct report_options *options)
 
 static bool outputs_are_safe(const struct report_options *options, char *const *paths, size_t count)
 {
+    const char *const outputs[] = {options->destination.path, options->pprof, options->trace};
+    for (size_t i = 0; i < COUNT_OF(outputs); i++) {
+        const char *const next = outputs[(i + 1) % COUNT_OF(outputs)];
+        if (outputs[i] && next && strcmp(outputs[i], next) == 0)
+            return !usage_error("two outputs would go to %s; give each a file of its own", next);
+    }
     for (size_t i = 0; options->pprof && i < count; i++)
         if (file_belongs_to(options->pprof, paths[i]))
             return !usage_error(

@@ -7,7 +7,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static bool is_measurement(const char *path)
+/* With `only_original`, not one that may be made again: counts, or a profile that was merged from others. */
+static bool is_measurement(const char *path, bool only_original)
 {
     struct stat file;
     if (stat(path, &file) != 0 || !S_ISREG(file.st_mode))
@@ -15,11 +16,11 @@ static bool is_measurement(const char *path)
     struct model model;
     bool is_mixed;
     char *const error = load(&model, (char *const *)&path, 1, &is_mixed);
-    const bool is_original =
-        !error && (model.kind == MODEL_REGIONS || (model.kind == MODEL_PROFILE && model.processes->pid >= 0));
+    const bool is_one = !error && (!only_original || model.kind == MODEL_REGIONS ||
+                                   (model.kind == MODEL_PROFILE && model.processes->pid >= 0));
     free(error);
     model_free(&model);
-    return is_original;
+    return is_one;
 }
 
 static bool is_same_file(const char *one, const char *other)
@@ -34,7 +35,7 @@ bool destination_is_safe(const char *path, char *const *inputs, size_t count)
     for (size_t i = 0; path && i < count; i++)
         if (is_same_file(path, inputs[i]))
             return !usage_error("that would write over %s, which it reads; give a new file's name", path);
-    return !path || !is_measurement(path) ||
+    return !path || !is_measurement(path, true) ||
            !usage_error("that would write over the recorded profile or regions in %s; give a new file's name",
                         path);
 }
@@ -54,6 +55,11 @@ bool destination_apply(struct destination *destination, int option, char **argv)
     if (option == OPTION_FORM + FORM_HTML && !optarg && names_page(argv[optind]) &&
         strncmp(basename(argv[optind]), "rank_", 5) != 0)
         optarg = argv[optind++];
+    /* No page is meant to replace what could be its input. Of an original, destination_is_safe says so. */
+    if (option == OPTION_FORM + FORM_HTML && optarg && is_measurement(optarg, false) &&
+        !is_measurement(optarg, true))
+        return !usage_error("that would write over the measurements in %s; give the page's name after --html",
+                            optarg);
     if (option == 'o' || (option == OPTION_FORM + FORM_HTML && optarg))
         destination->path = optarg;
     if (option == 'o')
