@@ -117,7 +117,8 @@ static bool is_string(const struct pprof_reader *reader, int64_t string)
 static size_t place_of(const struct pprof_reader *reader, enum id_table table, uint64_t id)
 {
     const uint32_t number = hashset_find(&reader->ids, &(struct pprof_id){.table = table, .id = id});
-    return number == NONE ? SIZE_MAX : ((const struct pprof_id *)reader->ids.items)[number].place;
+    const struct pprof_id *const ids = reader->ids.items;
+    return ids && number != NONE ? ids[number].place : SIZE_MAX;
 }
 
 static bool id_add(struct pprof_reader *reader, enum id_table table, uint64_t id, size_t place)
