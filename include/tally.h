@@ -221,6 +221,14 @@ void tally_formula_free(struct tally_formula *formula);
  * `counts` get what PAPI_read gives. Any of the three may be NULL. */
 int tally_read(int set, long long *counts, double *values, double *shares);
 
+/* tally_read, with a 95% interval for each value in `lows` and `highs`, which must not be NULL. A value
+ * that was counted all the time is both ends of its interval, and a NaN has NaN for both. An estimate's
+ * interval rests on how its rate changed between the reads, of any kind, since the last start or reset.
+ * So read a multiplexed set as it runs, best about every 10 ms. An end that the reads do not show is
+ * infinite, as the upper one is after fewer than five. */
+int tally_read_intervals(int set, long long *counts, double *values, double *shares, double *lows,
+                         double *highs);
+
 /* PAPI_start for an attached set, but counting begins at the target's next exec. Events that come from
  * getrusage cannot wait for that, and count at once. */
 int tally_start_on_exec(int set);

@@ -67,6 +67,14 @@ int tally_read(int set, long long *counts, double *values, double *shares)
     return api_set_result(eventset_read_values(set, counts, values, shares, false));
 }
 
+int tally_read_intervals(int set, long long *counts, double *values, double *shares, double *lows,
+                         double *highs)
+{
+    if (!lows || !highs)
+        return api_result(lows ? fail_null(highs) : fail_null(lows));
+    return api_set_result(eventset_read_intervals(set, counts, values, shares, lows, highs));
+}
+
 int PAPI_accum(int set, long long *values)
 {
     if (!values)

@@ -35,6 +35,7 @@ struct member {
     /* The value at the last stop. */
     atomic_llong count;
     _Atomic double real, share;
+    _Atomic double low, high;        /* only when multiplexing */
     value_disposer *_Atomic dispose; /* set while `count` is an address that no caller has been given */
 };
 
@@ -48,7 +49,7 @@ enum {
 };
 
 /* eventset.words holds these, each `width` long: the totals, then with `has_coverage` each
- * channel's coverage and each member's highest estimate. */
+ * channel's coverage and each member's highest estimate, then when multiplexing each channel's spans. */
 enum { ROW_BASELINES = 0, ROW_START = 4, ROW_STOP, ROW_COUNT };
 
 enum { DIRECT_MAX = 16, CHANNELS_MAX = 2048 };
@@ -158,6 +159,8 @@ void eventset_halt(struct eventset *set);
 
 /* reading.c: these too. They take no lock, and are safe in a signal handler. */
 int eventset_read_values(int handle, long long *counts, double *reals, double *shares, bool strict);
+int eventset_read_intervals(int handle, long long *counts, double *reals, double *shares, double *lows,
+                            double *highs);
 /* With `sums`, adds the counts to them first. */
 int eventset_reset(int handle, long long *sums);
 int eventset_write(int handle, const long long *counts);

@@ -335,6 +335,8 @@ int parts_prepare(struct eventset *set)
     rows_free(set);
     set->has_coverage = set_needs_coverage(set);
     set->width = set->has_coverage ? 3 * set->channel_count + set->member_count : set->channel_count;
+    if (set->target.multiplex)
+        set->width += set->channel_count * sizeof(struct span_summary) / sizeof *set->words;
     set->words = calloc(ROW_COUNT * set->width, sizeof *set->words);
     if (!set->words)
         return fail_memory();

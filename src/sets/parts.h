@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sets/eventset.h"
+#include "sets/spans.h"
 
 /* These need the set locked. */
 
@@ -50,6 +51,11 @@ static inline struct coverage *row_coverage(const struct eventset *set, const ui
 static inline uint64_t *row_floors(const struct eventset *set, const uint64_t *row)
 {
     return (uint64_t *)row + 3 * set->channel_count;
+}
+
+static inline struct span_summary *row_spans(const struct eventset *set, const uint64_t *row)
+{
+    return (struct span_summary *)(row_floors(set, row) + set->member_count);
 }
 
 static inline int slot_channel(const struct eventset *set, const struct slot *slot)

@@ -16,7 +16,7 @@ enum { TRIES_WITH_SIGNALS = 3 };
 
 struct step_request {
     long long *counts;
-    double *reals, *shares;
+    double *reals, *shares, *lows, *highs;
     const long long *written;
     bool strict;
 };
@@ -72,7 +72,13 @@ static int reading_take(const struct eventset *set, uint64_t *now)
     return parts_read(set, now, false);
 }
 
-static int running_values(const struct pass *pass, unsigned state, enum value_detail detail,
+static void bounds_give(const struct step_request *request, int index, struct bounds bounds)
+{
+    request->lows[index] = bounds.low;
+    request->highs[index] = bounds.high;
+}
+
+static int running_values(const struct pass *pass, unsigned state, const struct step_request *request,
                           struct value *values)
 {
     const struct eventset *const set = pass->set;
@@ -82,21 +88,38 @@ static int running_values(const struct pass *pass, unsigned state, enum value_de
     if (status == PAPI_OK && !eventset_unchanged(set, state))
         return AGAIN;
     if (status == PAPI_OK)
-        status = values_compute(set, now, baseline, detail, values);
-    return status == PAPI_OK && set->target.multiplex ? baseline_move(pass, state, baseline) : status;
+        status = values_compute(set, now, baseline,
+                                request->reals || request->lows ? VALUES_FULL : VALUES_COUNTS, values);
+    if (status != PAPI_OK || !set->target.multiplex)
+        return status;
+    values_note_spans(set, now, baseline);
+    for (int i = 0; request->lows && i < set->member_count; i++)
+        bounds_give(request, i, value_bounds(set, now, baseline, &set->members[i], &values[i]));
+    return baseline_move(pass, state, baseline);
+}
+
+static int stopped_values(const struct eventset *set, unsigned state, const struct step_request *request,
+                          struct value *values)
+{
+    const int status = values_recall(set, values);
+    for (int i = 0; request->lows && i < set->member_count; i++)
+        bounds_give(request, i, (struct bounds){set->members[i].low, set->members[i].high});
+    return status == PAPI_OK && !eventset_unchanged(set, state) ? AGAIN : status;
 }
 
 static int read_step(const struct pass *pass, unsigned state, const struct step_request *request)
 {
     const struct eventset *const set = pass->set;
     struct value values[set->member_count + 1];
-    int status;
-    if (state & STATE_RUNNING)
-        status = running_values(pass, state, request->reals ? VALUES_FULL : VALUES_COUNTS, values);
-    else if ((status = values_recall(set, values)) == PAPI_OK && !eventset_unchanged(set, state))
-        status = AGAIN;
+    const int status = state & STATE_RUNNING ? running_values(pass, state, request, values)
+                                             : stopped_values(set, state, request, values);
     if (status != PAPI_OK)
         return status;
+    /* Only an estimate from a multiplexed run has had its interval worked out. */
+    for (int i = 0; request->lows && i < set->member_count; i++)
+        if (!set->target.multiplex || values[i].share == 1 ||
+            !(request->lows[i] <= values[i].real && values[i].real <= request->highs[i]))
+            bounds_give(request, i, value_bounds_plain(&set->members[i], &values[i]));
     for (int i = 0; i < set->member_count; i++) {
         if (request->counts)
             request->counts[i] = values[i].count;
@@ -108,18 +131,30 @@ static int read_step(const struct pass *pass, unsigned state, const struct step_
     return request->strict ? values_check(set, values) : PAPI_OK;
 }
 
-int eventset_read_values(int handle, long long *counts, double *reals, double *shares, bool strict)
+static int request_read(int handle, const struct step_request *request)
 {
     struct pass pass;
     int status = eventset_enter(handle, &pass);
-    /* A multiplexed read leaves a mark, so that later estimates are no lower. */
+    /* A multiplexed read leaves a mark, so that later estimates are no lower, and ends a span. */
     if (status == PAPI_OK && pass.set->target.multiplex) {
         eventset_leave(&pass);
         status = eventset_enter_writer(handle, &pass);
     }
-    const struct step_request request = {
-        .counts = counts, .reals = reals, .shares = shares, .strict = strict};
-    return status == PAPI_OK ? steps_run(&pass, read_step, &request) : status;
+    return status == PAPI_OK ? steps_run(&pass, read_step, request) : status;
+}
+
+int eventset_read_values(int handle, long long *counts, double *reals, double *shares, bool strict)
+{
+    return request_read(
+        handle, &(struct step_request){.counts = counts, .reals = reals, .shares = shares, .strict = strict});
+}
+
+int eventset_read_intervals(int handle, long long *counts, double *reals, double *shares, double *lows,
+                            double *highs)
+{
+    return request_read(
+        handle, &(struct step_request){
+                    .counts = counts, .reals = reals, .shares = shares, .lows = lows, .highs = highs});
 }
 
 static int running_reset(const struct pass *pass, unsigned state, struct value *values)

@@ -145,6 +145,16 @@ static int stop_counters(struct eventset *set)
     return paused != PAPI_OK ? paused : stopped;
 }
 
+static void bounds_keep(struct eventset *set, const uint64_t *now, const uint64_t *baseline,
+                        const struct value *values)
+{
+    for (int i = 0; i < set->member_count; i++) {
+        const struct bounds bounds = value_bounds(set, now, baseline, &set->members[i], &values[i]);
+        set->members[i].low = bounds.low;
+        set->members[i].high = bounds.high;
+    }
+}
+
 /* The set ends up stopped whatever fails. */
 static int stop_running(struct eventset *set, long long *counts)
 {
@@ -166,6 +176,8 @@ static int stop_running(struct eventset *set, long long *counts)
             row_store(set, ROW_STOP, now);
             status = values_compute(set, now, baseline, VALUES_FULL, values);
         }
+        if (status == PAPI_OK && set->target.multiplex)
+            bounds_keep(set, now, baseline, values);
         if (status == PAPI_OK)
             values_keep(set, values);
         else

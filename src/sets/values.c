@@ -151,6 +151,105 @@ int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *ba
     return PAPI_OK;
 }
 
+static struct progress channel_progress(const struct reading_pair *interval, int channel)
+{
+    const struct coverage times = channel_expose(interval, channel, &(struct exposure){0});
+    return (struct progress){interval->now[channel] - interval->baseline[channel], times.enabled,
+                             times.running};
+}
+
+void values_note_spans(const struct eventset *set, const uint64_t *now, uint64_t *baseline)
+{
+    const struct reading_pair interval = {set, now, baseline, VALUES_RAW};
+    for (int channel = 0; channel < set->channel_count; channel++)
+        spans_extend(&row_spans(set, baseline)[channel], channel_progress(&interval, channel));
+}
+
+static struct bounds term_bounds(const struct reading_pair *interval, const struct slot *slot,
+                                 const struct operand *term, const struct exposure *exposure)
+{
+    const double value = term->is_real ? term->real : (double)term->whole;
+    if (exposure->running == exposure->enabled)
+        return (struct bounds){value, value};
+    if (term->is_real || slot->native->gauge || exposure->running == 0)
+        return (struct bounds){-INFINITY, INFINITY};
+    /* A moment on a type of core where it never ran is not in the estimate. */
+    struct bounds bounds = {value, value + 2 * value * (double)exposure->missed / (double)exposure->longest};
+    const int first = slot_channel(interval->set, slot);
+    for (int channel = first; channel < first + slot->channels; channel++) {
+        const struct progress now = channel_progress(interval, channel);
+        if (now.running == 0 || now.running == now.enabled)
+            continue;
+        const double margin = spans_margin(row_spans(interval->set, interval->baseline)[channel], now),
+                     uncounted =
+                         (double)now.count * (double)(now.enabled - now.running) / (double)now.running;
+        bounds.low -= margin < uncounted ? margin : uncounted;
+        /* Bursts make the error lopsided: the fewer of them were seen, the smaller the margin comes out. */
+        bounds.high += margin * (1 + 2 * margin / ((double)now.count + uncounted + 1));
+    }
+    return bounds;
+}
+
+/* The formula at the two corners where every term pushes it the same way. */
+static struct bounds formula_bounds(const struct definition *definition, struct operand *terms,
+                                    const struct bounds *of_terms)
+{
+    struct operand lows[definition->term_count], highs[definition->term_count];
+    const double value = formula_eval_real(definition->formula, terms);
+    for (int i = 0; i < definition->term_count; i++) {
+        const struct operand term = terms[i];
+        terms[i] = (struct operand){.is_real = true,
+                                    .real = (term.is_real ? term.real : (double)term.whole) * 1.001 + 1};
+        const bool falls = formula_eval_real(definition->formula, terms) < value;
+        terms[i] = term;
+        lows[i] = (struct operand){.is_real = true, .real = falls ? of_terms[i].high : of_terms[i].low};
+        highs[i] = (struct operand){.is_real = true, .real = falls ? of_terms[i].low : of_terms[i].high};
+    }
+    const struct bounds bounds = {formula_eval_real(definition->formula, lows),
+                                  formula_eval_real(definition->formula, highs)};
+    /* A corner on the wrong side has passed a divisor of zero. */
+    if (bounds.low > value || bounds.high < value)
+        return (struct bounds){-INFINITY, INFINITY};
+    return (struct bounds){isnan(bounds.low) ? -INFINITY : bounds.low,
+                           isnan(bounds.high) ? INFINITY : bounds.high};
+}
+
+struct bounds value_bounds_plain(const struct member *member, const struct value *value)
+{
+    if (value->share == 1 || isnan(value->real))
+        return (struct bounds){value->real, value->real};
+    return (struct bounds){member->definition->formula ? -INFINITY : 0, INFINITY};
+}
+
+struct bounds value_bounds(const struct eventset *set, const uint64_t *now, const uint64_t *baseline,
+                           const struct member *member, const struct value *value)
+{
+    if (value->share == 1 || isnan(value->real))
+        return value_bounds_plain(member, value);
+    const struct reading_pair interval = {set, now, baseline, VALUES_FULL};
+    const struct definition *const definition = member->definition;
+    struct operand terms[definition->term_count];
+    struct bounds of_terms[definition->term_count], bounds = {0};
+    bool was_seen = false;
+    for (int i = 0; i < definition->term_count; i++) {
+        const struct slot *const slot = &set->slots[member->slots[i]];
+        struct exposure exposure = {0};
+        if (term_compute(&interval, slot, &terms[i], &exposure) != PAPI_OK)
+            return value_bounds_plain(member, value);
+        bounds = of_terms[i] = term_bounds(&interval, slot, &terms[i], &exposure);
+        was_seen |= exposure.running < exposure.enabled && terms[i].whole != 0;
+    }
+    /* Turns in which nothing happened give no hint of the size of what they missed. */
+    if (!was_seen)
+        return value_bounds_plain(member, value);
+    if (definition->formula)
+        bounds = formula_bounds(definition, terms, of_terms);
+    /* The value may have been held up by an earlier estimate. */
+    if (bounds.high < value->real)
+        bounds.high = value->real;
+    return bounds;
+}
+
 int values_check(const struct eventset *set, const struct value *values)
 {
     for (int i = 0; i < set->member_count && !set->target.multiplex; i++)

@@ -27,6 +27,19 @@ enum value_detail {
 int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *baseline,
                    enum value_detail detail, struct value *values);
 
+/* A 95% interval. An end that is not known is infinite. */
+struct bounds {
+    double low, high;
+};
+
+/* These two are for a multiplexed set. The first adds a reading to the spans in `baseline`. */
+void values_note_spans(const struct eventset *set, const uint64_t *now, uint64_t *baseline);
+/* The interval of a member's value, as computed in full from the same readings. */
+struct bounds value_bounds(const struct eventset *set, const uint64_t *now, const uint64_t *baseline,
+                           const struct member *member, const struct value *value);
+/* For a value of which no spans are known. */
+struct bounds value_bounds_plain(const struct member *member, const struct value *value);
+
 /* Fails if one of them never ran, or is an estimate in a set that is not multiplexed. */
 int values_check(const struct eventset *set, const struct value *values);
 

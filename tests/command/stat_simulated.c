@@ -78,6 +78,35 @@ static void multiplexes_only_what_does_not_fit(void **state)
     assert_contains(expect(0, "tally stat -I 50 " NAP)->err, "%)");
 }
 
+static void an_estimate_has_an_interval_in_every_view(void **state)
+{
+    (void)state;
+    next_run_simulates("amd,root,counters=2");
+    json_t *report = parse(expect(0, "tally stat --json -o turns.json sleep 1.5 && cat turns.json")->out);
+    const double truth = 2 * event_value(report, "task-clock"),
+                 low = json_number_value(item_field(report, "events", "cycles", "low")),
+                 high = json_number_value(item_field(report, "events", "cycles", "high"));
+    assert_true(0 < low && low < truth && truth < high);
+    assert_null(json_object_get(item_find(report, "events", "task-clock"), "low"));
+
+    report = parse(expect(0, "tally report --json turns.json")->out);
+    assert_near(json_number_value(item_field(report, "events", "cycles", "low")), low, low / 1e5);
+    assert_near(json_number_value(item_field(report, "events", "cycles", "high")), high, high / 1e5);
+    assert_contains(expect(0, "tally report turns.json")->out, "% to +");
+    assert_contains(expect(0, "tally report --html turns.html turns.json && cat turns.html")->out, "% to +");
+    const char *row = expect(0, "tally report --csv turns.json | grep ^cycles,")->out;
+    assert_near(strtod(strrchr(row, ',') + 1, NULL), high, high / 1e5);
+    assert_contains(expect(0, "tally diff turns.json turns.json")->out,
+                    "cycles is an estimate, so its change");
+
+    /* As release 0.1 wrote it. */
+    const char *table =
+        expect(0, "sed 's/\"low\"/\"l\"/g; s/\"high\"/\"h\"/g' turns.json >old.json; tally report old.json")
+            ->out;
+    assert_contains(table, "error unknown");
+    assert_lacks(table, "% to +");
+}
+
 static void a_total_makes_up_for_intervals_with_no_turn(void **state)
 {
     (void)state;
@@ -218,6 +247,7 @@ int main(void)
         cmocka_unit_test(user_mode_is_declared),
         cmocka_unit_test(a_group_takes_its_turns_together),
         cmocka_unit_test(multiplexes_only_what_does_not_fit),
+        cmocka_unit_test(an_estimate_has_an_interval_in_every_view),
         cmocka_unit_test(a_total_makes_up_for_intervals_with_no_turn),
         cmocka_unit_test(groups_skip_what_is_lacking),
         cmocka_unit_test(groups_count_on_every_cpu),

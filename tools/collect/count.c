@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { POLL_MS = 50 };
+enum { POLL_MS = 50, SAMPLE_MS = 10 };
 
 /* The part of a run that is counted. Times are launch_clock's. */
 struct counted_time {
@@ -90,10 +90,12 @@ static void measures_fill(struct counting *counting, struct model *model, double
     for (uint32_t i = 0; i < counting->selection->count; i++) {
         struct reading *const reading = &counting->readings[i];
         if (counting->selection->choices[i].time == TIME_ELAPSED)
-            *reading = (struct reading){round(seconds * 1e9), 1};
+            *reading = (struct reading){.value = round(seconds * 1e9), .share = 1};
         if (*model->metrics[TIMES + i].why_missing)
             continue;
         counting->measures[TIMES + i] = counts_measure(reading->value, reading->share, seconds);
+        counting->measures[TIMES + i].below = reading->below;
+        counting->measures[TIMES + i].above = reading->above;
         model->metrics[TIMES + i].divides_by_zero = isnan(reading->value) && reading->share > 0;
     }
 }
@@ -115,8 +117,8 @@ static void pause_set(struct counted_time *time, struct counted_sets *counters, 
 }
 
 /* True once the run is over, and false at the deadline. Until then it pauses and resumes as it is told. */
-static bool end_await(struct counting *counting, struct counted_sets *counters, struct launch *launch,
-                      long long deadline)
+static bool deadline_await(struct counting *counting, struct counted_sets *counters, struct launch *launch,
+                           long long deadline)
 {
     const struct count_plan *const plan = counting->plan;
     struct counted_time *const time = &counting->time;
@@ -139,6 +141,24 @@ static bool end_await(struct counting *counting, struct counted_sets *counters, 
         }
     } while (deadline == LAUNCH_FOREVER || launch_clock() < deadline);
     return false;
+}
+
+/* The same, while it takes the reads that the intervals of estimates rest on. With many sets it takes fewer,
+ * so that they use at most a twentieth of a CPU. */
+static bool end_await(struct counting *counting, struct counted_sets *counters, struct launch *launch,
+                      long long deadline)
+{
+    for (long long cost = 0; counters_are_multiplexed(counters);) {
+        const long long next = launch_clock() + (long long)fmax(SAMPLE_MS * 1e6, 20 * (double)cost);
+        if (deadline != LAUNCH_FOREVER && next >= deadline)
+            break;
+        if (deadline_await(counting, counters, launch, next))
+            return true;
+        const long long before = PAPI_get_virt_nsec();
+        counters_sample(counters);
+        cost = PAPI_get_virt_nsec() - before;
+    }
+    return deadline_await(counting, counters, launch, deadline);
 }
 
 /* Counts that would go with the process are read as it runs, so that little of them is lost. */
@@ -218,7 +238,8 @@ static void run_close(struct counting *counting, const struct launch *launch, lo
         const uint32_t time = counting->selection->choices[i].time;
         if (time == TIME_USER || time == TIME_SYSTEM)
             counting->readings[i] = (struct reading){
-                round(1e9 * seconds_of(time == TIME_USER ? usage->ru_utime : usage->ru_stime)), 1};
+                .value = round(1e9 * seconds_of(time == TIME_USER ? usage->ru_utime : usage->ru_stime)),
+                .share = 1};
     }
     if (intervals)
         memset(counting->measures, 0, run->metric_count * sizeof *counting->measures);

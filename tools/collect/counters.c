@@ -367,9 +367,21 @@ bool counters_are_gone(const struct counted_sets *counters)
     return counters->is_gone;
 }
 
+bool counters_are_multiplexed(const struct counted_sets *counters)
+{
+    return counters->is_multiplexed;
+}
+
+/* A failure that lasts is reported by the next counters_read. */
+void counters_sample(const struct counted_sets *counters)
+{
+    for (size_t i = 0; i < counters->set_count; i++)
+        tally_read(counters->sets[i], NULL, NULL, NULL);
+}
+
 struct set_readings {
     long long *counts, *lap_counts;
-    double *values, *shares;
+    double *values, *shares, *lows, *highs;
 };
 
 /* A read and then a reset would lose what happens between the two. An accum loses nothing, but
@@ -396,6 +408,8 @@ static void total_add(struct channel_total *total, struct reading part)
         return;
     }
     sum->value += part.value;
+    sum->below += part.below;
+    sum->above += part.above;
     if (part.share < 1 || sum->share < 1)
         sum->share =
             sum->value > 0 ? fmin(1, total->observed / (double)sum->value) : fmin(sum->share, part.share);
@@ -406,7 +420,10 @@ static struct reading total_finish(const struct channel_total *total)
     /* The zeros of idle threads say nothing of a thread that ran but had no turn. */
     if (!total->has_value || (total->has_gap && total->reading.value == 0))
         return (struct reading){.value = NAN};
-    return total->reading;
+    struct reading reading = total->reading;
+    if (total->has_gap)
+        reading.above = INFINITY;
+    return reading;
 }
 
 static bool set_read(struct counted_sets *counters, size_t index, const struct set_readings *raw,
@@ -414,7 +431,7 @@ static bool set_read(struct counted_sets *counters, size_t index, const struct s
 {
     int set = counters->sets[index];
     bool accumulated = false;
-    if (tally_read(set, raw->counts, raw->values, raw->shares) != PAPI_OK ||
+    if (tally_read_intervals(set, raw->counts, raw->values, raw->shares, raw->lows, raw->highs) != PAPI_OK ||
         (lap && set_lap(set, raw, counters->channel_count, &accumulated) != PAPI_OK)) {
         counters->is_gone = counters_end_with_process(counters) && !process_is_alive(counters->subject.pid);
         return counters->is_gone || library_failed();
@@ -424,7 +441,8 @@ static bool set_read(struct counted_sets *counters, size_t index, const struct s
         int slot = index == 0 ? (int)i : channel->thread_slot;
         if (slot < 0)
             continue;
-        struct reading part = {raw->values[slot], raw->shares[slot]};
+        struct reading part = {raw->values[slot], raw->shares[slot], raw->values[slot] - raw->lows[slot],
+                               raw->highs[slot] - raw->values[slot]};
         /* A whole count keeps the digits that a double would lose. */
         if (channel->data_type != PAPI_DATATYPE_FP64 && (double)raw->counts[slot] == raw->values[slot])
             part.value = accumulated ? raw->lap_counts[slot] : raw->counts[slot];
@@ -438,13 +456,27 @@ static struct reading source_read(const struct metric_channels *source, const st
     struct reading reading = total_finish(&totals[source->channels[0]]);
     if (!source->formula)
         return reading;
-    double terms[source->count];
+    struct reading parts[source->count];
+    double terms[source->count], lows[source->count], highs[source->count];
     for (int i = 0; i < source->count; i++) {
-        struct reading term = total_finish(&totals[source->channels[i]]);
-        terms[i] = (double)term.value;
-        reading.share = fmin(reading.share, term.share);
+        parts[i] = total_finish(&totals[source->channels[i]]);
+        terms[i] = (double)parts[i].value;
+        reading.share = fmin(reading.share, parts[i].share);
     }
-    return (struct reading){tally_formula_evaluate(source->formula, terms), reading.share};
+    const double value = tally_formula_evaluate(source->formula, terms);
+    /* Its interval runs between the two corners where every term pushes it the same way. */
+    for (int i = 0; i < source->count; i++) {
+        const double term = terms[i];
+        terms[i] = term * 1.001 + 1;
+        const bool falls = tally_formula_evaluate(source->formula, terms) < value;
+        terms[i] = term;
+        (falls ? highs : lows)[i] = term - parts[i].below;
+        (falls ? lows : highs)[i] = term + parts[i].above;
+    }
+    const double below = value - tally_formula_evaluate(source->formula, lows),
+                 above = tally_formula_evaluate(source->formula, highs) - value;
+    const bool is_known = below >= 0 && above >= 0;
+    return (struct reading){value, reading.share, is_known ? below : INFINITY, is_known ? above : INFINITY};
 }
 
 /* Each channel's count since the last lap, without the pauses. NULL after a message. */
@@ -453,7 +485,8 @@ static struct channel_total *totals_read(struct counted_sets *counters, bool lap
     const size_t size = counters->channel_count;
     struct channel_total *totals = xcalloc(size, sizeof *totals);
     struct set_readings raw = {xcalloc(size, sizeof(long long)), xcalloc(size, sizeof(long long)),
-                               xcalloc(size, sizeof(double)), xcalloc(size, sizeof(double))};
+                               xcalloc(size, sizeof(double)),    xcalloc(size, sizeof(double)),
+                               xcalloc(size, sizeof(double)),    xcalloc(size, sizeof(double))};
     bool ok = true;
     for (size_t i = 0; ok && size > 0 && i < counters->set_count; i++)
         ok = set_read(counters, i, &raw, totals, lap);
@@ -463,7 +496,7 @@ static struct channel_total *totals_read(struct counted_sets *counters, bool lap
         counters->clock_lapped = counters->clock_read;
     for (size_t i = 0; i < size; i++) {
         const struct channel_total *const kept = &counters->kept[i];
-        const struct reading none = {counters->channels[i].adds_up ? 0 : NAN, 1};
+        const struct reading none = {.value = counters->channels[i].adds_up ? 0 : NAN, .share = 1};
         if (counters->is_paused)
             totals[i] =
                 kept->has_value || kept->has_gap ? *kept : (struct channel_total){none, .has_value = true};
@@ -476,6 +509,8 @@ static struct channel_total *totals_read(struct counted_sets *counters, bool lap
     free(raw.lap_counts);
     free(raw.values);
     free(raw.shares);
+    free(raw.lows);
+    free(raw.highs);
     if (!ok)
         free(totals);
     return ok ? totals : NULL;

@@ -11,8 +11,9 @@
 struct counted_sets;
 
 struct reading {
-    long double value; /* NaN if it never had a counter, or divided by zero */
-    double share;      /* of the time that it was counted */
+    long double value;   /* NaN if it never had a counter, or divided by zero */
+    double share;        /* of the time that it was counted */
+    double below, above; /* how far its 95% interval reaches from the value */
 };
 
 struct subject {
@@ -33,6 +34,9 @@ bool counters_start(struct counted_sets *counters);
 /* Fills a reading for each metric in the sets, since the start or the last lap. With `lap`,
  * counting starts again from zero. */
 bool counters_read(struct counted_sets *counters, struct reading *readings, bool lap);
+/* Whether they take turns. The intervals of their estimates then need counters_sample every few turns. */
+bool counters_are_multiplexed(const struct counted_sets *counters);
+void counters_sample(const struct counted_sets *counters);
 /* What happens during a pause is left out of the readings. */
 bool counters_pause(struct counted_sets *counters, bool is_paused);
 /* The nanoseconds on a CPU that the kernel counted for a held command up to the last read, or NaN. */

@@ -47,6 +47,11 @@ static json_t *event_json(const struct model *model, const struct derived_list *
     json_t *const event =
         json_pack("{so so so so}", "name", json_text(metric->name), "value", json_exact(figure->total),
                   "unit", json_text(metric->unit), "share", json_double(counts_share(model, index)));
+    const struct estimate_range range = counts_range(model, index);
+    if (!isnan(range.low)) {
+        json_set(event, "low", isfinite(range.low) ? json_double(range.low) : json_null());
+        json_set(event, "high", isfinite(range.high) ? json_double(range.high) : json_null());
+    }
     const struct derived *const ratio = derived_beside(derived, model, index);
     if (ratio)
         json_set(
@@ -225,6 +230,11 @@ static char *value_read(struct stat_reader *reader, uint32_t index, const json_t
     reader->measures[index] =
         counts_measure(number, json_is_number(share) ? fmin(fmax(json_number_value(share), 0), 1) : 1,
                        index == reader->model->elapsed ? (double)number : reader->elapsed);
+    const json_t *const low = json_object_get(item, "low"), *const high = json_object_get(item, "high");
+    if (json_is_number(low))
+        reader->measures[index].below = fmax(0, (double)number - json_number_value(low));
+    if (json_is_number(high))
+        reader->measures[index].above = fmax(0, json_number_value(high) - (double)number);
     if (isnan(number) && json_number_value(share) > 0)
         reader->model->metrics[index].divides_by_zero = true;
     const double deviation = json_number_value(json_object_get(item, "stddev"));

@@ -1,6 +1,7 @@
 #include "model/comparison.h"
 
 #include "common/alloc.h"
+#include "model/counts.h"
 #include "model/functions.h"
 #include "model/uncertainty.h"
 #include "model/units.h"
@@ -174,6 +175,27 @@ static void change_judge(struct change *change, struct interval interval, bool i
     change->runs_needed = interval.low <= 0 && interval.high >= 0 ? interval.runs_needed : NAN;
 }
 
+/* Repeated runs show the error of multiplexing among their noise. A single run has only its interval. */
+static void estimates_note(struct comparison *comparison, const struct change *change)
+{
+    const struct estimate_range ranges[] = {counts_range(comparison->before, change->before_metric),
+                                            counts_range(comparison->after, change->after_metric)};
+    if (isnan(change->percent) || (isnan(ranges[0].low) && isnan(ranges[1].low)))
+        return;
+    const double from = (double)change->from, to = (double)change->to;
+    /* fmax gives 0 for the NaN of an exact side. */
+    const double below = hypot(fmax(0, to - ranges[1].low), fmax(0, ranges[0].high - from)),
+                 above = hypot(fmax(0, ranges[1].high - to), fmax(0, from - ranges[0].low));
+    const double low = percent_of(to - from - below, from), high = percent_of(to - from + above, from);
+    const char *const name = comparison->after->metrics[change->after_metric].name;
+    note_add(
+        comparison,
+        isfinite(low) && isfinite(high)
+            ? xasprintf("%s is an estimate, so its change lies between %+.1f%% and %+.1f%% (95%% interval).",
+                        name, low, high)
+            : xasprintf("%s is an estimate, and its error is not known.", name));
+}
+
 static void context_compare(struct matcher *matcher, struct pair contexts)
 {
     struct comparison *const comparison = matcher->comparison;
@@ -195,6 +217,8 @@ static void context_compare(struct matcher *matcher, struct pair contexts)
         change.percent =
             change.to == change.from ? 0 : (double)((change.to - change.from) * 100 / fabsl(change.from));
         change_judge(&change, interval_of(matcher, &change), is_sum);
+        if (comparison->after->kind == MODEL_COUNTS && !*change.verdict)
+            estimates_note(comparison, &change);
         change.gated = gated && is_matched && (matcher->rules->metric_count || is_sum);
         change.fails = change.gated && (*change.verdict ? change.low : change.percent) > comparison->limit;
         matcher->unproven += change.gated && !change.fails && change.percent > comparison->limit;

@@ -23,6 +23,7 @@ struct measure counts_measure(long double value, double share, double seconds)
 {
     struct measure measure = measure_of(value, seconds);
     measure.share = share;
+    measure.below = measure.above = share < 1 ? INFINITY : 0;
     return measure;
 }
 
@@ -60,4 +61,17 @@ double counts_share(const struct model *model, uint32_t metric)
     return figure->all.is_scaled && figure->total != 0
                ? figure->all.share * fmin(1, (double)(counted / figure->total))
                : figure->all.share;
+}
+
+struct estimate_range counts_range(const struct model *model, uint32_t metric)
+{
+    const struct figure *const figure = figure_at(model, 0, metric);
+    if (isnan(figure->total) || !(counts_share(model, metric) < 1))
+        return (struct estimate_range){NAN, NAN};
+    /* The total may be a mean over runs or ranks. Nothing is known of an interval in which it had no turn. */
+    const double total = (double)figure->total,
+                 scale = figure->all.sum != 0 ? fabs(total / (double)figure->all.sum) : 1;
+    return figure->all.is_scaled || scale == 0 ? (struct estimate_range){-INFINITY, INFINITY}
+                                               : (struct estimate_range){total - scale * figure->all.below,
+                                                                         total + scale * figure->all.above};
 }

@@ -12,7 +12,8 @@ enum { TIME_ELAPSED, TIME_USER, TIME_SYSTEM, TIMES };
 /* Makes an empty model one of counts. Its events come after the times. */
 void counts_init(struct model *model);
 
-/* An event's value over `seconds`, of which it was on a counter for `share`. NaN if it has none. */
+/* An event's value over `seconds`, of which it was on a counter for `share`. NaN if it has none. An
+ * estimate's interval is not known until it is set. */
 struct measure counts_measure(long double value, double share, double seconds);
 
 /* Adds an interval of a run, with a measure for each metric. Levels and ratios do not add up, and are left
@@ -24,3 +25,11 @@ void counts_note_ending(struct model *model, long long failed_runs);
 
 /* The part of the time that an event was on a counter. */
 double counts_share(const struct model *model, uint32_t metric);
+
+/* The 95% interval of an estimate. An end that is not known is infinite. Both are NaN for an exact value, and
+ * where there is none. */
+struct estimate_range {
+    double low, high;
+};
+
+struct estimate_range counts_range(const struct model *model, uint32_t metric);

@@ -7,12 +7,13 @@
 
 /* One metric, over one call or several. */
 struct measure {
-    long double sum;    /* exact for any 64-bit count */
-    double least, most; /* of one call; NaN where that is not known */
-    double calls, time; /* of the calls in which it was counted; 0 calls if there were none */
-    double idle;        /* the part of `time` that says nothing of the calls that were missed */
-    double share;       /* of that time, in which it was on a counter; under 1 if it was multiplexed */
-    bool is_scaled;     /* it was counted in only some calls, and is scaled up by their time */
+    long double sum;     /* exact for any 64-bit count */
+    double least, most;  /* of one call; NaN where that is not known */
+    double calls, time;  /* of the calls in which it was counted; 0 calls if there were none */
+    double idle;         /* the part of `time` that says nothing of the calls that were missed */
+    double share;        /* of that time, in which it was on a counter; under 1 if it was multiplexed */
+    double below, above; /* how far its 95% interval then reaches from `sum`; infinite if not known */
+    bool is_scaled;      /* it was counted in only some calls, and is scaled up by their time */
 };
 
 struct figure {
@@ -37,5 +38,5 @@ struct summary {
 /* A value that was seen once. NaN gives a measure with no calls. */
 static inline struct measure measure_of(long double value, double time)
 {
-    return (struct measure){value, (double)value, (double)value, value == value, time, 0, 1, false};
+    return (struct measure){value, (double)value, (double)value, value == value, time, 0, 1, 0, 0, false};
 }

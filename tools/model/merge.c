@@ -88,6 +88,9 @@ static void measure_add(struct measure *into, const struct measure *more)
                                         : fmin(into->share, more->share);
     }
     into->sum += more->sum;
+    /* Ranks and runs of one program may well err alike, so their errors are not taken to cancel. */
+    into->below += more->below;
+    into->above += more->above;
     /* One call of unknown size leaves the extremes unknown. */
     into->least = isnan(more->least) || more->least < into->least ? more->least : into->least;
     into->most = isnan(more->most) || more->most > into->most ? more->most : into->most;

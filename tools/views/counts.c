@@ -104,6 +104,20 @@ static void ratio_cells(struct table *table, const struct model *model, const st
     table_style(table, STYLE_DIM);
 }
 
+/* The ends of the interval are relative to the estimate, and rounded outwards. */
+static void estimate_cell(struct table *table, const struct model *model, uint32_t index)
+{
+    const struct estimate_range range = counts_range(model, index);
+    const double value = (double)figure_at(model, 0, index)->total,
+                 percent = fmin(99, fmax(1, 100 * counts_share(model, index))),
+                 below = ceil(100 * (value - range.low) / fabs(value)),
+                 above = ceil(100 * (range.high - value) / fabs(value));
+    if (isfinite(below) && isfinite(above))
+        table_cell(table, "counted %.0f%% of the time; -%.0f%% to +%.0f%%", percent, below, above);
+    else
+        table_cell(table, "counted %.0f%% of the time; error unknown", percent);
+}
+
 static void event_row(struct table *table, const struct model *model, const struct derived_list *derived,
                       uint32_t index)
 {
@@ -121,7 +135,7 @@ static void event_row(struct table *table, const struct model *model, const stru
     if (share == 0)
         table_cell(table, "never had a counter");
     else if (share < 1)
-        table_cell(table, "counted %.0f%% of the time", fmin(99, fmax(1, 100 * share)));
+        estimate_cell(table, model, index);
     else
         table_cell(table, "%s", isnan(figure->total) ? "divides by zero" : "");
     table_style(table, STYLE_WARNING);
@@ -211,6 +225,11 @@ static void remarks_show(const struct model *model, struct document *document)
         else if (group && group != last)
             remark_row(table, (last = group)->name, group->advice);
     }
+    bool has_range = false;
+    for (uint32_t i = TIMES; i < model->metric_count; i++)
+        has_range |= is_listed(model, &model->metrics[i]) && isfinite(counts_range(model, i).high);
+    if (has_range)
+        remark_row(table, "Estimates", "The range beside an estimate is its 95% interval.");
     if (document->is_page)
         document_notes(document, model);
     for (uint32_t i = 0; !document->is_page && i < model->notes.count; i++)
@@ -285,6 +304,9 @@ static void csv_row(const struct model *model, const struct derived_list *derive
     csv_number(out, ratio ? derived_at(ratio, model, 0) : NAN);
     csv_text(out, ratio ? ratio->phrase : "");
     csv_text(out, *metric->why_missing ? metric->why_missing : metric->note);
+    const struct estimate_range range = counts_range(model, index);
+    csv_number(out, isfinite(range.low) ? range.low : NAN);
+    csv_number(out, isfinite(range.high) ? range.high : NAN);
     fputc('\n', out);
 }
 
@@ -292,7 +314,7 @@ void counts_csv(struct model *model, double time, bool with_heading, FILE *out)
 {
     struct derived_list derived = derived_find(model);
     if (with_heading)
-        fprintf(out, "%sevent,value,unit,share,stddev,min,max,ratio,ratio_unit,note\n",
+        fprintf(out, "%sevent,value,unit,share,stddev,min,max,ratio,ratio_unit,note,low,high\n",
                 isnan(time) ? "" : "time,");
     for (uint32_t i = TIMES; i < model->metric_count; i++)
         if (*model->metrics[i].why_missing ? with_heading : is_listed(model, &model->metrics[i]))
