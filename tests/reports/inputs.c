@@ -84,7 +84,7 @@ static void model_check(struct model *model)
     symbols_resolve(model, DETAIL_LINES);
     for (enum view view = is_profile; view <= (model->kind == MODEL_COUNTS ? VIEW_OWN : VIEW_FOLDED); view++)
         for (enum form form = FORM_TEXT; form <= (view == VIEW_FOLDED ? FORM_TEXT : FORM_HTML); form++)
-            report_write(&(struct report){model, .source = "", view, form == FORM_TEXT, true, 4, NULL},
+            report_write(&(struct report){model, .source = "", view, form == FORM_TEXT, true, .depth = 4},
                          is_profile, is_profile && form == FORM_CSV ? SPLIT_THREAD : SPLIT_NONE, form, out);
     if (is_profile)
         profile_check(model, out);
