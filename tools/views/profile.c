@@ -58,13 +58,32 @@ static void title_append(char **title, const char *separator, char *part)
     free(part);
 }
 
+/* If they do not all fit, those that cost the most. */
+static void commands_append(char **title, const struct model *model, struct hashset *commands)
+{
+    double *const costs = xcalloc(commands->count + 1, sizeof *costs);
+    for (size_t i = 0; commands->count > COMMANDS_SHOWN && i < model->sample_count; i++) {
+        const struct process *const process = &model->processes[model->samples[i].track.process];
+        if (process->pid >= 0)
+            costs[hashset_add(commands, &process->command)] +=
+                fabs(model->values[i * model->metric_count + model->main_metric]);
+    }
+    for (uint32_t shown = 0; shown < commands->count && shown < COMMANDS_SHOWN; shown++) {
+        uint32_t most = 0;
+        for (uint32_t i = 1; i < commands->count; i++)
+            most = costs[i] > costs[most] ? i : most;
+        text_append(title, ", ", text_of(model, ((name_t *)commands->items)[most]));
+        costs[most] = -1;
+    }
+    free(costs);
+}
+
 static char *title_of(const struct report *report)
 {
     const struct model *const model = report->model;
     struct census census = census_take(model);
     char *title = NULL;
-    for (uint32_t i = 0; i < census.commands.count && i < COMMANDS_SHOWN; i++)
-        text_append(&title, ", ", text_of(model, ((name_t *)census.commands.items)[i]));
+    commands_append(&title, model, &census.commands);
     if (census.commands.count > COMMANDS_SHOWN)
         title_append(&title, " and ", label_count(census.commands.count - COMMANDS_SHOWN, "other", "others"));
     if (title) {
