@@ -106,16 +106,16 @@ static int options_parse(struct diff_options *options, int argc, char **argv)
     while (middle < argc - 1 && strcmp(argv[middle], "vs") != 0)
         middle++;
     const bool has_repeats = middle < argc - 1 && !options->takes_turns;
+    options->paths[0] = argv + optind;
+    options->counts[0] = middle - optind;
+    options->paths[1] = argv + middle + has_repeats;
+    options->counts[1] = argc - middle - has_repeats;
     if (argc - optind != 2 && !has_repeats)
         return usage_error(options->takes_turns
                                ? "give --run two commands, each in quotes"
                                : "give two runs to compare: the earlier, and then the later");
     if (options->runs && !options->takes_turns)
         return usage_error("-r goes with --run");
-    options->paths[0] = argv + optind;
-    options->counts[0] = middle - optind;
-    options->paths[1] = argv + middle + has_repeats;
-    options->counts[1] = argc - middle - has_repeats;
     return destination_is_safe(options->destination.path, argv + optind, argc - optind) ? -1 : EXIT_USAGE;
 }
 
