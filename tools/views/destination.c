@@ -55,13 +55,13 @@ bool destination_apply(struct destination *destination, int option, char **argv)
     if (option == OPTION_FORM + FORM_HTML && !optarg && names_page(argv[optind]) &&
         strncmp(basename(argv[optind]), "rank_", 5) != 0)
         optarg = argv[optind++];
+    const char *const page = option == OPTION_FORM + FORM_HTML ? optarg : NULL;
     /* No page is meant to replace what could be its input. Of an original, destination_is_safe says so. */
-    if (option == OPTION_FORM + FORM_HTML && optarg && is_measurement(optarg, false) &&
-        !is_measurement(optarg, true))
+    if (page && is_measurement(page, false) && !is_measurement(page, true))
         return !usage_error("that would write over the measurements in %s; give the page's name after --html",
-                            optarg);
-    if (option == 'o' || (option == OPTION_FORM + FORM_HTML && optarg))
-        destination->path = optarg;
+                            page);
+    if (option == 'o' || page)
+        destination->path = page ? page : optarg;
     if (option == 'o')
         return true;
     if (destination->form != FORM_TEXT && destination->form != (enum form)(option - OPTION_FORM))
