@@ -139,7 +139,9 @@ class Pauses(Habits):
         os.mkfifo("ack")
         steps = "touch(4000); tell(b'enable\\n'); touch(1000); tell(b'disable'); touch(4000); "
         steps += "tell(b'ping\\n'); tell(b'enable\\n'); touch(2000); tell(b'disable\\n'); touch(4000)"
-        counts = self.counts("-D", "-1", "--control", "fifo:control,ack", "-e", "faults,x=2*faults", *python(TELL + steps))
+        counts = self.counts(
+            "-D", "-1", "--control", "fifo:control,ack", "-e", "faults,x=2*faults", *python(TELL + steps)
+        )
         self.assertAlmostEqual(counts["faults"], 3020, delta=20)
         self.assertEqual(counts["x"], 2 * counts["faults"])
 
@@ -154,7 +156,9 @@ class Machine(Habits):
     def test_cpus(self):
         cpu = min(os.sched_getaffinity(0))
         for words, cpus in ((["-a"], os.cpu_count()), (["-C", str(cpu)], 1)):
-            report = self.report(*words, "-e", "cpu-clock,faults", *python(f"os.sched_setaffinity(0, [{cpu}]); touch(3000)"))
+            report = self.report(
+                *words, "-e", "cpu-clock,faults", *python(f"os.sched_setaffinity(0, [{cpu}]); touch(3000)")
+            )
             clock, faults = report["events"]
             self.assertGreaterEqual(clock["value"], 0.99e9 * cpus * report["seconds"]["elapsed"]["value"])
             self.assertNotIn("CPUs busy", str(clock))

@@ -5,7 +5,7 @@ target_include_directories(tool_symbols SYSTEM PUBLIC ${LIBDW_INCLUDE_DIR} PRIVA
 # libiberty has functions with the names of ours and of libc's. So its demangler goes into one object, in
 # which all else is private.
 add_custom_command(OUTPUT libiberty.o
-  COMMAND ${CMAKE_LINKER} -r -u cplus_demangle ${LIBIBERTY} -o libiberty.o
+  COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -u cplus_demangle ${LIBIBERTY} -o libiberty.o
   COMMAND ${CMAKE_OBJCOPY} --keep-global-symbol=cplus_demangle libiberty.o
   DEPENDS ${LIBIBERTY}
   VERBATIM)
