@@ -164,8 +164,8 @@ static void call_paths_are_exact(void **state)
 static void a_profile_follows_fork_and_exec(void **state)
 {
     (void)state;
-    assert_contains(expect(3, "tally record --instrument -o paths -- sh -c '" WORK
-                              " threads 1000; (" WORK " instructions 5000); exit 3'")
+    assert_contains(expect(3, "tally record --instrument -o paths -- sh -c '" WORK " threads 1000; (" WORK
+                              " instructions 5000); exit 3'")
                         ->err,
                     "in 3 processes");
     assert_near(folded("instructions", "loop_instructions$"), 80000, 4 * 5);
