@@ -19,7 +19,7 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(test_support PUBLIC PkgConfig::CMOCKA Threads::Threads m)
 if(TALLY_SANITIZE)
-  target_compile_definitions(test_support PRIVATE SANITIZED)
+  target_compile_definitions(test_support PUBLIC SANITIZED)
 endif()
 
 add_executable(when_counting support/programs/when_counting.c)

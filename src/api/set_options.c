@@ -200,12 +200,12 @@ int PAPI_detach(int set)
     return PAPI_set_opt(PAPI_DETACH, &(PAPI_option_t){.attach = {set, 0}});
 }
 
-int tally_attach_cgroup(int handle, int folder)
+static int set_attach_cgroup(int handle, int folder)
 {
     struct eventset *set;
-    int status = api_ready();
-    if (status != PAPI_OK || (status = eventset_lock_stopped(handle, &set)) != PAPI_OK)
-        return api_result(status);
+    int status = eventset_lock_stopped(handle, &set);
+    if (status != PAPI_OK)
+        return status;
     struct target target = set->target;
     target.in_cgroup = true;
     target.cgroup = folder;
@@ -213,7 +213,12 @@ int tally_attach_cgroup(int handle, int folder)
                                : fail(PAPI_EINVAL, "a control group is counted one CPU at a time" REMEDY
                                                    "set PAPI_CPU_ATTACH first");
     eventset_unlock(set);
-    return api_result(status);
+    return status;
+}
+
+int tally_attach_cgroup(int set, int folder)
+{
+    return api_set_result(set_attach_cgroup(set, folder));
 }
 
 int PAPI_set_multiplex(int set)

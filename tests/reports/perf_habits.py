@@ -171,8 +171,9 @@ class Machine(Habits):
 class SetUid(Habits):
     def test_missing_work_is_told(self):
         shutil.copy(shutil.which("dash") or "/bin/sh", "shell")
-        loop = "./shell -c 'i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done'; true"
+        loop = "./shell -c 'i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done'; true"
         self.assertNotIn("set-uid", str(self.report("-e", "faults", "sh", "-c", loop)["notes"]))
+        self.assertNotIn("set-uid", str(self.report(*python("touch(50000); os._exit(0)"))["notes"]))
         os.chown("shell", 65534, -1)
         os.chmod("shell", 0o4755)
         report = self.report("-e", "faults", "sh", "-c", loop)

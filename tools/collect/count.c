@@ -214,12 +214,13 @@ static struct measure time_measure(struct timeval time, long long intervals)
 }
 
 /* The kernel stops counting a process at the exec of a set-uid program, and says nothing. Its time still
- * reaches its parent's account. So does the last of each exit, which the allowance is for: every exit is a
- * voluntary switch. */
+ * reaches its parent's account. So does the last of each exit, with the freeing of its memory, which the
+ * allowance is for. Every exit is a voluntary switch, and every page was a fault. */
 static void uncounted_add(struct counting *counting, const struct rusage *usage, double counted_ns)
 {
     const double used = seconds_of(usage->ru_utime) + seconds_of(usage->ru_stime);
-    const double allowance = 0.005 + 0.01 * used + fmin(0.25 * used, 1e-4 * (double)usage->ru_nvcsw);
+    const double exits = 1e-4 * (double)usage->ru_nvcsw + 3e-6 * (double)usage->ru_minflt;
+    const double allowance = 0.02 + 0.01 * used + fmin(0.5 * used, exits);
     if (used - counted_ns / 1e9 > allowance)
         counting->uncounted_seconds += used - counted_ns / 1e9;
 }

@@ -102,7 +102,7 @@ bool sysfile_take_number(const char **cursor, const char *end, uint64_t *number)
 
 int sysfile_read_number(int fd, const char *path, bool may_be_negative, uint64_t *number)
 {
-    char text[32];
+    char text[32] = "";
     const ssize_t length = sysfile_read(fd, path, text, sizeof text, 0);
     if (length < 0)
         return (int)length;

@@ -110,10 +110,10 @@ static void generic_spell_out(struct naming *naming, struct perf_lane *lane, uns
 int arm_check(struct naming *naming, struct perf_lane *lane)
 {
     const struct pmu *const pmu = lane->pmu;
-    if (!text_after(pmu->name, "armv"))
+    if (!pmu || !text_after(pmu->name, "armv"))
         return PAPI_OK;
     struct listed *listed = known;
-    while (listed < known + PERF_LANES_MAX - 1 && listed->pmu && listed->pmu != pmu)
+    while (listed < known + PERF_LANES_MAX - 1 && listed->pmu != pmu && listed->pmu)
         listed++;
     const int result = listed->pmu == pmu ? PAPI_OK : listed_read(pmu, listed);
     if (result != PAPI_OK)
