@@ -48,7 +48,7 @@ static void report_make(struct journal *journal)
     int64_t open_regions = 0;
     const int fd = journal_descriptor(journal);
     int error = fd < 0 ? -fd : replay_open(&replay, fd, false);
-    if (!error) {
+    if (!error && replay) {
         const int stand_in = is_in_folder ? 0 : folder_claim(&claim);
         const struct report_facts facts = {.finished = clock_ns(CLOCK_REALTIME)};
         error = stand_in < 0 ? -stand_in : report_save(replay, &facts, &claim, &open_regions);

@@ -69,7 +69,7 @@ static void every_domain_that_is_allowed(void **state)
 {
     (void)state;
     assert_ok(PAPI_set_domain(PAPI_DOM_ALL));
-    event_check("page-faults", false);
+    counts_something(set_of("page-faults")); /* from getrusage, if the kernel allows no mode */
 }
 
 static void a_whole_cpu(void **state)
@@ -102,7 +102,7 @@ static void another_users_process(void **state)
     const int set = set_new();
     int result = PAPI_attach(set, 1);
     if (result == PAPI_OK)
-        result = PAPI_add_named_event(set, "page-faults");
+        result = PAPI_add_named_event(set, "alignment-faults"); /* which /proc cannot stand in for */
     if (kernel_allows(false, 1, -1)) {
         assert_ok(result);
         assert_ok(PAPI_start(set));

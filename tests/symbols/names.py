@@ -171,6 +171,13 @@ class DebuggingInformation(Case):
             self.assertRegex("".join(self.paths()), r"^w\+0x[0-9a-f]+$")
             self.assertIn("w is stripped", self.notes())
 
+    def test_a_stripped_function_does_not_take_the_label_before_it(self) -> None:
+        self.write("l.s", ".text\n.globl label\n.type label, %function\nlabel: nop\n"
+                          ".type hidden, %function\nhidden: nop\n.size hidden, .-hidden\n")
+        self.shell("gcc -shared -nostdlib l.s -o whole; strip whole -o stripped")
+        self.profile("stripped", self.code_of("whole", "hidden"))
+        self.assertRegex(" ".join(self.paths()), r"^(stripped\+0x[0-9a-f]+ ?)+$")
+
     def test_minidebuginfo(self) -> None:
         self.build(then="objcopy --only-keep-debug w mini; objcopy -S -K leaf mini; xz mini; strip w; "
                    "objcopy --add-section .gnu_debugdata=mini.xz w")

@@ -20,6 +20,7 @@ struct symtab {
     struct spans resolvers;     /* of indirect functions, which their stubs refer to by address */
     struct spans starts;        /* of functions, by the unwind tables, which even a stripped file has */
     struct stubs stubs;
+    bool is_stripped;
 };
 
 struct source_count {
@@ -124,6 +125,7 @@ struct symtab *symtab_read(const struct elf_file *code, const struct elf_file *s
         symbols_collect(table, module);
     else
         close(fd);
+    table->is_stripped = !elf_section_find(symbols, ".symtab", NULL);
     starts_collect(table, code);
     stubs_collect(&table->stubs, code);
     return table;
@@ -168,11 +170,14 @@ struct elf_symbol symtab_find(const struct symtab *table, uint64_t address)
         if (address < sized[-back].high)
             return table->symbols[sized[-back].number];
 
-    /* In a stripped file, the label before an address is usually some other function's. */
+    /* In a stripped file, the label before an address is usually some other function's. Only the unwind
+     * tables can show that it is not, and musl has none. */
     const struct span *const start = span_before(&table->starts, address);
     const struct span *const label = span_holding(&table->labels, address);
     const uint64_t high = next_start(&table->starts, start, next_start(&table->sized, sized, UINT64_MAX));
-    if (label && (!start || start->low <= label->low) && (!sized || sized->high <= label->low)) {
+    if (label && (!start || start->low <= label->low) &&
+        (!table->is_stripped || (start && start->low == label->low)) &&
+        (!sized || sized->high <= label->low)) {
         struct elf_symbol symbol = table->symbols[label->number];
         symbol.high = next_start(&table->labels, label, high < label->high ? high : label->high);
         return symbol;

@@ -68,8 +68,8 @@ static void change_cells(struct table *table, const struct comparison *compariso
         table_skip(table);
     table_style(table, STYLE_DIM);
     if (change->runs_needed <= RUNS_WORTH_TRYING)
-        table_cell(table, "%s; %s runs in turns would", change->verdict,
-                   number_fixed(change->runs_needed, 0).text);
+        table_cell(table, "%s; %s runs %s would", change->verdict, number_fixed(change->runs_needed, 0).text,
+                   comparison->after->kind == MODEL_COUNTS ? "in turns" : "of each");
     else
         table_cell(table, "%s", change->verdict);
     table_cell(table, "%s", change->fails ? "FAIL" : "");
