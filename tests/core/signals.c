@@ -320,7 +320,7 @@ static void an_overflow_that_a_tick_found_first_gets_one_call(void)
         pages_touch(THRESHOLD / 4);
         cpu_spin(30 * MS);
         assert_ok(PAPI_read(set, &faults));
-        assert_between(calls, 0, faults / THRESHOLD);
+        assert_between(calls, 0, (double)faults / THRESHOLD);
     }
     assert_true(calls >= 9);
 }

@@ -27,8 +27,9 @@ static void the_program_sees_its_own_environment_and_limits(void **state)
 {
     (void)state;
     expect(0,
-           "echo 'env | grep -v ^_=; ulimit -a; ls /proc/self/fd; grep -E \"Sig(Blk|Ign)\" "
-           "/proc/self/status' >look; "
+           "echo 'env | grep -v ^_=; ulimit -a; ls /proc/self/fd; grep SigBlk /proc/self/status; "
+           /* Signal 33 is libc's own, which no program can ask about, and the timer borrows it. */
+           "echo $((0x$(grep SigIgn /proc/self/status | cut -f2) & ~(1 << 32)))' >look; "
            "export ASAN_OPTIONS=verify_asan_link_order=0:$ASAN_OPTIONS; " /* in a sanitized build of tally */
            "for preload in X=1 LD_PRELOAD= LD_PRELOAD=libm.so.6; do rm -rf p; env $preload sh look >alone && "
            "env $preload tally record -o p sh look >recorded && diff alone recorded || exit; done");

@@ -17,9 +17,12 @@ static void a_known_split_under_deep_stacks(void **state)
     require_sampling();
     expect(0, RECORD CLOCK "profiler_split 400");
     fold("");
-    assert_near(percent("three_quarters"), 75, 3);
-    assert_near(percent("one_quarter"), 25, 3);
-    assert_true(percent("^[^[;]+;[^;]+;worker;(descend;){200}[a-z]+_quarter") > 98);
+    /* An ordinary user's kernel time is placed at the kernel's tick, so a short run leaves some unplaced. */
+    const double placed = 1 - percent("^\\[(kernel|unsampled)\\]") / 100;
+    assert_true(placed > 0.9);
+    assert_near(percent("three_quarters") / placed, 75, 3);
+    assert_near(percent("one_quarter") / placed, 25, 3);
+    assert_true(percent("^[^[;]+;[^;]+;worker;(descend;){200}[a-z]+_quarter") / placed > 98);
     assert_int_equal(profiles_in_p(), 1);
     assert_true(atoi(expect(0, "cat p/* | wc -c")->out) < 40000);
     fold("--split thread");

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -179,7 +180,7 @@ static int event_check(struct sim_event *event)
 {
     const struct sim_opened *const opened = &event->opened;
     const int paranoid = sim.privileged ? -1 : sim.paranoid;
-    if (sim.seccomp)
+    if (sim.seccomp > 0)
         return -sim.seccomp;
     const int unknown = attr_check(&opened->attr);
     if (unknown)
@@ -217,6 +218,8 @@ static int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, in
     };
     event->turn = event->id;
     int result = event_check(event);
+    if (!result && (!event->pmu || !event->leader))
+        abort(); /* the check finds both */
     sim.calls.grace_periods += !result && sim.release < RELEASE(6, 2) && event->leader != event &&
                                event->pmu->kind != PMU_SOFTWARE && !sim_group_pmu(event->leader);
     sim.events[sim.event_count++] = event;
@@ -234,7 +237,7 @@ static int event_open(const struct perf_event_attr *attr, pid_t pid, int cpu, in
     }
     event->opened.fd = result;
     event->left = sim_event_period(event);
-    if (event->leader->state != EVENT_OFF)
+    if (event->leader && event->leader->state != EVENT_OFF)
         sim_schedule(event->opened.tid, cpu);
     return result;
 }

@@ -155,7 +155,7 @@ void sim_schedule(pid_t tid, int cpu)
         if (sim_event_in(sim.events[i], tid, cpu) && sim.events[i]->state == EVENT_ACTIVE)
             sim.events[i]->state = EVENT_INACTIVE;
 
-    struct free_counters free[PMUS_MAX];
+    struct free_counters free[PMUS_MAX] = {0};
     bool full[PMUS_MAX] = {false}; /* no group passes one that did not fit */
     for (int i = 0; i < sim.pmu_count; i++)
         free[i] = counters_left(&sim.pmus[i]);
