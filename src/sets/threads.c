@@ -102,8 +102,10 @@ void thread_retire(void)
     struct thread_record *const thread = current;
     if (!thread)
         return;
-    if (close_sets)
-        close_sets(thread);
+    /* In a call through an atomic pointer, GCC would use a plain load. */
+    void (*const hook)(struct thread_record *) = close_sets;
+    if (hook)
+        hook(thread);
     lock_take(LOCK_SETS);
     *thread->link = thread->next;
     if (thread->next)

@@ -301,6 +301,7 @@ static void memory_does_not_follow_the_number_of_threads(void **state)
 static void an_ordinary_user_can_record(void **state)
 {
     (void)state;
+    require_sampling();
     expect(0, "rm -rf p");
     next_run_is_ordinary();
     expect(0, RECORD CLOCK "profiler_subject work");

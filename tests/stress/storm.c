@@ -48,16 +48,16 @@ static void sampled_work_run(int set)
     instructions_run(2000);
 }
 
-struct errand {
+struct job {
     uint64_t seed;
     int set;
 };
 
 /* Exits with its set running, and signals on the way. */
-static void *errand_run(void *argument)
+static void *job_run(void *argument)
 {
-    struct errand *const errand = argument;
-    sampled_work_run(errand->set = sampling_start(&errand->seed));
+    struct job *const job = argument;
+    sampled_work_run(job->set = sampling_start(&job->seed));
     return NULL;
 }
 
@@ -82,9 +82,9 @@ static void *worker_run(void *number)
             in_child(child_run, &seed);
             forks++;
         } else if (choice < 6) {
-            struct errand errand = {.seed = random_next(&seed)};
-            in_thread(errand_run, &errand);
-            set_free(errand.set);
+            struct job job = {.seed = random_next(&seed)};
+            in_thread(job_run, &job);
+            set_free(job.set);
             threads++;
         } else if (choice < 9) {
             assert_code(PAPI_library_init(PAPI_VER_CURRENT), PAPI_VER_CURRENT);
