@@ -263,10 +263,13 @@ static void a_threads_io_is_charged_once(void **state)
     expect(0, RECORD CLOCK "-e io:::wchar,io:::rchar profiler_subject write 40");
     fold("-e io:::wchar");
     assert_near(weight(""), 40000, 0);
-    /* Only the dynamic loader reads. */
+    /* Only the dynamic loader reads, which falls to the first sample. So a shorter run reads as much. */
     fold("-e io:::rchar");
-    assert_near(weight("scene_write;work"), 0, 4000);
-    assert_between(weight(""), 0, 8000);
+    const double bytes = weight("");
+    assert_between(bytes, 0, 8000);
+    expect(0, "rm -rf p; " RECORD CLOCK "-e io:::wchar,io:::rchar profiler_subject write 4");
+    fold("-e io:::rchar");
+    assert_near(weight(""), bytes, 1000);
 }
 
 /* The simulated package draws 20 W, whatever runs. */
