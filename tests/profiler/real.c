@@ -84,7 +84,7 @@ static void many_ranks_share_a_folder(void **state)
         expect(0,
                "rm -rf p; for rank in $(seq 0 11); do %s=$rank tally record -o p -e task-clock "
                "profiler_subject work "
-               "$((rank == 7 ? 60 : 5)) & done; wait",
+               "$((rank == 7 ? 250 : 5)) & done; wait",
                variables[i]);
         assert_int_equal(profiles_in_p(), 12);
         assert_contains(expect(0, "tally report p")->out, "Of 12 ranks, the slowest is rank 7 on ");
