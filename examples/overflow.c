@@ -13,10 +13,10 @@ static void on_overflow(int set, void *address, long long overflow_vector, void 
     samples[phase]++;
 }
 
-static void spin(long long milliseconds)
+static void spin(int rounds)
 {
-    for (long long end = PAPI_get_virt_usec() + 1000 * milliseconds; PAPI_get_virt_usec() < end;)
-        for (volatile int i = 0; i < 100000; i++)
+    for (int round = 0; round < rounds; round++)
+        for (volatile int i = 0; i < 1000000; i++)
             continue;
 }
 
@@ -31,7 +31,7 @@ int main(void)
     }
     spin(50);
     phase = 1;
-    spin(150);
+    spin(200);
     PAPI_stop(set, NULL);
     printf("The short phase got %d samples, and the long one %d.\n", (int)samples[0], (int)samples[1]);
     return samples[1] <= samples[0];

@@ -17,11 +17,14 @@ static int event_code(const char *hardware, const char *software)
     return code;
 }
 
+/* 100 ms of CPU time. The wall clock paces it, for the reason that support/work.c gives at cpu_spin. */
 __attribute__((noinline)) static void spin(void)
 {
-    for (const long long start = PAPI_get_virt_usec(); PAPI_get_virt_usec() - start < 40000;)
-        for (volatile int i = 0; i < 200000; i++)
-            continue;
+    const long long end = PAPI_get_virt_usec() + 100000;
+    for (long long left; (left = end - PAPI_get_virt_usec()) > 0;)
+        for (const long long until = PAPI_get_real_usec() + left; PAPI_get_real_usec() < until;)
+            for (volatile int i = 0; i < 200000; i++)
+                continue;
 }
 
 /* GPTL, VampirTrace, Scalasca and HPCToolkit's flat profiler. */
