@@ -22,7 +22,7 @@ if(TALLY_SANITIZE)
   target_compile_definitions(test_support PUBLIC SANITIZED)
 endif()
 
-add_executable(when_counting support/programs/when_counting.c)
+add_executable(without_huge_pages support/programs/without_huge_pages.c)
 add_executable(without_perf_event support/programs/without_perf_event.c)
 target_link_libraries(without_perf_event PRIVATE test_support)
 

@@ -190,6 +190,11 @@ class OneModel(unittest.TestCase):
         counts_write("later.json", {"c": (1, facts("rack"))})
         self.assertIn("use a newer one", self.tally("report", "later.json", status=1).stderr)
 
+    def test_whole_numbers_may_be_written_as_reals(self):
+        self.tally("stat", "--json", "-o", "ints.json", "-r", "2", "-e", "page-faults", "--", "true")
+        Path("reals.json").write_text(json.dumps(json.loads(Path("ints.json").read_text(), parse_int=float)))
+        self.assertEqual(self.reported("reals.json"), self.reported("ints.json"))
+
     def test_notes_reach_every_view(self):
         shutil.copytree(INPUTS["profile"], "p")
         Path("p/cut.pb.gz").write_bytes(b"")

@@ -168,13 +168,12 @@ static const char *text_in(const json_t *object, const char *key)
     return text ? text : "";
 }
 
-/* -1 unless it is a whole number that an int holds. */
+/* -1 unless it is a whole number that an int holds. A script that rewrites a file may spell 1 as 1.0. */
 static int32_t number_in(const json_t *object, const char *key)
 {
     const json_t *const value = json_object_get(object, key);
-    return json_is_integer(value) && json_integer_value(value) >= 0 && json_integer_value(value) <= INT32_MAX
-               ? (int32_t)json_integer_value(value)
-               : -1;
+    const double number = json_is_number(value) ? json_number_value(value) : -1;
+    return number >= 0 && number <= INT32_MAX && number == floor(number) ? (int32_t)number : -1;
 }
 
 /* Release 0.1 gave a rate to each sum that it could, and wrote other whole numbers only for levels and times.

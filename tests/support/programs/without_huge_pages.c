@@ -1,4 +1,4 @@
-/* when_counting PROGRAM [ARGUMENT]... runs a test that counts page faults, with no huge pages. */
+/* without_huge_pages PROGRAM [ARGUMENT]... runs a test that counts page faults, with no huge pages. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -7,7 +7,7 @@
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        fputs("usage: when_counting PROGRAM [ARGUMENT]...\n", stderr);
+        fputs("usage: without_huge_pages PROGRAM [ARGUMENT]...\n", stderr);
         return 2;
     }
     /* A huge page takes one fault in place of 512, and only while the kernel has one free. */
