@@ -210,6 +210,11 @@ const char *tally_formula_term(const struct tally_formula *formula, int index);
 /* The formula's value, given one number for each term. NaN after a division by zero, or from a NaN. */
 double tally_formula_evaluate(const struct tally_formula *formula, const double *terms);
 
+/* The same value, with the interval that it has when each term lies between its entries in `lows` and
+ * `highs`. An end that is not known, as when a divisor may be zero, is infinite. */
+double tally_formula_interval(const struct tally_formula *formula, const double *terms, const double *lows,
+                              const double *highs, double *low, double *high);
+
 /* Releases a formula and its terms' names. NULL is allowed. */
 void tally_formula_free(struct tally_formula *formula);
 

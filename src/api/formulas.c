@@ -62,6 +62,22 @@ double tally_formula_evaluate(const struct tally_formula *formula, const double 
     return formula_eval_real(formula->compiled, operands);
 }
 
+double tally_formula_interval(const struct tally_formula *formula, const double *terms, const double *lows,
+                              const double *highs, double *low, double *high)
+{
+    const int count = formula->terms.count;
+    struct operand operands[count + 1];
+    struct bounds of_terms[count + 1];
+    for (int i = 0; i < count; i++) {
+        operands[i] = (struct operand){.is_real = true, .real = terms[i]};
+        of_terms[i] = (struct bounds){lows[i], highs[i]};
+    }
+    const struct bounds bounds = formula_bounds(formula->compiled, count, operands, of_terms);
+    *low = bounds.low;
+    *high = bounds.high;
+    return formula_eval_real(formula->compiled, operands);
+}
+
 void tally_formula_free(struct tally_formula *formula)
 {
     if (!formula)

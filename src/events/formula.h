@@ -25,6 +25,15 @@ struct operand {
 long long formula_eval(const struct formula *formula, const struct operand *terms);
 double formula_eval_real(const struct formula *formula, const struct operand *terms);
 
+/* A 95% interval. An end that is not known is infinite. */
+struct bounds {
+    double low, high;
+};
+
+/* The interval of a formula's value, from those of its `count` terms. */
+struct bounds formula_bounds(const struct formula *formula, int count, const struct operand *terms,
+                             const struct bounds *of_terms);
+
 /* Whether it is a weighted sum or difference of its terms, rather than a ratio. */
 bool formula_is_linear(const struct formula *formula);
 /* Whether some sum that subtracts has terms both before `term` and from it on. */

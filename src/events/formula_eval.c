@@ -205,3 +205,28 @@ double formula_eval_real(const struct formula *formula, const struct operand *te
     struct partial_result value;
     return formula_run(formula, terms, &value) ? (double)value_real(&value) : __builtin_nan("");
 }
+
+/* It runs between the two corners where every term pushes the formula the same way. */
+struct bounds formula_bounds(const struct formula *formula, int count, const struct operand *terms,
+                             const struct bounds *of_terms)
+{
+    struct operand moved[count + 1], lows[count + 1], highs[count + 1];
+    const double value = formula_eval_real(formula, terms);
+    if (__builtin_isnan(value))
+        return (struct bounds){value, value};
+    for (int i = 0; i < count; i++)
+        moved[i] = terms[i];
+    for (int i = 0; i < count; i++) {
+        const double term = terms[i].is_real ? terms[i].real : (double)terms[i].whole;
+        moved[i] = (struct operand){.is_real = true, .real = term + __builtin_fabs(term) / 1000 + 1};
+        const bool falls = formula_eval_real(formula, moved) < value;
+        moved[i] = terms[i];
+        lows[i] = (struct operand){.is_real = true, .real = falls ? of_terms[i].high : of_terms[i].low};
+        highs[i] = (struct operand){.is_real = true, .real = falls ? of_terms[i].low : of_terms[i].high};
+    }
+    const double low = formula_eval_real(formula, lows), high = formula_eval_real(formula, highs);
+    /* A corner on the wrong side has passed a divisor of zero. */
+    const bool is_sound = !(low > value || high < value);
+    return (struct bounds){is_sound && low <= value ? low : -__builtin_inf(),
+                           is_sound && high >= value ? high : __builtin_inf()};
+}

@@ -2,6 +2,7 @@
 
 #include "os/kernel.h"
 #include "os/own_io.h"
+#include "os/text.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -13,8 +14,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { CPUS_MAX = 1 << 16 };
 
 __attribute__((format(printf, 2, 0))) static int open_formatted(int flags, const char *format,
                                                                 va_list arguments)
@@ -175,26 +174,6 @@ void file_names_free(struct file_names *list)
     *list = (struct file_names){0};
 }
 
-/* Counts the CPUs in `text`, and stores them if `cpus` is given. */
-static int cpus_parse(const char *text, int *cpus)
-{
-    int count = 0;
-    while (*text) {
-        char *end;
-        if (!isdigit((unsigned char)*text))
-            return -EINVAL;
-        const long first = strtol(text, &end, 10);
-        const long last = *end == '-' ? strtol(end + 1, &end, 10) : first;
-        if (last < first || last >= CPUS_MAX || count + (last - first) >= CPUS_MAX || (*end && *end != ','))
-            return -EINVAL;
-        for (long cpu = first; cpu <= last; cpu++, count++)
-            if (cpus)
-                cpus[count] = (int)cpu;
-        text = *end ? end + 1 : end;
-    }
-    return count;
-}
-
 int file_read_cpus(int **cpus, const char *path, ...)
 {
     int fd;
@@ -202,9 +181,9 @@ int file_read_cpus(int **cpus, const char *path, ...)
     OPEN_PATH(fd, O_RDONLY, path);
     *cpus = NULL;
     const ssize_t length = read_trimmed(fd, text, sizeof text);
-    const int count = length < 0 ? (int)length : cpus_parse(text, NULL);
+    const int count = length < 0 ? (int)length : text_to_cpus(text, NULL);
     if (count <= 0)
         return count;
     *cpus = calloc(count, sizeof **cpus);
-    return *cpus ? cpus_parse(text, *cpus) : -ENOMEM;
+    return *cpus ? text_to_cpus(text, *cpus) : -ENOMEM;
 }

@@ -1,9 +1,10 @@
 #include "os/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { DISTANCE_LENGTH_MAX = 128 };
+enum { DISTANCE_LENGTH_MAX = 128, CPUS_MAX = 1 << 16 };
 
 /* Far past the range of a double, and far short of that of an int. */
 enum { EXPONENT_MAX = 2000 };
@@ -162,4 +163,23 @@ double decimal_value(const struct decimal *number)
         power *= 10;
     const long double digits = (long double)number->digits;
     return (double)(number->exponent < 0 ? digits / power : digits * power);
+}
+
+int text_to_cpus(const char *text, int *cpus)
+{
+    int count = 0;
+    while (*text) {
+        char *end;
+        if (!text_is_digit(*text))
+            return -EINVAL;
+        const long first = strtol(text, &end, 10);
+        const long last = *end == '-' && text_is_digit(end[1]) ? strtol(end + 1, &end, 10) : first;
+        if (last < first || last >= CPUS_MAX || count + (last - first) >= CPUS_MAX || (*end && *end != ','))
+            return -EINVAL;
+        for (long cpu = first; cpu <= last; cpu++, count++)
+            if (cpus)
+                cpus[count] = (int)cpu;
+        text = *end ? end + 1 : end;
+    }
+    return count;
 }

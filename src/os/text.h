@@ -57,3 +57,6 @@ struct decimal {
 /* Returns what follows the number, or NULL if there is none. */
 const char *text_to_decimal(const char *text, struct decimal *number);
 double decimal_value(const struct decimal *number);
+
+/* Counts the CPUs in a list such as "0-3,8", and stores them if `cpus` is given. -EINVAL if it is no list. */
+int text_to_cpus(const char *text, int *cpus);

@@ -190,30 +190,6 @@ static struct bounds term_bounds(const struct reading_pair *interval, const stru
     return bounds;
 }
 
-/* The formula at the two corners where every term pushes it the same way. */
-static struct bounds formula_bounds(const struct definition *definition, struct operand *terms,
-                                    const struct bounds *of_terms)
-{
-    struct operand lows[definition->term_count], highs[definition->term_count];
-    const double value = formula_eval_real(definition->formula, terms);
-    for (int i = 0; i < definition->term_count; i++) {
-        const struct operand term = terms[i];
-        terms[i] = (struct operand){.is_real = true,
-                                    .real = (term.is_real ? term.real : (double)term.whole) * 1.001 + 1};
-        const bool falls = formula_eval_real(definition->formula, terms) < value;
-        terms[i] = term;
-        lows[i] = (struct operand){.is_real = true, .real = falls ? of_terms[i].high : of_terms[i].low};
-        highs[i] = (struct operand){.is_real = true, .real = falls ? of_terms[i].low : of_terms[i].high};
-    }
-    const struct bounds bounds = {formula_eval_real(definition->formula, lows),
-                                  formula_eval_real(definition->formula, highs)};
-    /* A corner on the wrong side has passed a divisor of zero. */
-    if (bounds.low > value || bounds.high < value)
-        return (struct bounds){-INFINITY, INFINITY};
-    return (struct bounds){isnan(bounds.low) ? -INFINITY : bounds.low,
-                           isnan(bounds.high) ? INFINITY : bounds.high};
-}
-
 struct bounds value_bounds_plain(const struct member *member, const struct value *value)
 {
     if (value->share == 1 || isnan(value->real))
@@ -243,7 +219,7 @@ struct bounds value_bounds(const struct eventset *set, const uint64_t *now, cons
     if (!was_seen)
         return value_bounds_plain(member, value);
     if (definition->formula)
-        bounds = formula_bounds(definition, terms, of_terms);
+        bounds = formula_bounds(definition->formula, definition->term_count, terms, of_terms);
     /* The value may have been held up by an earlier estimate. */
     if (bounds.high < value->real)
         bounds.high = value->real;

@@ -27,11 +27,6 @@ enum value_detail {
 int values_compute(const struct eventset *set, const uint64_t *now, uint64_t *baseline,
                    enum value_detail detail, struct value *values);
 
-/* A 95% interval. An end that is not known is infinite. */
-struct bounds {
-    double low, high;
-};
-
 /* These two are for a multiplexed set. The first adds a reading to the spans in `baseline`. */
 void values_note_spans(const struct eventset *set, const uint64_t *now, uint64_t *baseline);
 /* The interval of a member's value, as computed in full from the same readings. */

@@ -245,6 +245,13 @@ static void formulas_need_no_init(void **state)
     assert_true(tally_formula_evaluate(formula, (double[]){0.5, 2.5}) == 25);
     assert_true(isnan(tally_formula_evaluate(formula, (double[]){1, 1})));
     assert_true(isnan(tally_formula_evaluate(formula, (double[]){NAN, 1})));
+    double low, high;
+    const double terms[] = {1, 5};
+    assert_true(tally_formula_interval(formula, terms, (double[]){1, 3}, (double[]){2, 6}, &low, &high) ==
+                25);
+    assert_true(low == 20 && high == 200);
+    tally_formula_interval(formula, terms, (double[]){1, 0}, (double[]){1, 6}, &low, &high);
+    assert_true(low == -INFINITY && high == INFINITY);
     tally_formula_free(formula);
     assert_refused(tally_formula_compile("a +", &formula), PAPI_EINVAL, "ends where");
     assert_refused(tally_formula_compile("{ }", &formula), PAPI_EINVAL, "no name");

@@ -1,6 +1,7 @@
 #include "collect/count.h"
 
 #include "collect/counters.h"
+#include "collect/readings.h"
 #include "common/alloc.h"
 #include "common/executable.h"
 #include "common/launch.h"

@@ -2,8 +2,8 @@
 
 #include "common/alloc.h"
 #include "common/message.h"
+#include "os/text.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <mntent.h>
@@ -12,32 +12,49 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { CPUS_MAX = 16384 };
-
-static bool list_parse(const char *text, bool chosen[CPUS_MAX])
+/* NULL if `text` lists no CPUs. */
+static int *list_parse(const char *text, int *count)
 {
-    for (char *end; isdigit((unsigned char)*text); text = end + 1) {
-        const long first = strtol(text, &end, 10);
-        const long last = *end == '-' && isdigit((unsigned char)end[1]) ? strtol(end + 1, &end, 10) : first;
-        if (last < first || last >= CPUS_MAX)
-            return false;
-        for (long cpu = first; cpu <= last; cpu++)
-            chosen[cpu] = true;
-        if (*end != ',')
-            return !*end || *end == '\n';
-    }
-    return false;
+    if ((*count = text_to_cpus(text, NULL)) <= 0)
+        return NULL;
+    int *const numbers = xcalloc(*count, sizeof *numbers);
+    text_to_cpus(text, numbers);
+    return numbers;
 }
 
-static bool online_read(bool online[CPUS_MAX])
+static bool list_has(const int *numbers, int count, int cpu)
+{
+    while (count > 0 && numbers[count - 1] != cpu)
+        count--;
+    return count > 0;
+}
+
+static bool online_read(struct counted_cpus *cpus)
 {
     FILE *const file = fopen("/sys/devices/system/cpu/online", "re");
     char *line = NULL;
-    const bool ok = (file && getline(&line, &(size_t){0}, file) > 0 && list_parse(line, online)) ||
-                    !message_error("cannot read the list of CPUs in /sys/devices/system/cpu/online");
+    if (file && getline(&line, &(size_t){0}, file) > 0)
+        cpus->numbers = list_parse(text_trim(line), &cpus->count);
     if (file)
         fclose(file);
     free(line);
+    return cpus->numbers || !message_error("cannot read the list of CPUs in /sys/devices/system/cpu/online");
+}
+
+/* Narrows the online CPUs to those in `list`, each once however often it is named. */
+static bool list_choose(struct counted_cpus *cpus, const char *list)
+{
+    int count, kept = 0;
+    int *const chosen = list_parse(list, &count);
+    bool ok = chosen || !usage_error("-C takes a list of CPUs such as 0-3,8, not '%s'", list);
+    for (int i = 0; ok && i < count; i++)
+        ok = list_has(cpus->numbers, cpus->count, chosen[i]) ||
+             !message_error("this machine has no CPU %d online", chosen[i]);
+    for (int i = 0; ok && i < cpus->count; i++)
+        if (list_has(chosen, count, cpus->numbers[i]))
+            cpus->numbers[kept++] = cpus->numbers[i];
+    cpus->count = kept;
+    free(chosen);
     return ok;
 }
 
@@ -81,20 +98,9 @@ static bool cgroup_open(struct counted_cpus *cpus, const char *name)
 
 bool cpus_open(struct counted_cpus *cpus, const char *list, const char *cgroup)
 {
-    bool online[CPUS_MAX] = {0}, chosen[CPUS_MAX] = {0};
     *cpus = (struct counted_cpus){.includes_idle = true};
-    if (list && !list_parse(list, chosen))
-        return !usage_error("-C takes a list of CPUs such as 0-3,8, not '%s'", list);
-    if (!online_read(online))
+    if (!online_read(cpus) || (list && !list_choose(cpus, list)))
         return false;
-    for (int cpu = 0; cpu < CPUS_MAX; cpu++) {
-        if (chosen[cpu] && !online[cpu])
-            return !message_error("this machine has no CPU %d online", cpu);
-        if (list ? chosen[cpu] : online[cpu]) {
-            cpus->numbers = array_grow(cpus->numbers, cpus->count, sizeof *cpus->numbers);
-            cpus->numbers[cpus->count++] = cpu;
-        }
-    }
     const char *const kind = !list ? "every CPU" : cpus->count > 1 ? "CPUs " : "CPU ";
     cpus->description = cgroup ? xasprintf("control group %s on %s%s", cgroup, kind, list ? list : "")
                                : xasprintf("%s%s", kind, list ? list : "");

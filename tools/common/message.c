@@ -62,14 +62,17 @@ int usage_error(const char *format, ...)
     return EXIT_USAGE;
 }
 
+const char *usage_option_name(char *const *argv)
+{
+    static char letter[] = "-?";
+    const char *const word = argv[optind - 1];
+    letter[1] = (char)optopt;
+    return optopt > ' ' && optopt <= '~' && strncmp(word, "--", 2) != 0 ? letter : word;
+}
+
 int usage_bad_option(int result, char *const *argv)
 {
-    const char *word = argv[optind - 1];
-    if (result == ':')
-        return usage_error("%s needs a value", word);
-    if (optopt > ' ' && optopt <= '~' && strncmp(word, "--", 2) != 0)
-        return usage_error("unknown option -%c", optopt);
-    return usage_error("unknown option %s", word);
+    return usage_error(result == ':' ? "%s needs a value" : "unknown option %s", usage_option_name(argv));
 }
 
 bool usage_parse_integer(const char *option, const char *text, long long least, long long most,

@@ -19,6 +19,9 @@ void message_note(const char *format, ...) __attribute__((format(printf, 1, 2)))
 /* An error, then a pointer to --help. Returns EXIT_USAGE. */
 int usage_error(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* The option that getopt_long has just refused, such as "-q" or "--sort=name". */
+const char *usage_option_name(char *const *argv);
+
 /* The usage error for a '?' or ':' from getopt_long, whose options must start with ":" or "+:". */
 int usage_bad_option(int result, char *const *argv);
 

@@ -140,10 +140,8 @@ static bool option_apply(struct stat_options *options, int option)
 
 static int option_refuse(int result, char *const *argv)
 {
-    const char *const word = argv[optind - 1];
-    const bool is_short = optopt > ' ' && optopt <= '~' && strncmp(word, "--", 2) != 0;
-    char *const key =
-        is_short ? xasprintf(" -%c ", optopt) : xasprintf(" %.*s ", (int)strcspn(word, "="), word);
+    const char *const name = usage_option_name(argv);
+    char *const key = xasprintf(" %.*s ", (int)strcspn(name, "="), name);
     size_t i = 0;
     while (i < COUNT_OF(perf_only) && (result != '?' || !strstr(perf_only[i].options, key)))
         i++;
