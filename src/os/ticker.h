@@ -9,16 +9,18 @@
 
 enum { TICK_NS = 10000000 };
 
-/* Returns whether it wants another call. */
-typedef bool tick_function(void);
+/* Returns whether it wants another call, which after the `last` it must not. */
+typedef bool tick_function(bool last);
 
 /* Looks at the libraries that the program has loaded. Call it before ticker_start, outside any signal
  * handler. */
 void ticker_prepare(void);
 
-/* For one caller at a time, who has blocked all signals. False if the last thread has not yet gone,
- * if one could harm this program, or if the kernel refuses. Safe in a signal handler. */
+/* The caller has blocked all signals. False if another thread is on its way or has not yet gone,
+ * if one could harm this program (os/thread_hazards.h), or if the kernel refuses. Safe in a signal handler.
+ */
 bool ticker_start(tick_function *tick);
 
-/* Returns once the thread has gone. */
-void ticker_wait(void);
+/* Returns once the thread has gone. None starts until each such call has had its ticker_resume. */
+void ticker_suspend(void);
+void ticker_resume(void);

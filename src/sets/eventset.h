@@ -21,6 +21,7 @@ struct part {
     const struct component *component;
     counters_t *counters;
     int first_channel, channel_count;
+    bool inherits; /* and so has suspended the library's own thread, which it would count */
 };
 
 struct member {

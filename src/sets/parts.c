@@ -2,6 +2,7 @@
 
 #include "os/arch/arch.h"
 #include "os/failure.h"
+#include "os/ticker.h"
 #include "sets/threads.h"
 
 #include <errno.h>
@@ -45,8 +46,12 @@ void parts_close(struct eventset *set, bool forked)
     const int saved = errno;
     if (set->sampler)
         set->sampler->close(set, forked);
-    for (int i = 0; i < set->part_count; i++)
+    for (int i = 0; i < set->part_count; i++) {
         set->parts[i].component->destroy(set->parts[i].counters, forked);
+        /* The parent's set goes on counting a forked child. */
+        if (set->parts[i].inherits && !forked)
+            ticker_resume();
+    }
     free(set->parts);
     free(set->slots);
     rows_free(set);
@@ -67,8 +72,12 @@ static int part_obtain(struct eventset *set, const struct component *component)
     if (!parts)
         return fail_memory();
     set->parts = parts;
-    parts[set->part_count] = (struct part){.component = component};
+    parts[set->part_count] = (struct part){.component = component, .inherits = set->target.inherit};
+    if (set->target.inherit)
+        ticker_suspend();
     const int status = component->create(&set->target, &parts[set->part_count].counters);
+    if (set->target.inherit && status != PAPI_OK)
+        ticker_resume();
     return status == PAPI_OK ? set->part_count++ : status;
 }
 

@@ -18,11 +18,30 @@ tally_test(change_user)
 tally_test(task_clock LABELS pmu)
 tally_test(profil LABELS pmu) # for arm64's signal context
 
-add_library(unshare_plugin MODULE unshare_plugin.c)
-set_target_properties(unshare_plugin PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-tally_test(single_threaded LIBRARIES ${CMAKE_DL_LIBS})
-target_compile_definitions(core_single_threaded PRIVATE PLUGIN="$<TARGET_FILE:unshare_plugin>")
-add_dependencies(core_single_threaded unshare_plugin)
+# One program for each way of making a call that needs the process to have one thread.
+foreach(way IN ITEMS name number assembly)
+  set(target core_single_threaded_by_${way})
+  string(TOUPPER BY_${way} definition)
+  add_executable(${target} single_threaded.c)
+  target_link_libraries(${target} PRIVATE test_support papi ${CMAKE_DL_LIBS})
+  if(way STREQUAL assembly)
+    target_sources(${target} PRIVATE lone_call.c)
+    target_compile_definitions(${target} PRIVATE ${definition})
+  else()
+    add_library(lone_call_by_${way} MODULE lone_call.c)
+    # Among the libraries, which the emulated machine is given.
+    set_target_properties(lone_call_by_${way} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tests)
+    target_compile_definitions(lone_call_by_${way} PRIVATE ${definition})
+    target_compile_definitions(${target} PRIVATE PLUGIN="$<TARGET_FILE:lone_call_by_${way}>")
+    add_dependencies(${target} lone_call_by_${way})
+  endif()
+  add_test(NAME ${target} COMMAND ${target})
+  set_tests_properties(${target} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+  if(NOT way STREQUAL name)
+    set_tests_properties(${target} PROPERTIES LABELS pmu) # for arm64's instructions
+    add_dependencies(pmu_tests ${target})
+  endif()
+endforeach()
 
 # On the simulated kernel.
 tally_test(refusals SIM SOURCES offered.c)

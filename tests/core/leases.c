@@ -1,7 +1,11 @@
 /* A set that is restarted quickly leaves its counters enabled, and nobody can tell from any count. */
+#include "components/perf_event/fault_watch.h"
+#include "components/perf_event/lease.h"
 #include "os/kernel.h"
 #include "sim/fixture.h"
 
+#include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { RESTARTS = 200, US = 1000 };
@@ -132,6 +136,54 @@ static void the_watch_for_page_faults_takes_one_and_stops_with_its_set(void **st
     assert_ok(PAPI_start(set));
     assert_int_equal(fault_records(), 1);
     assert_int_equal(set_stop(set), 5);
+}
+
+static void lease_end_and_run_on(void)
+{
+    leases_end_everywhere();
+    branches_run(100 * US, 0);
+}
+
+/* Time past the lease's end would put the clock ahead of the kernel's, and be missing from the next run. */
+static void a_lease_may_end_while_a_stop_reads_the_clock(void **state)
+{
+    (void)state;
+    boot(SIM_NO_PMU);
+    set = set_of("task-clock");
+    restart_until_no_call_is_made();
+    assert_ok(PAPI_start(set));
+    branches_run(US, 0);
+    sim_during_clock_read(lease_end_and_run_on);
+    assert_int_equal(set_stop(set), US);
+    assert_ok(PAPI_start(set));
+    branches_run(US, 0);
+    assert_int_equal(set_stop(set), US);
+}
+
+static struct fault_watch interrupted_watch;
+
+static void watch_restart_in_handler(int signal)
+{
+    (void)signal;
+    fault_watch_restart(&interrupted_watch);
+    mprotect(interrupted_watch.page, sizeof *interrupted_watch.page, PROT_READ);
+}
+
+/* The restart disables the watch, whose ring then stands still whatever faults come. An unreadable ring
+ * brings the handler at the worst moment. */
+static void a_handler_may_restart_a_set_while_its_watch_is_checked(void **state)
+{
+    (void)state;
+    struct fault_watch *const watch = &interrupted_watch;
+    *watch = (struct fault_watch){.channels = 1, .armed = true};
+    watch->page = mmap(NULL, sizeof *watch->page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    struct sigaction before;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = watch_restart_in_handler}, &before);
+    uint64_t total = 5;
+    fault_watch_update(watch, &total);
+    sigaction(SIGSEGV, &before, NULL);
+    assert_false(fault_watch_read(watch, &total));
+    munmap(watch->page, sizeof *watch->page);
 }
 
 static void a_stopped_set_reads_the_same_for_ever(void **state)
@@ -346,6 +398,8 @@ int main(void)
         sim_test(with_user_space_reads_it_costs_no_system_call),
         sim_test(derived_events_and_hybrid_cpus_gain_too),
         sim_test(the_watch_for_page_faults_takes_one_and_stops_with_its_set),
+        sim_test(a_lease_may_end_while_a_stop_reads_the_clock),
+        sim_test(a_handler_may_restart_a_set_while_its_watch_is_checked),
         sim_test(a_stopped_set_reads_the_same_for_ever),
         sim_test(a_set_that_is_restarted_slowly_is_disabled_by_each_stop),
         sim_test(a_set_that_is_left_stopped_is_disabled_within_20_ms),

@@ -13,10 +13,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 /* The library promises 20 ms; the rest is for a busy machine. */
@@ -63,6 +67,36 @@ static void linger(void)
     fail_msg("quick restarts never left the counters enabled");
 }
 
+static bool file_mentions(const char *path, const char *word)
+{
+    char text[8192] = "";
+    FILE *const file = fopen(path, "r");
+    const bool mentions = file && fread(text, 1, sizeof text - 1, file) > 0 && strstr(text, word);
+    if (file)
+        fclose(file);
+    return mentions;
+}
+
+/* Whether a limit leaves fewer than twice the tasks that the library keeps clear of. */
+static bool tasks_may_be_short(void)
+{
+    enum { SPARE = 2048 };
+    struct sysinfo machine;
+    struct rlimit limit;
+    if (sysinfo(&machine) != 0 || getrlimit(RLIMIT_NPROC, &limit) != 0 ||
+        limit.rlim_cur < machine.procs + (rlim_t)SPARE)
+        return true;
+    char command[512];
+    snprintf(command, sizeof command,
+             "for group in $(sed -n 's,^0::,,p; s,.*:pids:,/pids,p' /proc/self/cgroup); do"
+             "  while cd /sys/fs/cgroup$group; [ $(($(cat pids.current) + %d)) -gt $(cat pids.max) ] && exit;"
+             "  [ $group ]; do group=${group%%/*}; done; done 2>/dev/null; exit 1",
+             SPARE);
+    return system(command) == 0; // NOLINT(cert-env33-c)
+}
+
+static bool short_of_tasks;
+
 static void require_leases(void)
 {
 #if !defined(__x86_64__) && !defined(__aarch64__)
@@ -72,6 +106,8 @@ static void require_leases(void)
         skip_because("a sanitized library never leaves counters enabled");
     if (prctl(PR_GET_SECCOMP) > 0)
         skip_because("under a seccomp filter the library never leaves counters enabled");
+    if (short_of_tasks)
+        skip_because("near a limit on tasks the library never leaves counters enabled");
 }
 
 static void lingering_begin(const char *event)
@@ -213,24 +249,35 @@ static void the_counters_are_let_go_after_the_program_closed_their_descriptors(v
     in_child(close_everything_amid_restarts, NULL);
 }
 
-static void restart_under_a_filter_against_threads(void *unused)
+static void filter_install(unsigned verdict_on_clone)
 {
-    (void)unused;
-    set = set_of("perf::PAGE-FAULTS");
-    restart_often(set);
-    assert_let_go(millisecond_sleep);
     struct sock_filter rules[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_clone, 0, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+        BPF_STMT(BPF_RET, verdict_on_clone),
         BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
     };
     assert_int_equal(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
     assert_int_equal(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){LENGTH(rules), rules}),
                      0);
-    for (int i = 0; i < 10; i++)
+}
+
+static void assert_no_thread_starts(void)
+{
+    for (int i = 0; i < 10; i++) {
         restart_often(set);
-    assert_false(any_group_is_enabled());
+        assert_false(any_group_is_enabled());
+    }
+}
+
+static void restart_under_a_filter_against_threads(void *unused)
+{
+    (void)unused;
+    set = set_of("perf::PAGE-FAULTS");
+    linger();
+    assert_let_go(millisecond_sleep);
+    filter_install(SECCOMP_RET_KILL_PROCESS);
+    assert_no_thread_starts();
 }
 
 static void a_seccomp_filter_that_kills_for_a_thread_is_not_provoked(void **state)
@@ -238,6 +285,144 @@ static void a_seccomp_filter_that_kills_for_a_thread_is_not_provoked(void **stat
     (void)state;
     require_leases();
     in_child(restart_under_a_filter_against_threads, NULL);
+}
+
+/* Writes to a file of the kernel's, or makes a plain one. */
+static bool file_put(const char *folder, const char *name, const char *text)
+{
+    char path[256];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *const file = fopen(path, "w");
+    if (!file)
+        return false;
+    fputs(text, file);
+    return fclose(file) == 0;
+}
+
+/* Runs `function` as the first process of a container, with an empty folder at `private_folder`. */
+static void in_container(const char *private_folder, void (*function)(void *))
+{
+    enum { REFUSED = 77 };
+    fflush(NULL);
+    const pid_t child = (pid_t)syscall(SYS_clone, CLONE_NEWNS | CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
+    if (child == 0) {
+        setenv("CMOCKA_TEST_ABORT", "1", 1);
+        mkdir(private_folder, 0755);
+        if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+            mount("proc", "/proc", "proc", 0, NULL) != 0 ||
+            mount("none", private_folder, "tmpfs", 0, NULL) != 0)
+            _exit(REFUSED);
+        function(NULL);
+        _exit(0);
+    }
+    int status = 0;
+    if (child < 0 || (waitpid(child, &status, 0) == child && status == W_EXITCODE(REFUSED, 0)))
+        skip_because("this user may not make namespaces");
+    assert_int_equal(status, 0);
+}
+
+/* The library looks for a container once, so this takes a new program. */
+static void exec_contained(void *unused)
+{
+    (void)unused;
+    execl("/proc/self/exe", "restarts", "contained", NULL);
+    _exit(1);
+}
+
+static void container_start(void *unused)
+{
+    (void)unused;
+    assert_true(file_put("/run", ".containerenv", ""));
+    filter_install(SECCOMP_RET_ALLOW);
+    in_child(exec_contained, NULL);
+}
+
+static void a_containers_own_filter_allows_the_thread_and_a_further_one_does_not(void **state)
+{
+    (void)state;
+    require_leases();
+    if (!file_mentions("/proc/self/status", "Seccomp_filters"))
+        skip_because("this kernel does not count seccomp filters");
+    in_container("/run", container_start);
+}
+
+static void restart_near_the_users_limit(void *unused)
+{
+    (void)unused;
+    set = set_of("perf::PAGE-FAULTS");
+    assert_int_equal(setrlimit(RLIMIT_NPROC, &(struct rlimit){500, 500}), 0);
+    assert_no_thread_starts();
+}
+
+static void the_thread_takes_none_of_a_users_last_tasks(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    in_child(restart_near_the_users_limit, NULL);
+}
+
+/* The limit is on the topmost control group, which may be above this process's. Both versions' files are made
+ * up. */
+static void restart_near_a_groups_limit(void *unused)
+{
+    (void)unused;
+    const bool version_1 = file_mentions("/proc/self/cgroup", ":pids:");
+    const char *const top = version_1 ? "/sys/fs/cgroup/pids" : "/sys/fs/cgroup";
+    mkdir(top, 0755);
+    set = set_of("perf::PAGE-FAULTS");
+    assert_true(file_put(top, "pids.max", "5000\n") && file_put(top, "pids.current", "10\n"));
+    linger();
+    assert_let_go(millisecond_sleep);
+    assert_true(file_put(top, "pids.current", "4990\n"));
+    assert_no_thread_starts();
+}
+
+static void the_thread_takes_none_of_a_control_groups_last_tasks(void **state)
+{
+    (void)state;
+    require_leases();
+    if (!file_mentions("/proc/self/cgroup", ":pids:") && !file_mentions("/proc/self/cgroup", "0::"))
+        skip_because("this process is in no control group that limits tasks");
+    in_container("/sys/fs/cgroup", restart_near_a_groups_limit);
+}
+
+static void exit_by_system_call(void *unused)
+{
+    (void)unused;
+    prctl(PR_SET_NAME, "a) b c");
+    linger();
+    syscall(SYS_exit, 42);
+}
+
+static void the_exit_system_call_keeps_its_status(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    /* It is lost if the thread is already on its way out, which takes a machine that stalls for 10 ms. */
+    int status = 0;
+    for (int tries = 0; tries < 5 && status == 0; tries++)
+        assert_true(waitpid(child_start(exit_by_system_call, NULL), &status, 0) > 0);
+    assert_int_equal(status, W_EXITCODE(42, 0));
+}
+
+static void child_restart_alone(void *unused)
+{
+    (void)unused;
+    assert_no_thread_starts();
+}
+
+static void there_is_no_thread_for_an_inheriting_set_to_count(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    const int inheriting = set_new();
+    assert_ok(set_inherit(inheriting));
+    set_add(inheriting, "perf::TASK-CLOCK");
+    assert_int_equal(threads_alive(), 1);
+    assert_no_thread_starts();
+    in_child(child_restart_alone, NULL);
+    set_free(inheriting);
+    linger();
 }
 
 /* 0 if there is none. */
@@ -316,15 +501,8 @@ static void shutdown_leaves_no_thread(void **state)
 {
     (void)state;
     lingering_begin("perf::PAGE-FAULTS");
-    /* The kernel still lists a thread for a moment after its end. */
-    for (int tries = 0;; tries++) {
-        PAPI_shutdown();
-        if (threads_alive() == 1)
-            break;
-        assert_true(tries < 10);
-        library_up(NULL);
-        lingering_begin("perf::PAGE-FAULTS");
-    }
+    PAPI_shutdown();
+    assert_int_equal(threads_alive(), 1);
 }
 
 static void libc_still_takes_the_program_for_single_threaded(void **state)
@@ -397,9 +575,16 @@ static void the_thread_that_started_the_ticker_may_exit(void **state)
     assert_let_go(millisecond_sleep);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    (void)argv;
     require_counting();
+    if (argc > 1) {
+        library_up(NULL);
+        restart_under_a_filter_against_threads(NULL);
+        return 0;
+    }
+    short_of_tasks = tasks_may_be_short();
     const struct CMUnitTest tests[] = {
         library_test(one_stop_disables_the_counters_and_starts_no_thread),
         library_test(the_counters_are_let_go_while_the_program_sleeps_or_runs),
@@ -407,6 +592,11 @@ int main(void)
         library_test(only_the_work_between_start_and_stop_is_counted),
         library_test(the_counters_are_let_go_after_the_program_closed_their_descriptors),
         library_test(a_seccomp_filter_that_kills_for_a_thread_is_not_provoked),
+        library_test(a_containers_own_filter_allows_the_thread_and_a_further_one_does_not),
+        library_test(the_thread_takes_none_of_a_users_last_tasks),
+        library_test(the_thread_takes_none_of_a_control_groups_last_tasks),
+        library_test(the_exit_system_call_keeps_its_status),
+        library_test(there_is_no_thread_for_an_inheriting_set_to_count),
         library_test(the_thread_keeps_off_a_pinned_programs_cpu),
         library_test(a_child_has_leases_of_its_own),
         library_test(exec_leaves_no_thread),

@@ -201,7 +201,7 @@ static void ticker_run(uint64_t ns)
     tick_function *tick = atomic_exchange(&ticker, NULL);
     for (; tick && ns >= until_tick; until_tick = TICK_NS) {
         ns -= until_tick;
-        if (!tick())
+        if (!tick(false))
             return;
     }
     if (tick) {
@@ -220,8 +220,18 @@ void sim_run_counts(pid_t tid, uint64_t ns, const struct sim_count *counts, size
     ticker_run(ns);
 }
 
+static void (*_Atomic clock_interruption)(void);
+
+void sim_during_clock_read(void (*interruption)(void))
+{
+    clock_interruption = interruption;
+}
+
 int64_t kernel_raw_ns(void)
 {
+    void (*const interruption)(void) = atomic_exchange(&clock_interruption, NULL);
+    if (interruption)
+        interruption();
     sim_lock();
     sim_catch_up();
     return sim_leave((long)sim.now);

@@ -171,8 +171,10 @@ void sim_schedule(pid_t tid, int cpu)
         else
             full[pmu - sim.pmus] = true;
     }
+    /* Linux leaves a software event's page alone when it stops counting. */
     for (int i = 0; i < sim.event_count; i++)
-        if (sim_event_in(sim.events[i], tid, cpu))
+        if (sim_event_in(sim.events[i], tid, cpu) &&
+            (sim.events[i]->state == EVENT_ACTIVE || sim.events[i]->pmu->kind != PMU_SOFTWARE))
             sim_page_update(sim.events[i]);
 }
 

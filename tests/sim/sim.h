@@ -149,6 +149,9 @@ void sim_exec(pid_t tid);
  * energy domain draws 20 W; a page fault comes every 100 us. Nothing waits for an exec. */
 void sim_tick(void);
 
+/* Calls `interruption` once, just before the library next reads the clock. */
+void sim_during_clock_read(void (*interruption)(void));
+
 /* User-space reads */
 
 /* Control pages offer rdpmc from now on, and a SIGSEGV handler stands in for the instruction.

@@ -109,7 +109,8 @@ int perf_target_check(const struct target *target)
 
 static void perf_shutdown(void)
 {
-    ticker_wait();
+    ticker_suspend();
+    ticker_resume();
     perf_names_shutdown();
 }
 

@@ -62,7 +62,7 @@ static void leases_abandon(struct lease_table *table)
     leases_revoke(table);
 }
 
-static bool leases_review(void)
+static bool leases_review(bool last)
 {
     struct lease_table *const table = lease_table;
     bool any = false;
@@ -71,7 +71,7 @@ static bool leases_review(void)
             lease_revoke(lease, NULL);
         any |= lease->state != 0;
     }
-    if (any && ++table->ticks < TICKS_MAX)
+    if (any && !last && ++table->ticks < TICKS_MAX)
         return true;
     leases_abandon(table);
     return false;

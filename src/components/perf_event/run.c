@@ -134,7 +134,7 @@ void perf_counters_prepare(counters_t *counters, bool sampled)
 {
     /* A sampled set is read mostly just after a pause, and its rings need the locked memory more. */
     perf_counters_map(counters, !sampled);
-    if (!sampled)
+    if (!sampled && ((struct perf_counters *)counters)->may_lease)
         ticker_prepare();
 }
 

@@ -60,6 +60,39 @@ static inline long arch_syscall6(long number, const long arguments[6])
     return x0;
 }
 
+enum { ARCH_INSTRUCTION_ALIGNMENT = 4, ARCH_CALL_BYTES = 64 };
+
+static inline uint32_t instruction_at(const unsigned char *code)
+{
+    return code[0] | code[1] << 8 | code[2] << 16 | (uint32_t)code[3] << 24;
+}
+
+/* A movz into x0, w0, x8 or w8. */
+static inline long arch_number_loaded(const unsigned char *code)
+{
+    const uint32_t instruction = instruction_at(code);
+    return (instruction & 0x7fe00017) == 0x52800000 ? (long)(instruction >> 5 & 0xffff) : -1;
+}
+
+static inline bool arch_load_leads_to_call(const unsigned char *code, bool through_libc)
+{
+    const uint32_t load = instruction_at(code);
+    const bool into_x8 = load & 8;
+    if (!into_x8 && !through_libc)
+        return false;
+    for (int at = 4; at < ARCH_CALL_BYTES; at += 4) {
+        const uint32_t next = instruction_at(code + at);
+        /* A ret, or a movk that makes it another number. */
+        if (next == 0xd65f03c0 || (next & 0x7f80001f) == (0x72800000 | (load & 0x1f)))
+            return false;
+        if (into_x8 ? next == 0xd4000001 /* svc */
+                    : (next & 0x7c000000) == 0x14000000 /* b or bl */ ||
+                          (next & 0xffdffc1f) == 0xd61f0000 /* br or blr */)
+            return true;
+    }
+    return false;
+}
+
 static inline bool arch_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 {
     (void)leaf, (void)subleaf, (void)out;

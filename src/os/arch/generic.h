@@ -42,6 +42,21 @@ static inline long arch_syscall(long number, long first, long second, long third
     return arch_syscall6(number, (const long[6]){first, second, third});
 }
 
+/* Only the library's own thread depends on these, and this port has none. */
+enum { ARCH_INSTRUCTION_ALIGNMENT = 1, ARCH_CALL_BYTES = 1 };
+
+static inline long arch_number_loaded(const unsigned char *code)
+{
+    (void)code;
+    return -1;
+}
+
+static inline bool arch_load_leads_to_call(const unsigned char *code, bool through_libc)
+{
+    (void)code, (void)through_libc;
+    return true;
+}
+
 static inline bool arch_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])
 {
     (void)leaf, (void)subleaf, (void)out;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cpuid.h>
+#include <string.h>
 
 enum { ARCH_READS_COUNTERS = true };
 
@@ -40,6 +41,26 @@ static inline long arch_syscall6(long number, const long arguments[6])
                      : "D"(arguments[0]), "S"(arguments[1]), "d"(arguments[2]), "r"(r10), "r"(r8), "r"(r9)
                      : "rcx", "r11", "memory");
     return number;
+}
+
+enum { ARCH_INSTRUCTION_ALIGNMENT = 1, ARCH_CALL_BYTES = 64 };
+enum { OPCODE_MOV_EAX = 0xb8, OPCODE_MOV_EDI = 0xbf };
+
+static inline long arch_number_loaded(const unsigned char *code)
+{
+    uint32_t number;
+    memcpy(&number, code + 1, sizeof number);
+    return *code == OPCODE_MOV_EAX || *code == OPCODE_MOV_EDI ? (long)number : -1;
+}
+
+static inline bool arch_load_leads_to_call(const unsigned char *code, bool through_libc)
+{
+    if (*code == OPCODE_MOV_EDI)
+        return through_libc;
+    for (int at = 0; at + 1 < ARCH_CALL_BYTES; at++)
+        if (code[at] == 0x0f && code[at + 1] == 0x05) /* syscall */
+            return true;
+    return false;
 }
 
 static inline bool arch_cpuid(uint32_t leaf, uint32_t subleaf, uint32_t out[4])

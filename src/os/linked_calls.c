@@ -1,0 +1,159 @@
+#include "os/linked_calls.h"
+
+#include "os/arch/arch.h"
+#include "os/own_io.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+enum { SEGMENTS_MAX = 64, CHUNK_BYTES = 16384, CHUNKS_PER_CALL = 16 };
+
+struct code_segment {
+    uintptr_t start, end, searched;
+    bool imports_syscall;
+};
+
+static atomic_uint by_name;
+static atomic_ullong loads_examined; /* how many objects the loader had loaded by then */
+/* The loader's lock keeps two threads from adding at once. */
+static struct code_segment segments[SEGMENTS_MAX];
+static atomic_int segment_count;
+
+struct imports {
+    const char *names;
+    size_t size; /* 0 in a static program */
+};
+
+static struct imports imports_of(const struct dl_phdr_info *object)
+{
+    uintptr_t names = 0;
+    size_t size = 0;
+    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
+         segment++) {
+        const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(object->dlpi_addr + segment->p_vaddr);
+        for (; segment->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
+            if (entry->d_tag == DT_STRTAB)
+                names = entry->d_un.d_ptr;
+            if (entry->d_tag == DT_STRSZ)
+                size = entry->d_un.d_val;
+        }
+    }
+    /* The loader relocates the address only where it can write, so not in the vDSO. */
+    if (names < object->dlpi_addr)
+        names += object->dlpi_addr;
+    return (struct imports){(const char *)names, size};
+}
+
+static bool imports_have(struct imports imports, const char *name)
+{
+    return imports.size > 0 && memmem(imports.names, imports.size, name, strlen(name) + 1);
+}
+
+static void names_examine(struct imports imports)
+{
+    static const struct {
+        char name[16];
+        unsigned kind;
+    } calls[] = {{"unshare", LINKS_LONE_CALL},      {"setns", LINKS_LONE_CALL},
+                 {"seccomp_load", LINKS_LONE_CALL}, {"setuid", LINKS_USER_CHANGE},
+                 {"seteuid", LINKS_USER_CHANGE},    {"setreuid", LINKS_USER_CHANGE},
+                 {"setresuid", LINKS_USER_CHANGE}};
+    for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
+        if (imports_have(imports, calls[i].name))
+            by_name |= calls[i].kind;
+}
+
+static void segment_note(struct code_segment segment)
+{
+    const int count = segment_count;
+    for (int i = 0; i < count; i++)
+        if (segments[i].start == segment.start && segments[i].end == segment.end)
+            return;
+    if (count == SEGMENTS_MAX) {
+        by_name |= LINKS_UNKNOWN;
+        return;
+    }
+    segments[count] = segment;
+    segment_count = count + 1;
+}
+
+static int object_examine(struct dl_phdr_info *object, size_t info_size, void *unused)
+{
+    (void)info_size, (void)unused;
+    if (strstr(object->dlpi_name, "/libc.so"))
+        return 0;
+    const struct imports imports = imports_of(object);
+    names_examine(imports);
+    const bool is_program = !*object->dlpi_name;
+    const bool imports_syscall = imports.size <= 1 || imports_have(imports, "syscall");
+    for (int i = 0; i < object->dlpi_phnum && (is_program || imports_syscall); i++) {
+        const ElfW(Phdr) *const segment = &object->dlpi_phdr[i];
+        const uintptr_t start = object->dlpi_addr + segment->p_vaddr, end = start + segment->p_filesz;
+        const bool is_ours = !is_program && (uintptr_t)object_examine - start < end - start;
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && !is_ours)
+            segment_note((struct code_segment){start, end, start, imports_syscall});
+    }
+    return 0;
+}
+
+static int loads_count(struct dl_phdr_info *object, size_t info_size, void *loads)
+{
+    (void)info_size;
+    *(unsigned long long *)loads = object->dlpi_adds;
+    return 1;
+}
+
+void linked_calls_prepare(void)
+{
+    unsigned long long loads = 0;
+    dl_iterate_phdr(loads_count, &loads);
+    if (loads == loads_examined)
+        return;
+    dl_iterate_phdr(object_examine, NULL);
+    loads_examined = loads;
+}
+
+unsigned linked_calls_by_name(void)
+{
+    return loads_examined ? by_name : LINKS_UNKNOWN;
+}
+
+/* Searches the next chunk of a segment. It is read through /proc, since its library may have been unloaded.
+ */
+static bool chunk_has_lone_call(struct code_segment *segment, long memory)
+{
+    static unsigned char code[CHUNK_BYTES + ARCH_CALL_BYTES];
+    const size_t left = segment->end - segment->searched, size = left < sizeof code ? left : sizeof code;
+    memset(code, 0, sizeof code);
+    const long got =
+        arch_syscall6(SYS_pread64, (const long[6]){memory, (long)code, (long)size, (long)segment->searched});
+    own_io_note(got);
+    segment->searched = got > CHUNK_BYTES ? segment->searched + CHUNK_BYTES : segment->end;
+    for (long at = 0; at < got && at < CHUNK_BYTES; at += ARCH_INSTRUCTION_ALIGNMENT) {
+        const long number = arch_number_loaded(code + at);
+        if ((number == SYS_unshare || number == SYS_setns || number == SYS_seccomp) &&
+            arch_load_leads_to_call(code + at, segment->imports_syscall))
+            return true;
+    }
+    return false;
+}
+
+unsigned linked_calls_by_number(void)
+{
+    static int next;
+    static bool found;
+    if (!found && next < segment_count) {
+        const long memory = arch_syscall(SYS_openat, AT_FDCWD, (long)"/proc/self/mem", O_RDONLY | O_CLOEXEC);
+        if (memory < 0)
+            return LINKS_UNKNOWN;
+        for (int chunks = 0; chunks < CHUNKS_PER_CALL && !found && next < segment_count; chunks++) {
+            found = chunk_has_lone_call(&segments[next], memory);
+            next += segments[next].searched == segments[next].end;
+        }
+        arch_syscall(SYS_close, memory, 0, 0);
+    }
+    return found ? LINKS_LONE_CALL : next < segment_count ? LINKS_UNKNOWN : 0;
+}
