@@ -143,6 +143,8 @@ struct measurement {
     std::string name;
     double value = 0;      // a ratio is unrounded, and NaN after a division by zero
     double share = 0;      // the part of the time for which it was counted; below 1, it is an estimate
+    double low = 0;        // with `high`, the 95% interval of an estimate; both are an exact value itself
+    double high = 0;       // infinite unless the counters were read several times as they ran
     long long count = 0;   // the exact value, if that is a whole number
     bool is_whole = false; // it is neither a ratio nor a real number
 };
@@ -274,7 +276,8 @@ class counters
 
   private:
     // Once this has run, the destructor frees the set even if the public constructor throws.
-    explicit counters(std::size_t size) : counts_(size), values_(size), shares_(size)
+    explicit counters(std::size_t size)
+        : counts_(size), values_(size), shares_(size), lows_(size), highs_(size)
     {
     }
 
@@ -311,13 +314,16 @@ class counters
 
     const reading &take()
     {
-        check(tally_read(set_, counts_.data(), values_.data(), shares_.data()));
+        check(tally_read_intervals(set_, counts_.data(), values_.data(), shares_.data(), lows_.data(),
+                                   highs_.data()));
         bool has_gap = false;
         for (std::size_t i = 0; i < last_.events_.size(); i++) {
             measurement &event = last_.events_[i];
             event.count = counts_[i];
             event.value = values_[i];
             event.share = shares_[i];
+            event.low = lows_[i];
+            event.high = highs_[i];
             has_gap |= event.share < 1;
         }
         // PAPI_read refuses an event that never ran, and an estimate that was not asked for, and says why.
@@ -333,13 +339,15 @@ class counters
         counts_.swap(other.counts_);
         values_.swap(other.values_);
         shares_.swap(other.shares_);
+        lows_.swap(other.lows_);
+        highs_.swap(other.highs_);
     }
 
     int set_ = PAPI_NULL;
     reading last_;
     // Made beforehand, so that a read adds no allocation to what it measures.
     std::vector<long long> counts_;
-    std::vector<double> values_, shares_;
+    std::vector<double> values_, shares_, lows_, highs_;
 };
 
 } // namespace tally

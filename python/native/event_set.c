@@ -81,18 +81,20 @@ static PyObject *event_set_stop(PyObject *self, PyObject *Py_UNUSED(none))
     return none_unless_failed(PAPI_stop(handle_of(self), NULL));
 }
 
-static PyObject *reading_pack(int handle, int code, long long count, double value, double share)
+static PyObject *reading_pack(int handle, int code, long long count, double value, double share, double low,
+                              double high)
 {
     struct tally_event_facts facts = {.size = sizeof facts};
     if (!succeeded(tally_event_facts(handle, code, &facts)))
         return NULL;
     if (share == 0 || facts.aggregation == TALLY_AGGREGATION_RATIO || facts.data_type == PAPI_DATATYPE_FP64)
-        return Py_BuildValue("dd", value, share);
-    return facts.data_type == PAPI_DATATYPE_INT64 ? Py_BuildValue("Ld", count, share)
-                                                  : Py_BuildValue("Kd", (unsigned long long)count, share);
+        return Py_BuildValue("dddd", value, share, low, high);
+    return facts.data_type == PAPI_DATATYPE_INT64
+               ? Py_BuildValue("Lddd", count, share, low, high)
+               : Py_BuildValue("Kddd", (unsigned long long)count, share, low, high);
 }
 
-/* A value and a share for each event. */
+/* A value, a share and the two ends of an interval for each event. */
 static PyObject *event_set_read(PyObject *self, PyObject *Py_UNUSED(none))
 {
     const int handle = handle_of(self);
@@ -101,8 +103,8 @@ static PyObject *event_set_read(PyObject *self, PyObject *Py_UNUSED(none))
         return NULL;
     int codes[size + 1];
     long long counts[size + 1], unused[size + 1];
-    double values[size + 1], shares[size + 1];
-    if (!succeeded(tally_read(handle, counts, values, shares)) ||
+    double values[size + 1], shares[size + 1], lows[size + 1], highs[size + 1];
+    if (!succeeded(tally_read_intervals(handle, counts, values, shares, lows, highs)) ||
         !succeeded(PAPI_list_events(handle, codes, &size)))
         return NULL;
     bool is_whole = true;
@@ -114,7 +116,8 @@ static PyObject *event_set_read(PyObject *self, PyObject *Py_UNUSED(none))
 
     PyObject *readings = PyList_New(size);
     for (int i = 0; readings && i < size; i++) {
-        PyObject *const reading = reading_pack(handle, codes[i], counts[i], values[i], shares[i]);
+        PyObject *const reading =
+            reading_pack(handle, codes[i], counts[i], values[i], shares[i], lows[i], highs[i]);
         if (!reading || PyList_SetItem(readings, i, reading) != 0)
             Py_CLEAR(readings);
     }

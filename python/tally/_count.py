@@ -9,7 +9,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from ._errors import Error, Note, failure
 from ._native import EventSet, facts
@@ -24,6 +24,16 @@ def _cpu_seconds() -> tuple[float, float]:
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     own = time.thread_time()
     return own, time.process_time() - own + children.ru_utime + children.ru_stime
+
+
+class _Reading(NamedTuple):
+    value: float = 0
+    share: float = 1.0
+    low: float = 0
+    high: float = 0
+
+    def plus(self, value: float, share: float, low: float, high: float) -> _Reading:
+        return _Reading(self.value + value, min(self.share, share), self.low + low, self.high + high)
 
 
 class _Part:
@@ -90,7 +100,7 @@ class count(Mapping[str, float]):
         self._parts: list[_Part] = []  # while it runs
         self._pid = 0
         self._seconds: tuple[float, float] | None = None
-        self._outcome: dict[str, tuple[float, float]] | Error | None = None
+        self._outcome: dict[str, _Reading] | Error | None = None
 
     def start(self) -> count:
         """Starts from zero, for code that does not fit in a `with` block."""
@@ -126,12 +136,17 @@ class count(Mapping[str, float]):
 
     def read(self) -> dict[str, float]:
         """All of the values, from one reading."""
-        return {name: value for name, (value, _) in self._readings().items()}
+        return {name: reading.value for name, reading in self._readings().items()}
 
     @property
     def shares(self) -> dict[str, float]:
         """The part of the time, up to 1, for which each event was counted. Below 1, its value is an estimate."""
-        return {name: share for name, (_, share) in self._readings().items()}
+        return {name: reading.share for name, reading in self._readings().items()}
+
+    @property
+    def intervals(self) -> dict[str, tuple[float, float]]:
+        """The 95% interval of each value. An estimate's has an upper end only after several reads in the block."""
+        return {name: (reading.low, reading.high) for name, reading in self._readings().items()}
 
     def __getitem__(self, event: str) -> float:
         return self.read()[event]
@@ -155,15 +170,14 @@ class count(Mapping[str, float]):
         """Counters cannot go to another process, so a worker that returns a count returns its values."""
         return dict, (self.read(),)
 
-    def _readings(self) -> dict[str, tuple[float, float]]:
-        """Each event's value and share."""
+    def _readings(self) -> dict[str, _Reading]:
         if self._parts and self._pid != os.getpid():
             raise failure("wrong-state", "this count belongs to the parent process", "start one after the fork")
         if self._parts:
-            readings: dict[str, tuple[float, float]] = dict.fromkeys(self._events, (0, 1.0))
+            readings = dict.fromkeys(self._events, _Reading())
             for part in reversed(self._parts):
-                for name, (value, share) in zip(part.names, part.set.read()):
-                    readings[name] = (readings[name][0] + value, min(readings[name][1], share))
+                for name, reading in zip(part.names, part.set.read()):
+                    readings[name] = readings[name].plus(*reading)
             return readings
         if self._outcome is None:
             raise failure("wrong-state", "this count has not started", "put it in a `with` statement")

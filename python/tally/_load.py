@@ -32,18 +32,19 @@ def _derived(name: str, value: float | None, facts: _Object) -> Row:
 
 def _count_rows(report: _Object) -> Iterator[Row]:
     def over_runs(figure: _Object) -> Row:
-        return {"runs": report.get("runs"), **{key: figure.get(key) for key in ("stddev", "min", "max", "share")}}
+        keys = ("stddev", "min", "max", "share", "low", "high")
+        return {"runs": report.get("runs"), **{key: figure.get(key) for key in keys}}
 
     for name, figure in report["seconds"].items():
         yield _measured(name, figure["value"], {**_TIME, "unit": "s", "scope": "process"}) | over_runs(figure)
     for event in report["events"]:
         yield _measured(event["name"], event["value"], event) | over_runs(event)
     for name, figure in report["derived"].items():
-        yield _derived(name, figure["value"], figure) | over_runs({})
+        yield _derived(name, figure["value"], figure) | over_runs(figure)
 
 
 def _spreads(figure: _Object) -> Row:
-    row = {"call_min": figure.get("call_min"), "call_max": figure.get("call_max")}
+    row = {key: figure.get(key) for key in ("low", "high", "call_min", "call_max")}
     for track in ("thread", "rank"):
         spread = figure.get(f"{track}s") or {}
         row[f"{track}s"] = spread.get("count")
@@ -61,7 +62,8 @@ def _region_rows(report: _Object) -> Iterator[Row]:
             basis = {"basis": "estimated"} if figure.get("estimated") else {}
             yield place | _measured(name, figure["value"], facts | basis) | _spreads(figure) | still_open
         for name, value in region["derived"].items():
-            yield place | _derived(name, value, report["derived"][name]) | _spreads({}) | still_open
+            interval = region["derived_intervals"].get(name, {})
+            yield place | _derived(name, value, report["derived"][name]) | _spreads(interval) | still_open
 
 
 def _profile_rows(report: _Object, split: str | None) -> Iterator[Row]:

@@ -58,5 +58,10 @@ union cell {
     double real;
 };
 
+static inline double cell_value(union cell cell, bool real)
+{
+    return real ? cell.real : (double)cell.whole;
+}
+
 /* In `whole`, for a count that could not be taken. As a double it is -0, which is never stored. */
 #define NOT_COUNTED INT64_MIN

@@ -44,6 +44,7 @@ void counters_destroy(struct region_counters *counters)
     free(counters->slots);
     free(counters->excluded);
     free(counters->values);
+    history_free(&counters->history);
     *counters = (struct region_counters){.set = PAPI_NULL};
 }
 
@@ -165,6 +166,8 @@ void counters_start(struct region_counters *counters)
     }
     memset(counters->excluded + 1, 0, (counters->width - 1) * sizeof(union cell));
     memset(counters->turns, 0, counters->width * sizeof(union cell));
+    if (counters->multiplex)
+        history_start(&counters->history, counters->slot_room);
     counters->turn_began = counters->multiplex ? clock_thread_ns() : 0;
     counters->plain = counters_are_plain(counters);
     counters->running = true;
@@ -224,6 +227,8 @@ void counters_read_any(struct region_counters *counters, union cell *reading)
                                              : PAPI_read(counters->set, (long long *)&reading[1].whole);
     if (result != PAPI_OK)
         counters_lose(counters);
+    else if (counters->multiplex)
+        history_add(&counters->history, reading, counters->excluded);
 }
 
 void counters_discount(const struct region_counters *counters, union cell *reading)
@@ -318,9 +323,49 @@ static union cell column_evaluate(const struct region_counters *counters, const 
         const union cell figure = figures[1 + column->terms[i]];
         if (figure.whole == NOT_COUNTED)
             return figure;
-        terms[i] = counters->columns[column->terms[i]].real ? figure.real : (double)figure.whole;
+        terms[i] = cell_value(figure, counters->columns[column->terms[i]].real);
     }
     return cell_of(tally_formula_evaluate(column->computed, terms), true);
+}
+
+static struct estimate formula_estimate(const struct region_counters *counters, const struct column *column,
+                                        const union cell *figures, const struct estimate *estimates)
+{
+    double terms[column->term_count + 1], lows[column->term_count + 1], highs[column->term_count + 1];
+    struct estimate estimate = {.share = 1};
+    for (int i = 0; i < column->term_count; i++) {
+        const int term = column->terms[i];
+        terms[i] = cell_value(figures[1 + term], counters->columns[term].real);
+        lows[i] = estimates[term].low;
+        highs[i] = estimates[term].high;
+        if (estimate.share > estimates[term].share)
+            estimate.share = estimates[term].share;
+    }
+    tally_formula_interval(column->computed, terms, lows, highs, &estimate.low, &estimate.high);
+    return estimate;
+}
+
+/* `estimates` has those of the columns before it. */
+static struct estimate column_estimate(const struct region_counters *counters, int index,
+                                       const union cell *first, const union cell *last,
+                                       const union cell *figures, const struct estimate *estimates)
+{
+    const struct column *const column = &counters->columns[index];
+    if (figures[1 + index].whole == NOT_COUNTED)
+        return (struct estimate){0, column->formula ? -INFINITY : 0, INFINITY};
+    if (column->computed)
+        return formula_estimate(counters, column, figures, estimates);
+    const int slot = counters->slot_of[index];
+    const double value = cell_value(figures[1 + index], column->real),
+                 share = column->gauge ? 1
+                                       : 1 / slot_scale(counters, slot,
+                                                        column->type == COLUMN_DELTA ? first : NULL, last);
+    /* The times are sums of fractions. */
+    if (share > 1 - 1e-9)
+        return (struct estimate){1, value, value};
+    if (column->type != COLUMN_DELTA || column->real || value < 0)
+        return (struct estimate){share, -INFINITY, INFINITY};
+    return history_estimate(&counters->history, slot, first, last);
 }
 
 void counters_between_any(const struct region_counters *counters, const union cell *first, unsigned epoch,
@@ -336,4 +381,7 @@ void counters_between_any(const struct region_counters *counters, const union ce
         else
             figures[1 + i] = column_between(counters, i, first, last);
     }
+    struct estimate *const estimates = (struct estimate *)(figures + 1 + counters->column_count);
+    for (int i = 0; counters->multiplex && i < counters->column_count; i++)
+        estimates[i] = column_estimate(counters, i, first, last, figures, estimates);
 }

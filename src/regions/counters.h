@@ -2,6 +2,7 @@
 #pragma once
 
 #include "os/clock.h"
+#include "regions/history.h"
 #include "regions/process_sets.h"
 
 enum { NO_SLOT = -1 };
@@ -29,6 +30,7 @@ struct region_counters {
     union cell *turns; /* under multiplexing, the reading so far */
     double *values, *shares;
     int64_t turn_began;
+    struct reading_history history;
 };
 
 /* The set starts closed. `slot_room` is the most that it will hold. */
@@ -82,7 +84,8 @@ void counters_discount(const struct region_counters *counters, union cell *readi
 void counters_between_any(const struct region_counters *counters, const union cell *first, unsigned epoch,
                           const union cell *last, union cell *figures);
 
-/* Fills the time and each column. `epoch` is that of `first`. */
+/* Fills the time and each column, and under multiplexing then each column's estimate. `epoch` is that of
+ * `first`, and `last` is the latest reading. */
 static inline void counters_between(const struct region_counters *counters, const union cell *first,
                                     unsigned epoch, const union cell *last, union cell *figures)
 {

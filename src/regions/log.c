@@ -69,6 +69,7 @@ static int process_describe(void)
         .min_mhz = settings->min_mhz,
         .column_count = settings->events.column_count,
         .keeps_totals = settings->totals,
+        .is_multiplexed = settings->counting.multiplex,
         .version = TALLY_VERSION,
     };
     launcher_ancestry(process.ancestry);

@@ -65,7 +65,8 @@ int recorder_create(struct region_recorder *recorder)
     if (result != PAPI_OK)
         return result;
     recorder->reading =
-        calloc(recorder->counters.width + 1 + settings->events.column_count, sizeof(union cell));
+        calloc(1, recorder->counters.width * sizeof(union cell) +
+                      call_figures_size(settings->events.column_count, settings->counting.multiplex));
     if (!recorder->reading) {
         counters_destroy(&recorder->counters);
         return fail_memory();
@@ -306,7 +307,7 @@ int recorder_read(struct region_recorder *recorder, const char *name)
     struct region_writer *const writer = &recorder->writer;
     if (writer->keeps_totals)
         return PAPI_OK;
-    const size_t size = read_record_size(recorder->counters.column_count);
+    const size_t size = read_record_size(recorder->counters.column_count, recorder->counters.multiplex);
     if (writer_lacks_room(writer, size))
         recorder_make_room(recorder, 0, size);
     const bool can_store = recorder_can_store(recorder);

@@ -11,6 +11,7 @@
 #include "os/journal.h"
 #include "os/launcher.h"
 #include "regions/column.h"
+#include "regions/estimate.h"
 
 enum region_kind {
     RECORD_PROCESS = JOURNAL_REGION_KINDS,
@@ -35,7 +36,8 @@ struct process_description {
     double cycles_per_ns;
     int32_t pid, rank, ranks, array_index;
     int32_t max_mhz, min_mhz;
-    uint32_t column_count, keeps_totals;
+    uint32_t column_count;
+    uint16_t keeps_totals, is_multiplexed;
     char job[24], version[24], host[72], cpu[128];
 };
 
@@ -55,7 +57,8 @@ struct region_record {
     char name[]; /* padded with one or more zeros */
 };
 
-/* Figures are the time, and then each column. */
+/* Figures are the time, and then each column. Under multiplexing a struct estimate for each column follows,
+ * or with totals a struct estimate_sum. */
 struct call_record {
     struct journal_record header;
     union cell figures[];
@@ -79,14 +82,21 @@ struct totals_record {
     struct region_total figures[];
 };
 
-/* The size of one place for a region's figures. */
-static inline size_t figures_size(size_t column_count, bool totals)
+/* The bytes of one call's figures. */
+static inline size_t call_figures_size(size_t column_count, bool is_multiplexed)
 {
-    return totals ? sizeof(struct totals_record) + (1 + column_count) * sizeof(struct region_total)
-                  : sizeof(struct call_record) + (1 + column_count) * sizeof(union cell);
+    return (1 + column_count) * sizeof(union cell) + is_multiplexed * column_count * sizeof(struct estimate);
 }
 
-static inline size_t read_record_size(size_t column_count)
+/* The size of one place for a region's figures. */
+static inline size_t figures_size(size_t column_count, bool totals, bool is_multiplexed)
 {
-    return sizeof(struct read_record) + (1 + column_count) * sizeof(union cell);
+    return totals ? sizeof(struct totals_record) + (1 + column_count) * sizeof(struct region_total) +
+                        is_multiplexed * column_count * sizeof(struct estimate_sum)
+                  : sizeof(struct call_record) + call_figures_size(column_count, is_multiplexed);
+}
+
+static inline size_t read_record_size(size_t column_count, bool is_multiplexed)
+{
+    return sizeof(struct read_record) + call_figures_size(column_count, is_multiplexed);
 }

@@ -226,11 +226,17 @@ const char *replay_text(const struct region_replay *replay, enum region_kind kin
     return NULL;
 }
 
+static size_t place_size(const struct region_replay *replay)
+{
+    const struct process_description *const process = &replay->process;
+    return figures_size(process->column_count, process->keeps_totals, process->is_multiplexed);
+}
+
 /* Fills in `region` from the places at `at`, and returns how many of them are sound. */
 static int figures_take(const struct region_replay *replay, size_t at, struct replayed_region *region)
 {
     const bool totals = replay->process.keeps_totals;
-    const size_t size = figures_size(replay->process.column_count, totals);
+    const size_t size = place_size(replay);
     int sound = 0;
     *region = (struct replayed_region){.record = region->record};
     for (int i = 0; i <= totals && at + size <= replay->regions.size; i++, at += size) {
@@ -262,8 +268,7 @@ bool replay_region(struct region_replay *replay, struct replay_place *place, str
         region->record = (const void *)record;
         int sound = figures_take(replay, place->at, region);
         for (int i = 0; sound < places && replay->is_growing && i < REREADS; i++) {
-            const size_t size = MIN(places * figures_size(replay->process.column_count, places == 2),
-                                    window->size - place->at);
+            const size_t size = MIN(places * place_size(replay), window->size - place->at);
             file_fetch(replay, window->bytes + place->at, size,
                        replay->blocks[place->block].offset + place->at);
             sound = figures_take(replay, place->at, region);
@@ -273,7 +278,7 @@ bool replay_region(struct region_replay *replay, struct replay_place *place, str
             /* A place that is only reserved says nothing of the calls in the other. */
             region->is_open = false;
         } else {
-            place->at += places * figures_size(replay->process.column_count, places == 2);
+            place->at += places * place_size(replay);
         }
         if (region->is_open || region->call || region->totals)
             return true;
@@ -290,7 +295,8 @@ const struct read_record *replay_read(struct region_replay *replay, struct repla
         if (record->kind == RECORD_REGION && record->size > sizeof *later &&
             (later->parent == NO_PARENT || later->parent < region))
             break;
-        if (record->kind == RECORD_READ && record->size == read_record_size(replay->process.column_count) &&
+        if (record->kind == RECORD_READ &&
+            record->size == read_record_size(replay->process.column_count, replay->process.is_multiplexed) &&
             read->region == region)
             return read;
     }

@@ -1,6 +1,8 @@
 #include "regions/report.h"
 
-#include "regions/sink.h"
+#include "regions/emitter.h"
+
+#include <math.h>
 
 #define FORMAT_VERSION "1"
 
@@ -13,11 +15,8 @@ struct region_gap {
     bool is_open;
 };
 
-/* Static, since a signal handler can neither allocate nor count on a large stack. */
+/* Static, as the emitter is. */
 static struct {
-    struct sink sink;
-    int depth;
-    bool first; /* nothing has been written in the innermost object */
     struct region_replay *replay;
     int thread_count;
     int64_t open_regions;
@@ -37,133 +36,58 @@ static struct {
     int others_count;
 } out;
 
-static void indent(void)
-{
-    sink_bytes(&out.sink, "\n                    ", 1 + 2 * out.depth);
-}
-
-static void key_begin(void)
-{
-    if (!out.first)
-        sink_text(&out.sink, ",");
-    out.first = false;
-    indent();
-    sink_text(&out.sink, "\"");
-}
-
-static void key(const char *name)
-{
-    key_begin();
-    sink_escaped(&out.sink, name);
-    sink_text(&out.sink, "\":");
-}
-
-static void key_numbered(const char *prefix, int64_t number)
-{
-    key_begin();
-    sink_text(&out.sink, prefix);
-    sink_whole(&out.sink, number);
-    sink_text(&out.sink, "\":");
-}
-
-static void object_begin(void)
-{
-    sink_text(&out.sink, "{");
-    out.depth++;
-    out.first = true;
-}
-
-static void object_end(void)
-{
-    out.depth--;
-    out.first = false;
-    indent();
-    sink_text(&out.sink, "}");
-}
-
-/* PAPI quotes its whole numbers. Its script would fail on a quoted fraction. */
-static void value(union cell cell, bool real)
-{
-    if (real) {
-        sink_real(&out.sink, cell.real);
-        return;
-    }
-    sink_text(&out.sink, "\"");
-    sink_whole(&out.sink, cell.whole);
-    sink_text(&out.sink, "\"");
-}
-
-static void member_whole(const char *name, int64_t number)
-{
-    key(name);
-    value((union cell){.whole = number}, false);
-}
-
-static void text_write(const char *text)
-{
-    sink_text(&out.sink, "\"");
-    sink_escaped(&out.sink, text);
-    sink_text(&out.sink, "\"");
-}
-
-static void member_text(const char *name, const char *text)
-{
-    key(name);
-    text_write(text);
-}
-
 /* The next process into the folder reads these from the start of the file. */
 static void head_write(const struct report_facts *facts)
 {
     const struct process_description *const process = &out.replay->process;
-    key("tally");
-    object_begin();
-    member_text("format", FORMAT_VERSION);
-    member_whole("finished_nsec", facts->finished);
+    emit_key("tally");
+    emit_object();
+    emit_text("format", FORMAT_VERSION);
+    emit_whole("finished_nsec", facts->finished);
     if (*process->job)
-        member_text("job", process->job);
+        emit_text("job", process->job);
     if (process->task)
-        member_whole("task", process->task);
+        emit_whole("task", process->task);
     if (process->array_index >= 0)
-        member_whole("array_index", process->array_index);
+        emit_whole("array_index", process->array_index);
     if (process->rank >= 0)
-        member_whole("rank", process->rank);
+        emit_whole("rank", process->rank);
     if (process->ranks > 0)
-        member_whole("ranks", process->ranks);
-    member_whole("pid", process->pid);
-    member_text("host", process->host);
-    key("ancestry");
-    sink_text(&out.sink, "\"");
+        emit_whole("ranks", process->ranks);
+    emit_whole("pid", process->pid);
+    emit_text("host", process->host);
+    emit_key("ancestry");
+    sink_text(&emitter.sink, "\"");
     for (int i = 0; i < ANCESTRY_SIZE && process->ancestry[i]; i++) {
-        sink_text(&out.sink, i ? " " : "");
-        sink_whole(&out.sink, process->ancestry[i]);
+        sink_text(&emitter.sink, i ? " " : "");
+        sink_whole(&emitter.sink, process->ancestry[i]);
     }
-    sink_text(&out.sink, "\"");
-    member_text("version", process->version);
-    member_text("mode", process->keeps_totals ? "totals" : "instances");
+    sink_text(&emitter.sink, "\"");
+    emit_text("version", process->version);
+    emit_text("mode", process->keeps_totals ? "totals" : "instances");
     if (facts->unfinished)
-        member_text("unfinished", facts->unfinished);
-    object_end();
+        emit_text("unfinished", facts->unfinished);
+    emit_object_end();
 }
 
 static void note_write(const char *before, const char *name, const char *after)
 {
-    sink_text(&out.sink, out.first ? "\n    \"" : ",\n    \"");
-    out.first = false;
-    sink_escaped(&out.sink, before);
-    sink_escaped(&out.sink, name);
-    sink_escaped(&out.sink, after);
-    sink_text(&out.sink, "\"");
+    sink_text(&emitter.sink, emitter.first ? "\n    \"" : ",\n    \"");
+    emitter.first = false;
+    sink_escaped(&emitter.sink, before);
+    sink_escaped(&emitter.sink, name);
+    sink_escaped(&emitter.sink, after);
+    sink_text(&emitter.sink, "\"");
 }
 
 /* They come last, since some rest on all the regions. */
 static void notes_write(void)
 {
     if (out.replay->is_damaged)
-        member_text("damaged", "journal");
-    key("notes");
-    sink_text(&out.sink, "[");
-    out.first = true;
+        emit_text("damaged", "journal");
+    emit_key("notes");
+    sink_text(&emitter.sink, "[");
+    emitter.first = true;
     size_t at = 0;
     for (const char *note; (note = replay_text(out.replay, RECORD_NOTE, &at));)
         note_write(note, "", "");
@@ -173,8 +97,8 @@ static void notes_write(void)
             note_write(
                 "Other threads did most of the work during '", out.others[i].name,
                 "', and its counts leave them out. Set TALLY_REGION_SCOPE=process to count every thread.");
-    sink_text(&out.sink, out.first ? "]" : "\n  ]");
-    out.first = false;
+    sink_text(&emitter.sink, emitter.first ? "]" : "\n  ]");
+    emitter.first = false;
 }
 
 static void modes_write(int modes)
@@ -183,17 +107,17 @@ static void modes_write(int modes)
         int domain;
         char word[12];
     } words[] = {{PAPI_DOM_USER, "user"}, {PAPI_DOM_KERNEL, "kernel"}, {PAPI_DOM_SUPERVISOR, "hypervisor"}};
-    key("modes");
-    sink_text(&out.sink, "[");
+    emit_key("modes");
+    sink_text(&emitter.sink, "[");
     const char *separator = "";
     for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
         if (modes & words[i].domain) {
-            sink_text(&out.sink, separator);
-            text_write(words[i].word);
+            sink_text(&emitter.sink, separator);
+            emit_string(words[i].word);
             separator = ",";
         }
     }
-    sink_text(&out.sink, "]");
+    sink_text(&emitter.sink, "]");
 }
 
 static void definition_write(const struct replayed_column *column)
@@ -206,24 +130,24 @@ static void definition_write(const struct replayed_column *column)
                  [COLUMN_AVERAGE] = {"region-average", TALLY_AGGREGATION_LEVEL},
                  [COLUMN_RATIO] = {"ratio", TALLY_AGGREGATION_RATIO}};
     const struct column_description *const facts = column->facts;
-    key(column->name);
-    object_begin();
-    member_text("component", column->component);
-    member_text("type", types[facts->type].word);
+    emit_key(column->name);
+    emit_object();
+    emit_text("component", column->component);
+    emit_text("type", types[facts->type].word);
     if (*column->unit)
-        member_text("units", column->unit);
-    member_text("unit", column->unit);
-    member_text("scope", tally_scope_name(facts->scope));
-    member_text("aggregation", tally_aggregation_name(types[facts->type].aggregation));
-    member_text("role", tally_role_name(tally_role_name(facts->role) ? facts->role : TALLY_ROLE_NONE));
-    member_text("basis", tally_basis_name(facts->basis));
+        emit_text("units", column->unit);
+    emit_text("unit", column->unit);
+    emit_text("scope", tally_scope_name(facts->scope));
+    emit_text("aggregation", tally_aggregation_name(types[facts->type].aggregation));
+    emit_text("role", tally_role_name(tally_role_name(facts->role) ? facts->role : TALLY_ROLE_NONE));
+    emit_text("basis", tally_basis_name(facts->basis));
     if (facts->modes)
         modes_write(facts->modes);
     if (*column->formula)
-        member_text("formula", column->formula);
+        emit_text("formula", column->formula);
     if (facts->prefix_length)
-        member_text("term", column->name + facts->prefix_length);
-    object_end();
+        emit_text("term", column->name + facts->prefix_length);
+    emit_object_end();
 }
 
 static int column_count(void)
@@ -241,12 +165,12 @@ static bool is_hidden(int figure)
 
 static void definitions_write(void)
 {
-    key("event_definitions");
-    object_begin();
+    emit_key("event_definitions");
+    emit_object();
     for (int i = 0; i < column_count(); i++)
         if (!is_hidden(i))
             definition_write(&out.replay->columns[i]);
-    object_end();
+    emit_object_end();
 }
 
 static int figure_cell(int figure)
@@ -263,7 +187,7 @@ static void figure_write(int figure, union cell cell, bool real)
 {
     if (figure == FIGURE_CYCLES)
         cell.whole = rounded((double)cell.whole * out.replay->process.cycles_per_ns);
-    value(cell, real);
+    emit_cell(cell, real);
 }
 
 /* `place` is just after the region. */
@@ -275,44 +199,54 @@ static void call_write(const struct replayed_region *region, struct replay_place
         figure_write(figure, region->call->figures[cell], real);
         return;
     }
-    object_begin();
-    key("region_value");
+    emit_object();
+    emit_key("region_value");
     figure_write(figure, region->call->figures[cell], real);
     for (const struct read_record *read; (read = replay_read(out.replay, &place, region->record->number));) {
         if (read->figures[cell].whole != NOT_COUNTED) {
-            key_numbered("read_", read->number);
+            emit_numbered_key("read_", read->number);
             figure_write(figure, read->figures[cell], real);
         }
     }
-    object_end();
+    emit_object_end();
+}
+
+static bool total_is_scaled(const struct totals_record *region, int figure)
+{
+    const int64_t weight = region->figures[figure_cell(figure)].weight;
+    return weight != region->figures[0].weight && weight > 0;
+}
+
+/* The sum of a delta, as it would be had it been counted in every call. */
+static union cell total_scaled(const struct totals_record *region, int figure)
+{
+    const struct region_total *const total = &region->figures[figure_cell(figure)];
+    if (!total_is_scaled(region, figure))
+        return total->sum;
+    const double scale = (double)region->figures[0].weight / (double)total->weight;
+    return figure >= 0 && out.replay->columns[figure].facts->is_real
+               ? (union cell){.real = total->sum.real * scale}
+               : (union cell){.whole = rounded((double)total->sum.whole * scale)};
 }
 
 static void total_write(const struct totals_record *region, int figure)
 {
-    const struct region_total *const totals = region->figures;
-    const struct region_total *const total = &totals[figure_cell(figure)];
+    const struct region_total *const total = &region->figures[figure_cell(figure)];
     const struct column_description *const column = figure >= 0 ? out.replay->columns[figure].facts : NULL;
     const bool mean = column && column->type != COLUMN_DELTA;
     const bool real = mean || (column && column->is_real);
-    const bool estimated = !mean && total->weight != totals[0].weight && total->weight > 0;
-    union cell sum = total->sum;
-    if (mean) {
-        sum.real /= (double)total->weight;
-    } else if (estimated) {
-        const double scale = (double)totals[0].weight / (double)total->weight;
-        sum = real ? (union cell){.real = sum.real * scale}
-                   : (union cell){.whole = rounded((double)sum.whole * scale)};
-    }
-    object_begin();
-    key("region_value");
+    const union cell sum =
+        mean ? (union cell){.real = total->sum.real / (double)total->weight} : total_scaled(region, figure);
+    emit_object();
+    emit_key("region_value");
     figure_write(figure, sum, real);
-    key("min");
+    emit_key("min");
     figure_write(figure, total->least, real);
-    key("max");
+    emit_key("max");
     figure_write(figure, total->most, real);
-    if (estimated)
-        member_whole("counted_nsec", total->weight);
-    object_end();
+    if (!mean && total_is_scaled(region, figure))
+        emit_whole("counted_nsec", total->weight);
+    emit_object_end();
 }
 
 static bool has_ended(const struct replayed_region *region)
@@ -331,18 +265,18 @@ static bool is_counted(const struct replayed_region *region, int figure)
  * a number for a count. So the name says which counts are missing. */
 static void name_write(const struct replayed_region *region)
 {
-    key("name");
-    sink_text(&out.sink, "\"");
-    sink_escaped(&out.sink, region->record->name);
+    emit_key("name");
+    sink_text(&emitter.sink, "\"");
+    sink_escaped(&emitter.sink, region->record->name);
     bool marked = false;
     for (int i = 0; has_ended(region) && i < column_count(); i++) {
         if (!is_hidden(i) && !is_counted(region, i)) {
-            sink_text(&out.sink, marked ? ", " : " [not counted: ");
-            sink_escaped(&out.sink, out.replay->columns[i].name);
+            sink_text(&emitter.sink, marked ? ", " : " [not counted: ");
+            sink_escaped(&emitter.sink, out.replay->columns[i].name);
             marked = true;
         }
     }
-    sink_text(&out.sink, marked ? "]\"" : "\"");
+    sink_text(&emitter.sink, marked ? "]\"" : "\"");
 }
 
 static const struct region_gap *gap_find(uint32_t number)
@@ -372,24 +306,24 @@ static int64_t parent_of(const struct replayed_region *region)
 
 static void region_write(const struct replayed_region *region, int64_t number, struct replay_place place)
 {
-    key_numbered("", number);
-    object_begin();
+    emit_numbered_key("", number);
+    emit_object();
     name_write(region);
-    member_whole("parent_region_id", parent_of(region));
+    emit_whole("parent_region_id", parent_of(region));
     if (region->totals)
-        member_whole("region_count", region->totals->calls);
+        emit_whole("region_count", region->totals->calls);
     for (int figure = FIGURE_CYCLES; has_ended(region) && figure < column_count(); figure++) {
         if (is_hidden(figure) || !is_counted(region, figure))
             continue;
-        key(figure == FIGURE_CYCLES ? "cycles"
-            : figure == FIGURE_TIME ? "real_time_nsec"
-                                    : out.replay->columns[figure].name);
+        emit_key(figure == FIGURE_CYCLES ? "cycles"
+                 : figure == FIGURE_TIME ? "real_time_nsec"
+                                         : out.replay->columns[figure].name);
         if (region->totals)
             total_write(region->totals, figure);
         else
             call_write(region, place, figure);
     }
-    object_end();
+    emit_object_end();
 }
 
 static void others_count(const char *name)
@@ -431,13 +365,13 @@ static bool thread_survey(struct replay_place *place)
 /* Writes the thread's regions that had not ended, or else those that had. */
 static void regions_write(bool open)
 {
-    key(open ? "open_regions" : "regions");
-    object_begin();
+    emit_key(open ? "open_regions" : "regions");
+    emit_object();
     struct replay_place place = out.start;
     struct replayed_region region;
     int64_t spare_number = out.number_count;
-    for (int64_t i = 0; i < out.region_count && !out.sink.error && replay_region(out.replay, &place, &region);
-         i++) {
+    for (int64_t i = 0;
+         i < out.region_count && !emitter.sink.error && replay_region(out.replay, &place, &region); i++) {
         const uint32_t number = region.record->number;
         const bool never_ended = gap_find(number);
         if (!open && !never_ended) {
@@ -449,32 +383,80 @@ static void regions_write(bool open)
             out.open_regions++;
         }
     }
-    object_end();
+    emit_object_end();
+}
+
+static void estimate_write(const struct replayed_region *region, int column)
+{
+    const struct column_description *const facts = out.replay->columns[column].facts;
+    const int after = 1 + column_count();
+    const struct estimate estimate =
+        region->totals
+            ? estimate_of_sum((const struct estimate_sum *)(region->totals->figures + after) + column)
+            : ((const struct estimate *)(region->call->figures + after))[column];
+    /* The mean of a level has no interval from the sums of its calls'. */
+    const bool is_mean = region->totals && facts->type != COLUMN_DELTA;
+    const double value = is_mean || !is_counted(region, column) ? NAN
+                         : region->totals ? cell_value(total_scaled(region->totals, column), facts->is_real)
+                                          : cell_value(region->call->figures[1 + column], facts->is_real);
+    const double numbers[] = {value, estimate.share, is_mean ? NAN : estimate.low,
+                              is_mean ? NAN : estimate.high};
+    emit_key(out.replay->columns[column].name);
+    for (int i = 0; i < 4; i++) {
+        sink_text(&emitter.sink, i ? "," : "[");
+        sink_real(&emitter.sink, numbers[i]);
+    }
+    sink_text(&emitter.sink, "]");
+}
+
+/* They are apart from the regions, where PAPI's script would take them for counts. */
+static void estimates_write(void)
+{
+    emit_key("estimates");
+    emit_object();
+    struct replay_place place = out.start;
+    struct replayed_region region;
+    for (int64_t i = 0;
+         i < out.region_count && !emitter.sink.error && replay_region(out.replay, &place, &region); i++) {
+        if (gap_find(region.record->number) || !has_ended(&region))
+            continue;
+        emit_numbered_key("", region.record->number);
+        emit_object();
+        emit_whole("real_time_nsec",
+                   (region.totals ? region.totals->figures[0].sum : region.call->figures[0]).whole);
+        for (int column = 0; column < column_count(); column++)
+            if (!is_hidden(column) && out.replay->columns[column].facts->basis == TALLY_BASIS_ESTIMATED)
+                estimate_write(&region, column);
+        emit_object_end();
+    }
+    emit_object_end();
 }
 
 static void thread_write(void)
 {
-    key_numbered("", out.thread_count);
-    object_begin();
+    emit_numbered_key("", out.thread_count);
+    emit_object();
     if (out.has_open)
         regions_write(true);
     regions_write(false);
+    if (out.replay->process.is_multiplexed)
+        estimates_write();
     if (out.thread_count++ == 0 && out.replay->lost_regions)
-        member_whole("lost_regions", (int64_t)out.replay->lost_regions);
-    object_end();
+        emit_whole("lost_regions", (int64_t)out.replay->lost_regions);
+    emit_object_end();
 }
 
 static void threads_write(void)
 {
-    key("threads");
-    object_begin();
+    emit_key("threads");
+    emit_object();
     for (uint32_t stream = 1; stream < out.replay->stream_count; stream++)
         for (struct replay_place place = replay_stream(out.replay, stream);
-             !out.sink.error && thread_survey(&place);)
+             !emitter.sink.error && thread_survey(&place);)
             thread_write();
     if (out.thread_count == 0 && out.replay->lost_regions && !thread_survey(&(struct replay_place){0}))
         thread_write();
-    object_end();
+    emit_object_end();
 }
 
 static void others_list(void)
@@ -494,22 +476,22 @@ int region_report_write(struct region_replay *replay, const struct report_facts 
                         int64_t *open_regions)
 {
     out.replay = replay;
-    out.sink.fd = fd;
-    out.sink.error = out.depth = out.thread_count = 0;
-    out.sink.used = 0;
+    emitter.sink.fd = fd;
+    emitter.sink.error = emitter.depth = out.thread_count = 0;
+    emitter.sink.used = 0;
     out.open_regions = 0;
     others_list();
-    object_begin();
-    member_text("papi_version", "7.2.0.0");
+    emit_object();
+    emit_text("papi_version", "7.2.0.0");
     head_write(facts);
-    member_text("cpu_info", replay->process.cpu);
-    member_whole("max_cpu_rate_mhz", replay->process.max_mhz);
-    member_whole("min_cpu_rate_mhz", replay->process.min_mhz);
+    emit_text("cpu_info", replay->process.cpu);
+    emit_whole("max_cpu_rate_mhz", replay->process.max_mhz);
+    emit_whole("min_cpu_rate_mhz", replay->process.min_mhz);
     definitions_write();
     threads_write();
     notes_write();
-    object_end();
-    sink_text(&out.sink, "\n");
+    emit_object_end();
+    sink_text(&emitter.sink, "\n");
     *open_regions = out.open_regions;
-    return sink_flush(&out.sink);
+    return sink_flush(&emitter.sink);
 }

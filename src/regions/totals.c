@@ -58,8 +58,10 @@ void totals_index_clear(struct totals_index *index)
     *index = (struct totals_index){0};
 }
 
-void totals_clear(struct totals_record *totals, int column_count)
+void totals_clear(struct totals_record *totals, int column_count, bool is_multiplexed)
 {
+    if (is_multiplexed)
+        memset(totals->figures + 1 + column_count, 0, column_count * sizeof(struct estimate_sum));
     for (int i = 0; i <= column_count; i++)
         totals->figures[i] = (struct region_total){.least.whole = NOT_COUNTED};
 }
@@ -96,4 +98,14 @@ void totals_add(struct totals_record *record, const union cell *figures, const s
             figure.real = (double)figure.whole;
         total_add(&totals[1 + i], figure, columns[i].real || !delta, delta ? time : 1);
     }
+}
+
+void totals_add_estimates(struct totals_record *record, const union cell *figures,
+                          const struct column *columns, int column_count)
+{
+    struct estimate_sum *const sums = (struct estimate_sum *)(record->figures + 1 + column_count);
+    const struct estimate *const estimates = (const struct estimate *)(figures + 1 + column_count);
+    for (int i = 0; i < column_count; i++)
+        estimate_sum_add(&sums[i], cell_value(figures[1 + i], columns[i].real), (double)figures[0].whole,
+                         estimates[i]);
 }

@@ -21,7 +21,10 @@ struct region_record *totals_find(const struct totals_index *index, uint32_t par
                                   size_t length);
 void totals_insert(struct totals_index *index, struct region_record *record);
 
-void totals_clear(struct totals_record *totals, int column_count);
+void totals_clear(struct totals_record *totals, int column_count, bool is_multiplexed);
 /* `figures` are one call's time and columns. */
 void totals_add(struct totals_record *record, const union cell *figures, const struct column *columns,
                 int column_count);
+/* Under multiplexing, the same for the estimates that follow them. */
+void totals_add_estimates(struct totals_record *record, const union cell *figures,
+                          const struct column *columns, int column_count);

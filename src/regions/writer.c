@@ -13,7 +13,8 @@ enum { TOTALS_MEMORY = 2560 << 10, LOSSES_PER_RETRY = 1000, TENDING_INTERVAL_NS 
 void writer_init(struct region_writer *writer)
 {
     const bool totals = region_settings.totals;
-    const size_t size = figures_size(region_settings.events.column_count, totals);
+    const size_t size =
+        figures_size(region_settings.events.column_count, totals, region_settings.counting.multiplex);
     *writer = (struct region_writer){
         .figures_size = size, .figures_room = totals ? 2 * size : size, .keeps_totals = totals};
     journal_reserve(&writer->reserved, size);
@@ -142,7 +143,7 @@ struct region_record *writer_open_totals(struct region_writer *writer, uint32_t 
     } else if (!writer->error) {
         record = writer_draft(writer, parent, name, length);
         struct totals_record *const first = figures_of(record);
-        totals_clear(first, region_settings.events.column_count);
+        totals_clear(first, region_settings.events.column_count, region_settings.counting.multiplex);
         journal_seal(&first->header, RECORD_TOTALS, writer->figures_size);
         journal_reserve(&totals_place(writer, record, true)->header, writer->figures_size);
         journal_commit(&writer->stream, record->header.size + writer->figures_room);
@@ -158,5 +159,8 @@ void writer_close_totals(const struct region_writer *writer, struct region_recor
     struct totals_record *const next = totals_place(writer, record, true);
     memcpy(&next->calls, &last->calls, writer->figures_size - offsetof(struct totals_record, calls));
     totals_add(next, figures, region_settings.events.columns, region_settings.events.column_count);
+    if (region_settings.counting.multiplex)
+        totals_add_estimates(next, figures, region_settings.events.columns,
+                             region_settings.events.column_count);
     journal_seal(&next->header, RECORD_TOTALS, writer->figures_size);
 }

@@ -37,7 +37,7 @@ void spans_extend(struct span_summary *spans, struct progress now)
     spans->count++;
 }
 
-double spans_margin(struct span_summary spans, struct progress now)
+static double margin_of(struct span_summary spans, struct progress now)
 {
     spans_extend(&spans, now);
     if (spans.count < SPANS_MIN)
@@ -58,4 +58,13 @@ double spans_margin(struct span_summary spans, struct progress now)
     /* A little above Student's t, since neighbouring changes share a span. */
     const double t = 2 + 6 / (double)spans.count;
     return (lean < 0 ? -lean : lean) + square_root(t * t * (spans.variance + chance) + unseen * unseen);
+}
+
+struct margins spans_margins(const struct span_summary *spans, struct progress now)
+{
+    const double margin = margin_of(*spans, now),
+                 uncounted = (double)now.count * (double)(now.enabled - now.running) / (double)now.running;
+    /* Bursts make the error lopsided: the fewer of them were seen, the smaller the margin comes out. */
+    return (struct margins){margin < uncounted ? margin : uncounted,
+                            margin * (1 + 2 * margin / ((double)now.count + uncounted + 1))};
 }

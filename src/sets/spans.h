@@ -1,7 +1,7 @@
 /* How far a multiplexed estimate may be from the true count.
  *
  * Reads cut a run into spans, each with a rate of its own. The more the rate changes from one span to the
- * next, the less is known of the time in which the event had no counter. */
+ * next, the less is known of the time in which the event had no counter. The tools compile this in too. */
 #pragma once
 
 #include <stdint.h>
@@ -24,6 +24,10 @@ struct __attribute__((may_alias)) span_summary {
 /* Ends a span at `now`, if enough has happened since the last. */
 void spans_extend(struct span_summary *spans, struct progress now);
 
-/* The margin of error, at 95%, of count * enabled / running, which needs running > 0. Infinite if
- * the spans are too few to tell. */
-double spans_margin(struct span_summary spans, struct progress now);
+struct margins {
+    double below, above;
+};
+
+/* How far the 95% interval of count * enabled / running reaches, which needs running > 0. If the spans are
+ * too few to tell, that is from the count itself to infinity. */
+struct margins spans_margins(const struct span_summary *spans, struct progress now);

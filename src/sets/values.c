@@ -180,12 +180,10 @@ static struct bounds term_bounds(const struct reading_pair *interval, const stru
         const struct progress now = channel_progress(interval, channel);
         if (now.running == 0 || now.running == now.enabled)
             continue;
-        const double margin = spans_margin(row_spans(interval->set, interval->baseline)[channel], now),
-                     uncounted =
-                         (double)now.count * (double)(now.enabled - now.running) / (double)now.running;
-        bounds.low -= margin < uncounted ? margin : uncounted;
-        /* Bursts make the error lopsided: the fewer of them were seen, the smaller the margin comes out. */
-        bounds.high += margin * (1 + 2 * margin / ((double)now.count + uncounted + 1));
+        const struct margins margins =
+            spans_margins(&row_spans(interval->set, interval->baseline)[channel], now);
+        bounds.low -= margins.below;
+        bounds.high += margins.above;
     }
     return bounds;
 }

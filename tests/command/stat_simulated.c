@@ -75,7 +75,16 @@ static void multiplexes_only_what_does_not_fit(void **state)
     next_run_simulates("amd,counters=2");
     assert_contains(expect(0, "tally stat " NAP)->err, "% of the time");
     next_run_simulates("amd,counters=2");
-    assert_contains(expect(0, "tally stat -I 50 " NAP)->err, "%)");
+    assert_contains(expect(0, "tally stat -I 50 " NAP)->err, "%; ");
+}
+
+static void cycles_scale(json_t *report, double factor, const char *path)
+{
+    json_t *const cycles = (json_t *)item_find(report, "events", "cycles");
+    for (const char *const *key = (const char *[]){"value", "low", "high", NULL}; *key; key++)
+        json_object_set_new(cycles, *key,
+                            json_real(factor * json_number_value(json_object_get(cycles, *key))));
+    assert_int_equal(json_dump_file(report, path, 0), 0);
 }
 
 static void an_estimate_has_an_interval_in_every_view(void **state)
@@ -94,10 +103,19 @@ static void an_estimate_has_an_interval_in_every_view(void **state)
     assert_near(json_number_value(item_field(report, "events", "cycles", "high")), high, high / 1e5);
     assert_contains(expect(0, "tally report turns.json")->out, "% to +");
     assert_contains(expect(0, "tally report --html turns.html turns.json && cat turns.html")->out, "% to +");
-    const char *row = expect(0, "tally report --csv turns.json | grep ^cycles,")->out;
-    assert_near(strtod(strrchr(row, ',') + 1, NULL), high, high / 1e5);
-    assert_contains(expect(0, "tally diff turns.json turns.json")->out,
-                    "cycles is an estimate, so its change");
+    const char *row = expect(0, "tally report --csv turns.json | grep ^cycles, | cut -d, -f12")->out;
+    assert_near(strtod(row, NULL), high, high / 1e5);
+    assert_contains(expect(0, "tally report turns.json | grep IPC")->out, "(IPC) (-");
+    const json_t *const ratio = item_field(report, "events", "cycles", "ratio");
+    assert_true(json_number_value(json_object_get(ratio, "low")) < 2);
+    assert_true(json_number_value(json_object_get(ratio, "high")) > 2);
+
+    /* A rise that multiplexing can explain is none, and one that it cannot fails the gate. */
+    cycles_scale(report, 1.001, "1.001.json");
+    cycles_scale(report, 20, "20.json");
+    assert_contains(expect(0, "tally diff -e cycles --fail-above 0 turns.json 1.001.json")->out,
+                    "cannot tell");
+    expect(1, "tally diff -e cycles --fail-above 0 turns.json 20.json");
 
     /* As release 0.1 wrote it. */
     const char *table =
@@ -105,6 +123,26 @@ static void an_estimate_has_an_interval_in_every_view(void **state)
             ->out;
     assert_contains(table, "error unknown");
     assert_lacks(table, "% to +");
+}
+
+static void lines_and_perfs_layouts_have_intervals(void **state)
+{
+    (void)state;
+    next_run_simulates("amd,root,counters=2");
+    char *row = (char *)expect(0, "tally stat -x, sleep 1 2>&1 | grep ,cycles, | cut -d, -f1,8-11")->out;
+    double numbers[5];
+    for (size_t i = 0; i < COUNT_OF(numbers); i++, row++)
+        numbers[i] = strtod(row, &row);
+    assert_true(0 < numbers[1] && numbers[1] < numbers[0] && numbers[0] < numbers[2]);
+    assert_true(numbers[3] < 2 && 2 < numbers[4]); /* GHz */
+    next_run_simulates("amd,root,counters=2");
+    const json_t *const object = parse(expect(0, "tally stat -j sleep 1 2>&1 | grep '\"cycles\"'")->out);
+    assert_true(json_number_value(json_object_get(object, "high")) >
+                strtod(json_string_value(json_object_get(object, "counter-value")), NULL));
+    next_run_simulates("amd,root,counters=2");
+    assert_contains(expect(0, "tally stat -I 5000 sleep 1 2>&1 | sed -n 2p")->out, "% to +");
+    next_run_simulates("amd,root,counters=4");
+    assert_string_equal(expect(0, "tally stat -x, true 2>&1 | grep ,cycles, | tr -cd ,")->out, ",,,,,,");
 }
 
 static void a_total_makes_up_for_intervals_with_no_turn(void **state)
@@ -248,6 +286,7 @@ int main(void)
         cmocka_unit_test(a_group_takes_its_turns_together),
         cmocka_unit_test(multiplexes_only_what_does_not_fit),
         cmocka_unit_test(an_estimate_has_an_interval_in_every_view),
+        cmocka_unit_test(lines_and_perfs_layouts_have_intervals),
         cmocka_unit_test(a_total_makes_up_for_intervals_with_no_turn),
         cmocka_unit_test(groups_skip_what_is_lacking),
         cmocka_unit_test(groups_count_on_every_cpu),

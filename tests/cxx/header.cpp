@@ -88,6 +88,8 @@ static void counters_move_and_give_back_their_descriptors()
         second = std::move(first);
         tally::counters third(std::move(second));
         EXPECT(about(third["page-faults"], pages));
+        const tally::measurement faults = third.read().at("page-faults");
+        EXPECT(faults.low == faults.value && faults.high == faults.value);
         // Nothing stands in for this event, and counts from getrusage keep no descriptor.
         const bool has_perf_event = PAPI_query_named_event("alignment-faults") == PAPI_OK;
         EXPECT((descriptors() > before) == has_perf_event);

@@ -48,6 +48,7 @@ class Count(Case):
                     self.assertRaisesRegex(tally.Error, "already running", inner.start)
         self.assert_faults(inner["page-faults"])
         self.assert_faults(outer["page-faults"], 3)
+        self.assertEqual(inner.intervals, {"page-faults": (inner["page-faults"],) * 2})
 
     def test_it_may_stop_before_its_block_ends(self):
         with tally.count("page-faults") as counts:

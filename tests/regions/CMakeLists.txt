@@ -17,6 +17,9 @@ target_compile_definitions(regions_slurm PRIVATE "WITH_SLURM=\"${CMAKE_CURRENT_S
 tally_test(journal UNIT)
 tally_test(simulated SIM LIBRARIES regions_scene)
 tally_test(format SIM LIBRARIES regions_scene)
+tally_test(intervals SIM LIBRARIES regions_scene)
+add_dependencies(regions_intervals tally)
+target_link_options(regions_intervals PRIVATE LINKER:--wrap=clock_gettime)
 tally_test(gpu LIBRARIES regions_scene nvml_stand_in)
 add_dependencies(regions_gpu tally)
 # An RPATH, unlike a RUNPATH, outranks the real driver's folder in LD_LIBRARY_PATH.

@@ -70,7 +70,7 @@ static void test_each_form(void **state)
     assert_contains(outcome.out, "\nsolve/halo,halo,1,2,PAPI_TOT_CYC,,estimate,500,200,200,");
     assert_contains(outcome.out, "\n\"output/<b>\"\"=x,y\"\"\",\"<b>\"\"=x,y\"\"\",1,1,time,ns,total,7,");
     assert_int_equal(shell(TALLY " report --csv . | grep -v x,y | awk -F, '{ print NF }' | sort -u"), 0);
-    assert_string_equal(outcome.out, "22\n");
+    assert_string_equal(outcome.out, "24\n");
 
     assert_int_equal(shell(TALLY " report --html page.html --spread temperature . && cat page.html"), 0);
     assert_contains(outcome.out, "&lt;b&gt;");

@@ -1,6 +1,6 @@
 tally_tool_layer(formats tool_model PkgConfig::PROFILE_LIBRARIES)
 # The library's own writer of PAPI's JSON, which it does not export.
-foreach(name replay report sink)
+foreach(name emitter replay report sink)
   target_sources(tool_formats PRIVATE ${PROJECT_SOURCE_DIR}/src/regions/${name}.c)
 endforeach()
 target_link_libraries(tool_formats PUBLIC Threads::Threads)

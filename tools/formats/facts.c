@@ -74,3 +74,12 @@ json_t *notes_json(const struct model *model)
         json_array_append_new(notes, json_text(note_at(model, i)));
     return notes;
 }
+
+json_t *range_json(json_t *object, struct estimate_range range)
+{
+    if (!isnan(range.low)) {
+        json_set(object, "low", isfinite(range.low) ? json_double(range.low) : json_null());
+        json_set(object, "high", isfinite(range.high) ? json_double(range.high) : json_null());
+    }
+    return object;
+}

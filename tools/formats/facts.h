@@ -1,6 +1,7 @@
 /* A metric's facts as files hold them. Every format uses the same keys and words. */
 #pragma once
 
+#include "model/figure.h"
 #include "model/model.h"
 
 #include <jansson.h>
@@ -21,3 +22,6 @@ json_t *facts_json(json_t *object, const struct metric *metric);
 
 /* The model's notes, as an array. */
 json_t *notes_json(const struct model *model);
+
+/* Gives the object of an estimate its "low" and "high", which are null where not known. Returns it. */
+json_t *range_json(json_t *object, struct estimate_range range);

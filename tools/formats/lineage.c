@@ -38,6 +38,13 @@ static bool context_find(const struct lineage *lineage, long long id, uint32_t *
     return id < 0 || *context != NONE;
 }
 
+uint32_t lineage_context(const struct lineage *lineage, long long id)
+{
+    uint32_t context;
+    context_find(lineage, id, &context);
+    return context;
+}
+
 static void context_remember(struct lineage *lineage, long long id, uint32_t context)
 {
     const size_t page = id / PAGE;

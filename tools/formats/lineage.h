@@ -34,4 +34,6 @@ extern const char lineage_too_many[];
 /* Each returns NULL, or what is wrong. */
 const char *lineage_add(struct lineage *lineage, const struct region_call *call);
 const char *lineage_finish(struct lineage *lineage);
+/* The context of a call that has been placed, or NONE. */
+uint32_t lineage_context(const struct lineage *lineage, long long id);
 void lineage_free(struct lineage *lineage);

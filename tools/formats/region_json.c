@@ -4,6 +4,7 @@
 #include "formats/facts.h"
 #include "formats/importer.h"
 #include "formats/lineage.h"
+#include "formats/region_estimates.h"
 #include "formats/scanner.h"
 #include "model/notes.h"
 
@@ -365,6 +366,11 @@ static void regions_read(struct region_reader *reader)
         numbered_regions_read(reader, false);
 }
 
+static void estimates_read(struct region_reader *reader)
+{
+    region_estimates_read(reader->scanner, &reader->lineage);
+}
+
 /* Reads a value that was skipped, and comes back. */
 static void revisit(struct region_reader *reader, struct scanner_mark mark,
                     void (*visit)(struct region_reader *))
@@ -380,7 +386,7 @@ static void thread_read(struct region_reader *reader)
 {
     struct json_scanner *const scanner = reader->scanner;
     bool have_regions = false;
-    struct scanner_mark regions = {0};
+    struct scanner_mark regions = {0}, estimates = {0};
     long long lost = 0;
     reader->has_thread = true;
     lineage_begin(&reader->lineage, reader->model, reader->merge);
@@ -397,6 +403,11 @@ static void thread_read(struct region_reader *reader)
             if (have_regions && !reader->reordered)
                 scanner_fail(scanner, "\"open_regions\" must come before \"regions\"");
             numbered_regions_read(reader, true);
+        } else if (key_is(reader, "estimates") && have_regions && !reader->reordered) {
+            estimates_read(reader);
+        } else if (key_is(reader, "estimates")) {
+            estimates = scanner_mark(scanner);
+            scanner_skip(scanner);
         } else if (!key_is(reader, "lost_regions")) {
             scanner_skip(scanner);
         } else if (whole_read(reader, "lost_regions", 0, 1LL << 40, &lost) &&
@@ -410,6 +421,7 @@ static void thread_read(struct region_reader *reader)
     const char *const fault = scanner->failed ? NULL : lineage_finish(&reader->lineage);
     if (fault)
         scanner_fail(scanner, "%s", fault);
+    revisit(reader, estimates, estimates_read);
     lineage_free(&reader->lineage);
     merge_end_thread(reader->merge);
 }

@@ -47,16 +47,13 @@ static json_t *event_json(const struct model *model, const struct derived_list *
     json_t *const event =
         json_pack("{so so so so}", "name", json_text(metric->name), "value", json_exact(figure->total),
                   "unit", json_text(metric->unit), "share", json_double(counts_share(model, index)));
-    const struct estimate_range range = counts_range(model, index);
-    if (!isnan(range.low)) {
-        json_set(event, "low", isfinite(range.low) ? json_double(range.low) : json_null());
-        json_set(event, "high", isfinite(range.high) ? json_double(range.high) : json_null());
-    }
+    range_json(event, figure_range(figure));
     const struct derived *const ratio = derived_beside(derived, model, index);
     if (ratio)
-        json_set(
-            event, "ratio",
-            json_pack("{so ss}", "value", json_double(derived_at(ratio, model, 0)), "unit", ratio->phrase));
+        json_set(event, "ratio",
+                 range_json(json_pack("{so ss}", "value", json_double(derived_at(ratio, model, 0)), "unit",
+                                      ratio->phrase),
+                            derived_range(ratio, model, 0)));
     text_set(event, "group", metric->group);
     text_set(event, "note", metric->note);
     text_set(event, "description", metric->description);
@@ -125,7 +122,9 @@ void stat_json_write(struct model *model, double time, FILE *out)
     }
     for (const struct derived *item = derived.items; item < derived.items + derived.named; item++)
         json_set(metrics, item->name,
-                 json_pack("{so ss}", "value", json_double(derived_at(item, model, 0)), "unit", item->unit));
+                 range_json(json_pack("{so ss}", "value", json_double(derived_at(item, model, 0)), "unit",
+                                      item->unit),
+                            derived_range(item, model, 0)));
     free(derived.items);
     json_set(report, "user_only", json_boolean(model->target.user_only));
     if (model->metrics[TIME_ELAPSED].basis == TALLY_BASIS_INSTRUMENTED)

@@ -1,7 +1,6 @@
 #include "model/comparison.h"
 
 #include "common/alloc.h"
-#include "model/counts.h"
 #include "model/functions.h"
 #include "model/uncertainty.h"
 #include "model/units.h"
@@ -27,6 +26,12 @@ struct matcher {
 
 static void note_add(struct comparison *comparison, char *note)
 {
+    for (size_t i = 0; i < comparison->note_count; i++) {
+        if (strcmp(comparison->notes[i], note) == 0) {
+            free(note);
+            return;
+        }
+    }
     comparison->notes = array_grow(comparison->notes, comparison->note_count, sizeof note);
     comparison->notes[comparison->note_count++] = note;
 }
@@ -175,25 +180,28 @@ static void change_judge(struct change *change, struct interval interval, bool i
     change->runs_needed = interval.low <= 0 && interval.high >= 0 ? interval.runs_needed : NAN;
 }
 
-/* Repeated runs show the error of multiplexing among their noise. A single run has only its interval. */
-static void estimates_note(struct comparison *comparison, const struct change *change)
+/* Repeated runs show the error of multiplexing among their noise. Single runs have only their estimates'
+ * intervals. Those can explain a change, but say nothing of noise, and so cannot show one. */
+static void estimates_judge(struct comparison *comparison, struct change *change)
 {
-    const struct estimate_range ranges[] = {counts_range(comparison->before, change->before_metric),
-                                            counts_range(comparison->after, change->after_metric)};
-    if (isnan(change->percent) || (isnan(ranges[0].low) && isnan(ranges[1].low)))
+    const struct figure *const before = figure_at(comparison->before, change->before, change->before_metric),
+                               *const after =
+                                   figure_at(comparison->after, change->after, change->after_metric);
+    const double difference = (double)(change->to - change->from), below = hypot(after->below, before->above),
+                 above = hypot(after->above, before->below);
+    if (isnan(change->percent) || below + above == 0)
         return;
-    const double from = (double)change->from, to = (double)change->to;
-    /* fmax gives 0 for the NaN of an exact side. */
-    const double below = hypot(fmax(0, to - ranges[1].low), fmax(0, ranges[0].high - from)),
-                 above = hypot(fmax(0, ranges[1].high - to), fmax(0, from - ranges[0].low));
-    const double low = percent_of(to - from - below, from), high = percent_of(to - from + above, from);
-    const char *const name = comparison->after->metrics[change->after_metric].name;
-    note_add(
-        comparison,
-        isfinite(low) && isfinite(high)
-            ? xasprintf("%s is an estimate, so its change lies between %+.1f%% and %+.1f%% (95%% interval).",
-                        name, low, high)
-            : xasprintf("%s is an estimate, and its error is not known.", name));
+    if (isinf(below + above)) {
+        note_add(comparison,
+                 xasprintf("%s has estimates whose error is not known, which are taken as they are.",
+                           comparison->after->metrics[change->after_metric].name));
+        return;
+    }
+    change->low = percent_of(difference - below, change->from);
+    change->high = percent_of(difference + above, change->from);
+    if (change->low <= 0 && change->high >= 0)
+        change->verdict = "cannot tell";
+    note_add(comparison, xstrdup("The intervals of single runs cover only the error of multiplexing."));
 }
 
 static void context_compare(struct matcher *matcher, struct pair contexts)
@@ -217,12 +225,12 @@ static void context_compare(struct matcher *matcher, struct pair contexts)
         change.percent =
             change.to == change.from ? 0 : (double)((change.to - change.from) * 100 / fabsl(change.from));
         change_judge(&change, interval_of(matcher, &change), is_sum);
-        if (comparison->after->kind == MODEL_COUNTS && !*change.verdict)
-            estimates_note(comparison, &change);
-        change.gated = gated && is_matched && (matcher->rules->metric_count || is_sum);
-        change.fails = change.gated && (*change.verdict ? change.low : change.percent) > comparison->limit;
-        matcher->unproven += change.gated && !change.fails && change.percent > comparison->limit;
         matcher->has_interval |= *change.verdict != '\0';
+        if (!*change.verdict)
+            estimates_judge(comparison, &change);
+        change.gated = gated && is_matched && (matcher->rules->metric_count || is_sum);
+        change.fails = change.gated && (isnan(change.low) ? change.percent : change.low) > comparison->limit;
+        matcher->unproven += change.gated && !change.fails && change.percent > comparison->limit;
         comparison->compared += change.gated && !isnan(change.percent);
         comparison->uncounted += change.gated && !isnan(change.from) != !isnan(change.to);
         comparison->failures += change.fails;

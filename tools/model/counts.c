@@ -37,6 +37,15 @@ void counts_add_interval(struct model *model, struct merge *merge, struct measur
             measures[i].calls = 0;
     }
     merge_add(merge, 0, 1, measures, model->metric_count);
+    for (uint32_t i = TIMES; i < model->metric_count; i++) {
+        const struct measure *const measure = &measures[i];
+        const double value = (double)measure->sum;
+        if (model->metrics[i].basis == TALLY_BASIS_ESTIMATED && metric_is_sum(&model->metrics[i]))
+            merge_add_estimate(merge, 0, i, value, round(measure->time * 1e9),
+                               measure->calls > 0 ? (struct estimate){measure->share, value - measure->below,
+                                                                      value + measure->above}
+                                                  : (struct estimate){0, 0, INFINITY});
+    }
 }
 
 void counts_note_ending(struct model *model, long long failed_runs)
@@ -61,17 +70,4 @@ double counts_share(const struct model *model, uint32_t metric)
     return figure->all.is_scaled && figure->total != 0
                ? figure->all.share * fmin(1, (double)(counted / figure->total))
                : figure->all.share;
-}
-
-struct estimate_range counts_range(const struct model *model, uint32_t metric)
-{
-    const struct figure *const figure = figure_at(model, 0, metric);
-    if (isnan(figure->total) || !(counts_share(model, metric) < 1))
-        return (struct estimate_range){NAN, NAN};
-    /* The total may be a mean over runs or ranks. Nothing is known of an interval in which it had no turn. */
-    const double total = (double)figure->total,
-                 scale = figure->all.sum != 0 ? fabs(total / (double)figure->all.sum) : 1;
-    return figure->all.is_scaled || scale == 0 ? (struct estimate_range){-INFINITY, INFINITY}
-                                               : (struct estimate_range){total - scale * figure->all.below,
-                                                                         total + scale * figure->all.above};
 }

@@ -25,11 +25,3 @@ void counts_note_ending(struct model *model, long long failed_runs);
 
 /* The part of the time that an event was on a counter. */
 double counts_share(const struct model *model, uint32_t metric);
-
-/* The 95% interval of an estimate. An end that is not known is infinite. Both are NaN for an exact value, and
- * where there is none. */
-struct estimate_range {
-    double low, high;
-};
-
-struct estimate_range counts_range(const struct model *model, uint32_t metric);

@@ -259,13 +259,43 @@ double derived_value(const struct derived *derived, const double *values)
 
 /* In a region, each term is taken over the time in which it was counted. So a rate is that of one thread, and
  * a power that of one package. */
-double derived_at(const struct derived *derived, const struct model *model, uint32_t context)
+static void terms_at(const struct derived *derived, const struct model *model, uint32_t context,
+                     double terms[DERIVED_TERMS_MAX])
 {
     const struct figure *const first = figure_at(model, context, derived->terms[0]);
     const struct figure *const second = figure_at(model, context, derived->terms[1]);
-    if (model->kind == MODEL_COUNTS || first->all.calls == 0 || second->all.calls == 0)
-        return terms_evaluate(derived, (double)first->total, (double)second->total);
+    const bool is_of_totals = model->kind == MODEL_COUNTS || first->all.calls == 0 || second->all.calls == 0;
     const double coverage =
         first->all.time > 0 && second->all.time > 0 ? second->all.time / first->all.time : 1;
-    return terms_evaluate(derived, (double)(first->all.sum * coverage), (double)second->all.sum);
+    terms[0] = (double)(is_of_totals ? first->total : first->all.sum * coverage);
+    terms[1] = (double)(is_of_totals ? second->total : second->all.sum);
+}
+
+double derived_at(const struct derived *derived, const struct model *model, uint32_t context)
+{
+    double terms[DERIVED_TERMS_MAX];
+    terms_at(derived, model, context, terms);
+    return terms_evaluate(derived, terms[0], terms[1]);
+}
+
+struct estimate_range derived_range(const struct derived *derived, const struct model *model,
+                                    uint32_t context)
+{
+    double terms[DERIVED_TERMS_MAX], lows[DERIVED_TERMS_MAX], highs[DERIVED_TERMS_MAX], low, high;
+    bool is_estimate = false;
+    terms_at(derived, model, context, terms);
+    for (int i = 0; i < DERIVED_TERMS_MAX; i++) {
+        const struct figure *const figure = figure_at(model, context, derived->terms[i]);
+        const double scale =
+            (terms[i] != 0 && figure->total != 0 ? fabs(terms[i] / (double)figure->total) : 1) /
+            derived->divisors[i];
+        terms[i] /= derived->divisors[i];
+        lows[i] = terms[i] - scale * figure->below;
+        highs[i] = terms[i] + scale * figure->above;
+        is_estimate |= !isnan(figure_range(figure).low);
+    }
+    if (!is_estimate)
+        return RANGE_NONE;
+    tally_formula_interval(derived->formula, terms, lows, highs, &low, &high);
+    return (struct estimate_range){low / derived->divisor, high / derived->divisor};
 }

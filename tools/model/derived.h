@@ -53,3 +53,5 @@ const struct derived *derived_beside(const struct derived_list *list, const stru
  */
 double derived_value(const struct derived *derived, const double *values);
 double derived_at(const struct derived *derived, const struct model *model, uint32_t context);
+struct estimate_range derived_range(const struct derived *derived, const struct model *model,
+                                    uint32_t context);

@@ -3,6 +3,7 @@
 
 #include "common/spread.h"
 
+#include <math.h>
 #include <stdbool.h>
 
 /* One metric, over one call or several. */
@@ -17,7 +18,8 @@ struct measure {
 };
 
 struct figure {
-    long double total; /* the sum over threads and ranks, as its scope allows, or else the mean */
+    long double total;   /* the sum over threads and ranks, as its scope allows, or else the mean */
+    double below, above; /* how far its 95% interval reaches; 0 if it is exact, and infinite if not known */
     struct measure all;
     struct spread threads, ranks, runs;
     double *run_values; /* each of `runs`, where they are known */
@@ -39,4 +41,30 @@ struct summary {
 static inline struct measure measure_of(long double value, double time)
 {
     return (struct measure){value, (double)value, (double)value, value == value, time, 0, 1, 0, 0, false};
+}
+
+void measure_add(struct measure *into, const struct measure *more);
+/* The sum as it would be had it been counted in all of `calls`, which took `time`. */
+long double measure_scaled(const struct measure *measure, double calls, double time);
+
+/* Gives a figure that has its total the interval of its measures. `lacks_thread` says that some thread had
+ * calls and no count. */
+void figure_bound(struct figure *figure, bool is_sum, bool lacks_thread);
+/* Takes `more` as one more run. */
+void figure_repeat(struct figure *figure, const struct figure *more);
+
+/* The 95% interval of an estimate. An end that is not known is infinite. Both are NaN for an exact value, and
+ * where there is none. */
+struct estimate_range {
+    double low, high;
+};
+
+#define RANGE_NONE ((struct estimate_range){NAN, NAN})
+
+static inline struct estimate_range figure_range(const struct figure *figure)
+{
+    const double total = (double)figure->total;
+    return figure->below > 0 || figure->above > 0
+               ? (struct estimate_range){total - figure->below, total + figure->above}
+               : RANGE_NONE;
 }

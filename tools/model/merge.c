@@ -19,6 +19,8 @@ struct partial {
 struct metric_fold {
     struct measure thread;
     struct partial at[LEVELS];
+    struct estimate_sum *estimates; /* the thread's, or NULL */
+    bool lacks_thread;              /* one had calls and no count */
 };
 
 struct pending {
@@ -74,42 +76,6 @@ static void context_list(struct merge *merge, enum level level, uint32_t context
     list->contexts[list->count++] = context;
 }
 
-static void measure_add(struct measure *into, const struct measure *more)
-{
-    if (more->calls == 0)
-        return;
-    if (into->calls == 0) {
-        *into = *more;
-        return;
-    }
-    if (into->share != more->share) {
-        const double mine = (double)fabsl(into->sum), theirs = (double)fabsl(more->sum);
-        into->share = mine + theirs > 0 ? (mine * into->share + theirs * more->share) / (mine + theirs)
-                                        : fmin(into->share, more->share);
-    }
-    into->sum += more->sum;
-    /* Ranks and runs of one program may well err alike, so their errors are not taken to cancel. */
-    into->below += more->below;
-    into->above += more->above;
-    /* One call of unknown size leaves the extremes unknown. */
-    into->least = isnan(more->least) || more->least < into->least ? more->least : into->least;
-    into->most = isnan(more->most) || more->most > into->most ? more->most : into->most;
-    into->calls += more->calls;
-    into->time += more->time;
-    into->idle += more->idle;
-    into->is_scaled |= more->is_scaled;
-}
-
-/* The sum as it would be had it been counted in all of `calls`, which took `time`. */
-static long double measure_scaled(const struct measure *measure, double calls, double time)
-{
-    if (measure->calls == calls)
-        return measure->sum;
-    if (measure->time > measure->idle)
-        return measure->sum * ((time - measure->idle) / (measure->time - measure->idle));
-    return measure->idle > 0 ? NAN : measure->sum * (calls / measure->calls);
-}
-
 static void *zeros_append(void *array, size_t count, size_t wanted, size_t size)
 {
     array = xreallocarray(array, wanted, size);
@@ -137,6 +103,18 @@ bool merge_add(struct merge *merge, uint32_t context, double calls, const struct
     pending->thread_calls += calls;
     context_list(merge, THREAD, context);
     return true;
+}
+
+void merge_add_estimate(struct merge *merge, uint32_t context, uint32_t metric, double value,
+                        double nanoseconds, struct estimate estimate)
+{
+    if (context >= merge->model->summary_count || metric >= merge->model->summaries[context].figure_count ||
+        !merge->pending[context].is_listed[THREAD])
+        return;
+    struct metric_fold *const part = &merge->pending[context].parts[metric];
+    if (!part->estimates)
+        part->estimates = xcalloc(1, sizeof *part->estimates);
+    estimate_sum_add(part->estimates, value, nanoseconds, estimate);
 }
 
 void merge_add_open(struct merge *merge, uint32_t context)
@@ -200,6 +178,22 @@ static void level_close(struct merge *merge, enum level level)
     merge->lists[level].count = 0;
 }
 
+/* Gives a thread's measure the interval of all its calls, with those that had no count. */
+static void interval_fold(struct metric_fold *part, bool is_sum)
+{
+    struct measure *const measure = &part->thread;
+    if (!part->estimates) {
+        measure->above = measure->is_scaled ? INFINITY : measure->above;
+        return;
+    }
+    const struct estimate estimate = estimate_of_sum(part->estimates);
+    if (!(estimate.share < 1))
+        return;
+    const double sum = (double)measure->sum, value = (double)part->at[THREAD].value;
+    measure->below = is_sum ? sum - fmin(estimate.low, value) : INFINITY;
+    measure->above = is_sum ? fmax(estimate.high, value) - sum : INFINITY;
+}
+
 static void thread_fold(struct merge *merge, uint32_t context, struct track track)
 {
     const struct model *const model = merge->model;
@@ -209,16 +203,19 @@ static void thread_fold(struct merge *merge, uint32_t context, struct track trac
         model->elapsed < summary->figure_count ? pending->parts[model->elapsed].thread.time : 0;
     for (uint32_t i = 0; i < summary->figure_count; i++) {
         struct metric_fold *const part = &pending->parts[i];
-        if (part->thread.calls == 0)
-            continue;
-        part->at[THREAD].calls = part->thread.calls;
-        part->at[THREAD].value = metric_is_sum(&model->metrics[i])
-                                     ? measure_scaled(&part->thread, pending->thread_calls, time)
-                                     : part->thread.sum;
-        part->thread.is_scaled |=
-            metric_is_sum(&model->metrics[i]) && part->thread.calls != pending->thread_calls;
-        measure_add(&summary->figures[i].all, &part->thread);
+        const bool is_sum = metric_is_sum(&model->metrics[i]);
+        if (part->thread.calls > 0) {
+            part->at[THREAD].calls = part->thread.calls;
+            part->at[THREAD].value =
+                is_sum ? measure_scaled(&part->thread, pending->thread_calls, time) : part->thread.sum;
+            part->thread.is_scaled |= is_sum && part->thread.calls != pending->thread_calls;
+            interval_fold(part, is_sum);
+            measure_add(&summary->figures[i].all, &part->thread);
+        }
+        part->lacks_thread |= part->thread.calls == 0 && is_sum && model->kind == MODEL_REGIONS;
         part->thread = (struct measure){0};
+        free(part->estimates);
+        part->estimates = NULL;
     }
     for (uint32_t i = 0; i < summary->figure_count; i++)
         if (pending->parts[i].at[THREAD].calls > 0)
@@ -307,6 +304,26 @@ void merge_end_process(struct merge *merge, const struct process *process)
     merge->thread = 0;
 }
 
+/* From the intervals of its terms, if those gave its value. */
+static void ratio_bound(const struct model *model, uint32_t context, uint32_t metric)
+{
+    const struct metric *const facts = &model->metrics[metric];
+    struct figure *const figure = &model->summaries[context].figures[metric];
+    const int count = tally_formula_term_count(facts->ratio);
+    double terms[count + 1], lows[count + 1], highs[count + 1], low, high;
+    for (int i = 0; i < count; i++) {
+        const struct figure *const term = figure_at(model, context, facts->terms[i]);
+        if (term->all.calls < figure->all.calls)
+            return;
+        terms[i] = (double)term->total;
+        lows[i] = terms[i] - term->below;
+        highs[i] = terms[i] + term->above;
+    }
+    const double value = tally_formula_interval(facts->ratio, terms, lows, highs, &low, &high);
+    figure->below = fmax(0, value - low);
+    figure->above = fmax(0, high - value);
+}
+
 static void summary_finish(struct merge *merge, uint32_t context)
 {
     const struct model *const model = merge->model;
@@ -324,9 +341,15 @@ static void summary_finish(struct merge *merge, uint32_t context)
         if (model->metrics[i].scope == TALLY_SCOPE_THREAD)
             parts[i].at[WHOLE].value = measure_scaled(&figure->all, summary->calls, time);
     }
+    for (uint32_t i = 0; i < summary->figure_count; i++) {
+        if (summary->figures[i].all.calls == 0)
+            continue;
+        summary->figures[i].total = part_value(merge, context, i, WHOLE);
+        figure_bound(&summary->figures[i], metric_is_sum(&model->metrics[i]), parts[i].lacks_thread);
+    }
     for (uint32_t i = 0; i < summary->figure_count; i++)
-        if (summary->figures[i].all.calls > 0)
-            summary->figures[i].total = part_value(merge, context, i, WHOLE);
+        if (summary->figures[i].all.calls > 0 && model->metrics[i].ratio)
+            ratio_bound(model, context, i);
     free(parts);
 }
 
@@ -377,18 +400,6 @@ void merge_finish(struct merge *merge)
     hashset_free(&merge->host_counts);
     free(merge->pending);
     free(merge);
-}
-
-static void figure_repeat(struct figure *figure, const struct figure *more)
-{
-    if (isnan(more->total))
-        return;
-    figure->run_values = array_grow(figure->run_values, figure->runs.count, sizeof *figure->run_values);
-    figure->run_values[figure->runs.count] = (double)more->total;
-    measure_add(&figure->all, &more->all);
-    spread_add(&figure->runs, (double)more->total, (struct track){0, -1});
-    /* While the runs agree, this keeps every digit. */
-    figure->total = figure->runs.least == figure->runs.most ? more->total : figure->runs.mean;
 }
 
 /* All but the figures. What is missing from any run is missing from their mean. */

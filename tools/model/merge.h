@@ -6,6 +6,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "regions/estimate.h"
 
 struct merge;
 
@@ -16,6 +17,10 @@ struct merge *merge_begin(struct model *model);
 /* `measures` is indexed by metric. False if the model would be too large. */
 bool merge_add(struct merge *merge, uint32_t context, double calls, const struct measure *measures,
                uint32_t count);
+/* What is known of the error of a multiplexed call that merge_add has had. A thread gives this for all of its
+ * calls of a context, in order, or for none. */
+void merge_add_estimate(struct merge *merge, uint32_t context, uint32_t metric, double value,
+                        double nanoseconds, struct estimate estimate);
 /* A call that never ended, and so has no measures. */
 void merge_add_open(struct merge *merge, uint32_t context);
 /* Threads are numbered in the order in which they come, unless this gives the current one its number. */

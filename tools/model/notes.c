@@ -67,7 +67,15 @@ static void metric_note(struct model *model, uint32_t index)
         model_note(model, "%.200s was measured under instrumentation, so it is not the program's own.",
                    metric->name);
     if (metric->basis == TALLY_BASIS_ESTIMATED && model->kind != MODEL_COUNTS)
-        model_note(model, "Events took turns on the counters, so their counts are estimates.");
+        model_note(model, "Events took turns on the counters, so their counts are estimates. The range "
+                          "beside one is its 95%% interval.");
+    for (uint32_t i = 0;
+         model->kind == MODEL_REGIONS && metric->basis == TALLY_BASIS_ESTIMATED && i < model->summary_count;
+         i++)
+        if (isinf(figure_at(model, i, index)->above) && figure_at(model, i, index)->total > 0)
+            model_note(
+                model,
+                "An error is known only for a region with many calls, or with other region calls inside it.");
     if (metric_is_sum(metric) && metric_is_of_host(metric) && lacks_hosts(model))
         model_note(model,
                    "The files name no host, so all ranks are taken to have run on one. If they ran on "

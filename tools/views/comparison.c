@@ -59,11 +59,13 @@ static void change_cells(struct table *table, const struct comparison *compariso
     else
         table_cell(table, "%s%s%%", change->percent > 0 ? "+" : "", number_fixed(change->percent, 1).text);
     const bool is_clear =
-        *change->verdict ? change->low > 0 || change->high < 0 : fabs(change->percent) > NOISE_PERCENT;
+        !isnan(change->low) ? change->low > 0 || change->high < 0 : fabs(change->percent) > NOISE_PERCENT;
     if (is_clear && metric_is_sum(change_metric(comparison, change)))
         table_style(table, change->percent < 0 ? STYLE_GOOD : STYLE_WARNING);
-    if (isfinite(change->low))
+    if (isfinite(change->low) && fabs(change->high + change->low - 2 * change->percent) < 0.1)
         table_cell(table, "±%s%%", number_fixed((change->high - change->low) / 2, 1).text);
+    else if (isfinite(change->low))
+        table_cell(table, "%+.1f%% to %+.1f%%", change->low, change->high);
     else
         table_skip(table);
     table_style(table, STYLE_DIM);

@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INDENT = 2, TIME_WIDTH = 9, VALUE_WIDTH = 13, SHARE_WIDTH = 6 };
+enum { INDENT = 2, TIME_WIDTH = 9, VALUE_WIDTH = 13, ESTIMATE_WIDTH = 22 };
 
 static bool is_listed(const struct model *model, const struct metric *metric)
 {
@@ -95,27 +95,26 @@ static void ratio_cells(struct table *table, const struct model *model, const st
     if (!ratio) {
         table_skip(table);
         table_cell(table, "%s", description);
-    } else if (strstr(ratio->phrase, "/s")) {
-        amount_cells(table, number_scaled(derived_at(ratio, model, 0), ratio->phrase), STYLE_PLAIN);
     } else {
-        table_cell(table, "%s", number_fixed(derived_at(ratio, model, 0), 2).text);
-        table_cell(table, "%s", ratio->phrase);
+        const double value = derived_at(ratio, model, 0);
+        const struct number range = label_range(value, derived_range(ratio, model, 0)),
+                            amount = strstr(ratio->phrase, "/s") ? number_scaled(value, ratio->phrase)
+                                                                 : number_fixed(value, 2);
+        const int length = (int)strcspn(amount.text, " ");
+        table_cell(table, "%.*s", length, amount.text);
+        /* A plain rate has the interval of its count, which is on the same row. */
+        table_cell(table, *range.text && ratio->terms[1] != model->elapsed ? "%s (%s)" : "%s",
+                   amount.text[length] ? amount.text + length + 1 : ratio->phrase, range.text);
     }
     table_style(table, STYLE_DIM);
 }
 
-/* The ends of the interval are relative to the estimate, and rounded outwards. */
 static void estimate_cell(struct table *table, const struct model *model, uint32_t index)
 {
-    const struct estimate_range range = counts_range(model, index);
-    const double value = (double)figure_at(model, 0, index)->total,
-                 percent = fmin(99, fmax(1, 100 * counts_share(model, index))),
-                 below = ceil(100 * (value - range.low) / fabs(value)),
-                 above = ceil(100 * (range.high - value) / fabs(value));
-    if (isfinite(below) && isfinite(above))
-        table_cell(table, "counted %.0f%% of the time; -%.0f%% to +%.0f%%", percent, below, above);
-    else
-        table_cell(table, "counted %.0f%% of the time; error unknown", percent);
+    const struct figure *const figure = figure_at(model, 0, index);
+    const struct number range = label_range((double)figure->total, figure_range(figure));
+    table_cell(table, "counted %.0f%% of the time%s%s", fmin(99, fmax(1, 100 * counts_share(model, index))),
+               *range.text ? "; " : "", range.text);
 }
 
 static void event_row(struct table *table, const struct model *model, const struct derived_list *derived,
@@ -157,6 +156,10 @@ static void derived_rows(struct table *table, const struct model *model, const s
         table_cell(table, "%s", item->unit);
         table_skip(table);
         table_cell(table, "%s", item->name);
+        table_skip(table);
+        table_skip(table);
+        table_cell(table, "%s", label_range(derived_at(item, model, 0), derived_range(item, model, 0)).text);
+        table_style(table, STYLE_WARNING);
     }
 }
 
@@ -227,7 +230,8 @@ static void remarks_show(const struct model *model, struct document *document)
     }
     bool has_range = false;
     for (uint32_t i = TIMES; i < model->metric_count; i++)
-        has_range |= is_listed(model, &model->metrics[i]) && isfinite(counts_range(model, i).high);
+        has_range |=
+            is_listed(model, &model->metrics[i]) && isfinite(figure_range(figure_at(model, 0, i)).high);
     if (has_range)
         remark_row(table, "Estimates", "The range beside an estimate is its 95% interval.");
     if (document->is_page)
@@ -260,13 +264,16 @@ static void line_print(const struct model *model, bool is_heading, FILE *out)
             continue;
         char *const raw = *unit_of(metric) ? xasprintf("%s (%s)", name_of(metric), unit_of(metric))
                                            : xstrdup(name_of(metric));
-        char *const heading = text_printable(raw), cell[sizeof(struct number) + SHARE_WIDTH];
-        const int width = (int)fmax(VALUE_WIDTH + (metric->basis == TALLY_BASIS_ESTIMATED ? SHARE_WIDTH : 0),
-                                    (double)strlen(heading));
+        char *const heading = text_printable(raw), cell[3 * sizeof(struct number)];
+        const int width =
+            (int)fmax(VALUE_WIDTH + (metric->basis == TALLY_BASIS_ESTIMATED ? ESTIMATE_WIDTH : 0),
+                      (double)strlen(heading));
         const int length = snprintf(cell, sizeof cell, "%s", value_of(model, i).text);
+        const struct figure *const figure = figure_at(model, 0, i);
+        const struct number range = label_range((double)figure->total, figure_range(figure));
         if (counts_share(model, i) < 1)
-            snprintf(cell + length, sizeof cell - length, " (%2.0f%%)",
-                     fmin(99, ceil(100 * counts_share(model, i))));
+            snprintf(cell + length, sizeof cell - length, " (%2.0f%%%s%s)",
+                     fmin(99, ceil(100 * counts_share(model, i))), *range.text ? "; " : "", range.text);
         fprintf(out, "  %*s", width, is_heading ? heading : cell);
         free(heading);
         free(raw);
@@ -304,9 +311,8 @@ static void csv_row(const struct model *model, const struct derived_list *derive
     csv_number(out, ratio ? derived_at(ratio, model, 0) : NAN);
     csv_text(out, ratio ? ratio->phrase : "");
     csv_text(out, *metric->why_missing ? metric->why_missing : metric->note);
-    const struct estimate_range range = counts_range(model, index);
-    csv_number(out, isfinite(range.low) ? range.low : NAN);
-    csv_number(out, isfinite(range.high) ? range.high : NAN);
+    range_csv(out, figure_range(figure));
+    range_csv(out, ratio ? derived_range(ratio, model, 0) : RANGE_NONE);
     fputc('\n', out);
 }
 
@@ -314,8 +320,10 @@ void counts_csv(struct model *model, double time, bool with_heading, FILE *out)
 {
     struct derived_list derived = derived_find(model);
     if (with_heading)
-        fprintf(out, "%sevent,value,unit,share,stddev,min,max,ratio,ratio_unit,note,low,high\n",
-                isnan(time) ? "" : "time,");
+        fprintf(
+            out,
+            "%sevent,value,unit,share,stddev,min,max,ratio,ratio_unit,note,low,high,ratio_low,ratio_high\n",
+            isnan(time) ? "" : "time,");
     for (uint32_t i = TIMES; i < model->metric_count; i++)
         if (*model->metrics[i].why_missing ? with_heading : is_listed(model, &model->metrics[i]))
             csv_row(model, &derived, i, time, out);

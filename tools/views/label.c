@@ -1,6 +1,7 @@
 #include "views/label.h"
 
 #include "common/alloc.h"
+#include "common/escape.h"
 #include "common/json.h"
 #include "formats/facts.h"
 #include "model/units.h"
@@ -28,6 +29,19 @@ struct number label_total(const struct model *model, uint32_t context, uint32_t 
     struct number number;
     snprintf(number.text, sizeof number.text, "%s%.46s", figure->all.is_scaled ? "~" : "",
              label_value(model, metric, figure->total).text);
+    return number;
+}
+
+struct number label_range(double value, struct estimate_range range)
+{
+    /* The ends are rounded outwards. */
+    const double below = ceil(100 * (value - range.low) / fabs(value)),
+                 above = ceil(100 * (range.high - value) / fabs(value));
+    struct number number = {""};
+    if (below < 1e6 && above < 1e6)
+        snprintf(number.text, sizeof number.text, "-%d%% to +%d%%", (int)fmax(0, below), (int)fmax(0, above));
+    else if (!isnan(range.low) && !isnan(value))
+        strcpy(number.text, "error unknown");
     return number;
 }
 
@@ -112,4 +126,10 @@ json_t *spread_json(const struct model *model, const struct spread *spread)
                      json_exact(spread->least), "mean", json_exact(spread->mean), "max",
                      json_exact(spread->most), "imbalance_percent", json_exact(spread_imbalance(spread)),
                      "max_at", place);
+}
+
+void range_csv(FILE *out, struct estimate_range range)
+{
+    csv_number(out, isfinite(range.low) ? range.low : NAN);
+    csv_number(out, isfinite(range.high) ? range.high : NAN);
 }

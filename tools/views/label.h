@@ -14,6 +14,9 @@ struct number label_value(const struct model *model, uint32_t metric, long doubl
 /* A context's total, after "~" if it was scaled up. */
 struct number label_total(const struct model *model, uint32_t context, uint32_t metric);
 
+/* An estimate's interval, relative to its value: "-3% to +5%", or "error unknown". Empty for an exact one. */
+struct number label_range(double value, struct estimate_range range);
+
 /* "rank", or "process" if any has no rank. */
 const char *label_process_kind(const struct model *model, bool plural);
 
@@ -32,3 +35,6 @@ char *label_count(long long count, const char *one, const char *several);
 json_t *model_json(const struct model *model, const struct derived_list *derived);
 /* Null if the spread is empty. */
 json_t *spread_json(const struct model *model, const struct spread *spread);
+
+/* Two more fields of a row of CSV. An end that is not known is empty. */
+void range_csv(FILE *out, struct estimate_range range);

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/json.h"
 #include "common/number.h"
+#include "formats/facts.h"
 #include "model/counts.h"
 #include "model/derived.h"
 
@@ -15,6 +16,7 @@ struct perf_row {
     char value[64];
     const char *unit, *event, *ratio_unit;
     double time, variance, runtime, percent, ratio;
+    struct estimate_range range, ratio_range;
 };
 
 /* The nanoseconds for which a counter that never gave way would have run. */
@@ -41,7 +43,11 @@ static struct perf_row row_of(const struct model *model, const struct derived_li
                            .runtime = share > 0 ? round(share * time_enabled(model)) : 0,
                            .percent = *metric->why_missing ? 100 : 100 * share,
                            .ratio = ratio ? derived_at(ratio, model, 0) : NAN,
-                           .ratio_unit = ratio ? ratio->phrase : ""};
+                           .ratio_unit = ratio ? ratio->phrase : "",
+                           .range = figure_range(figure),
+                           .ratio_range = ratio ? derived_range(ratio, model, 0) : RANGE_NONE};
+    if (is_clock)
+        row.range = (struct estimate_range){row.range.low / 1e6, row.range.high / 1e6};
     /* perf's "variance" is the standard error, as a percentage of the mean. */
     if (model->target.runs > 1)
         row.variance = figure->runs.count > 1 && figure->runs.mean != 0
@@ -62,11 +68,12 @@ static struct perf_row row_of(const struct model *model, const struct derived_li
 static void number_field(const char *separator, int decimals, double value, FILE *out)
 {
     fputs(separator, out);
-    if (!isnan(value))
+    if (isfinite(value))
         fprintf(out, "%.*f", decimals, value);
 }
 
-static void fields_write(const struct perf_row *row, const char *separator, FILE *out)
+/* The intervals come after all of perf's fields, and only if events take turns. */
+static void fields_write(const struct perf_row *row, const char *separator, bool has_ranges, FILE *out)
 {
     if (!isnan(row->time))
         fprintf(out, "%16.9f%s", row->time, separator);
@@ -76,7 +83,11 @@ static void fields_write(const struct perf_row *row, const char *separator, FILE
     number_field(separator, 0, row->runtime, out);
     number_field(separator, 2, row->percent, out);
     number_field(separator, 3, row->ratio, out);
-    fprintf(out, "%s%s\n", separator, row->ratio_unit);
+    fprintf(out, "%s%s", separator, row->ratio_unit);
+    const double ends[] = {row->range.low, row->range.high, row->ratio_range.low, row->ratio_range.high};
+    for (size_t i = 0; has_ranges && i < COUNT_OF(ends); i++)
+        number_field(separator, i >= 2 || strchr(row->value, '.') ? 3 : 0, ends[i], out);
+    fputc('\n', out);
 }
 
 static void object_write(const struct perf_row *row, FILE *out)
@@ -95,17 +106,23 @@ static void object_write(const struct perf_row *row, FILE *out)
         json_set(object, "metric-value", json_double(row->ratio));
         json_set(object, "metric-unit", json_text(row->ratio_unit));
     }
+    range_json(object, row->range);
+    if (!isnan(row->ratio_range.low))
+        json_set(object, "metric-interval", range_json(json_object(), row->ratio_range));
     json_finish(object, out, true);
 }
 
 void perf_rows_write(struct model *model, double time, const char *separator, FILE *out)
 {
     struct derived_list derived = derived_find(model);
+    bool has_ranges = false;
+    for (uint32_t i = TIMES; i < model->metric_count; i++)
+        has_ranges |= model->metrics[i].basis == TALLY_BASIS_ESTIMATED;
     for (uint32_t i = TIMES; i < model->metric_count; i++) {
         struct perf_row row = row_of(model, &derived, i);
         row.time = time;
         if (separator)
-            fields_write(&row, separator, out);
+            fields_write(&row, separator, has_ranges, out);
         else
             object_write(&row, out);
     }

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/escape.h"
 #include "common/json.h"
+#include "formats/facts.h"
 #include "views/label.h"
 #include "views/spreads.h"
 
@@ -99,6 +100,31 @@ static char *column_heading(const struct report *report, size_t column)
                                                                                 : NULL;
 }
 
+/* A value, and the interval of an estimate. */
+static void column_cells(struct table *table, const struct report *report, uint32_t context, size_t column)
+{
+    const struct model *const model = report->model;
+    if (column < model->metric_count) {
+        const struct figure *const figure = figure_at(model, context, column);
+        table_cell(table, "%s", label_total(model, context, column).text);
+        table_cell(table, "%s", label_range((double)figure->total, figure_range(figure)).text);
+    } else {
+        const struct derived *const derived = &report->derived.items[column - model->metric_count];
+        const double value = derived_at(derived, model, context);
+        table_cell(table, "%s", number_real(value).text);
+        table_cell(table, "%s", label_range(value, derived_range(derived, model, context)).text);
+    }
+    table_style(table, STYLE_DIM);
+}
+
+static bool column_is_estimated(const struct report *report, size_t column)
+{
+    const struct model *const model = report->model;
+    const uint32_t metric =
+        column < model->metric_count ? column : report->derived.items[column - model->metric_count].terms[0];
+    return model->metrics[metric].basis == TALLY_BASIS_ESTIMATED;
+}
+
 /* Shows as many columns from `first` as fit beside each other, and returns the next. */
 static size_t columns_show(const struct shown *shown, size_t first, size_t end, struct document *document)
 {
@@ -109,25 +135,21 @@ static size_t columns_show(const struct shown *shown, size_t first, size_t end, 
         char *const heading = column_heading(shown->report, first);
         if (!heading)
             continue;
-        width += 2 + (strlen(heading) > COLUMN_WIDTH ? strlen(heading) : COLUMN_WIDTH);
+        width += 2 + (strlen(heading) > COLUMN_WIDTH ? strlen(heading) : COLUMN_WIDTH) +
+                 (column_is_estimated(shown->report, first) ? COLUMN_WIDTH : 0);
         if (width > COLUMNS_WIDTH && count > 0 && !document->is_page) {
             free(heading);
             break;
         }
         table_cell_owned(table, heading);
+        table_cell(table, "95%%");
         columns[count++] = first;
     }
     for (const uint32_t *context = shown->contexts; count > 0 && context < shown->contexts + shown->count;
          context++) {
         row_begin(table, model, *context, document);
         for (const size_t *column = columns; column < columns + count; column++)
-            table_cell(
-                table, "%s",
-                *column < model->metric_count
-                    ? label_total(model, *context, *column).text
-                    : number_real(derived_at(&shown->report->derived.items[*column - model->metric_count],
-                                             model, *context))
-                          .text);
+            column_cells(table, shown->report, *context, *column);
     }
     document_table(document, table, 0);
     free(columns);
@@ -225,7 +247,9 @@ static void context_put(FILE *out, const struct report *report, uint32_t context
         if (!metric) {
             csv_text(out, "derived");
             csv_number(out, derived ? derived_at(derived, model, context) : summary->self);
-            fputs(",,,,,,,,,,,,,,\n", out);
+            fputs(",,,,,,,,,,,,,,", out);
+            range_csv(out, derived ? derived_range(derived, model, context) : RANGE_NONE);
+            fputc('\n', out);
             continue;
         }
         const struct figure *const figure = figure_at(model, context, row);
@@ -237,6 +261,7 @@ static void context_put(FILE *out, const struct report *report, uint32_t context
         csv_number(out, figure->all.most);
         spread_put(out, model, &figure->threads);
         spread_put(out, model, &figure->ranks);
+        range_csv(out, figure_range(figure));
         fputc('\n', out);
     }
     free(path);
@@ -247,7 +272,7 @@ void regions_csv(const struct report *report, FILE *out)
     const struct shown shown = shown_find(report);
     fputs("path,region,depth,calls,metric,units,kind,value,call_min,call_max,"
           "threads,thread_min,thread_mean,thread_max,thread_imbalance_percent,thread_max_at,"
-          "ranks,rank_min,rank_mean,rank_max,rank_imbalance_percent,rank_max_at\n",
+          "ranks,rank_min,rank_mean,rank_max,rank_imbalance_percent,rank_max_at,low,high\n",
           out);
     for (uint32_t i = 0; i < shown.count; i++)
         context_put(out, report, shown.contexts[i]);
@@ -259,11 +284,12 @@ void regions_csv(const struct report *report, FILE *out)
 static json_t *figure_json(const struct model *model, uint32_t context, uint32_t metric)
 {
     const struct figure *const figure = figure_at(model, context, metric);
-    return json_pack("{so sb so so so so so}", "value", json_exact(figure->total), "estimated",
-                     figure_is_estimate(figure, &model->metrics[metric]), "counted_calls",
-                     json_exact(figure->all.calls), "call_min", json_exact(figure->all.least), "call_max",
-                     json_exact(figure->all.most), "threads", spread_json(model, &figure->threads), "ranks",
-                     spread_json(model, &figure->ranks));
+    json_t *const object = json_pack(
+        "{so sb so so so so so}", "value", json_exact(figure->total), "estimated",
+        figure_is_estimate(figure, &model->metrics[metric]), "counted_calls", json_exact(figure->all.calls),
+        "call_min", json_exact(figure->all.least), "call_max", json_exact(figure->all.most), "threads",
+        spread_json(model, &figure->threads), "ranks", spread_json(model, &figure->ranks));
+    return range_json(object, figure_range(figure));
 }
 
 static json_t *context_json(const struct report *report, uint32_t context)
@@ -271,20 +297,24 @@ static json_t *context_json(const struct report *report, uint32_t context)
     const struct model *const model = report->model;
     const struct summary *const summary = &model->summaries[context];
     const uint32_t parent = context_at(model, context)->parent;
-    json_t *const events = json_object(), *const derived = json_object();
+    json_t *const events = json_object(), *const derived = json_object(), *const ranges = json_object();
     for (uint32_t i = 0; i < model->metric_count; i++)
         if (i != model->elapsed && metric_is_shown(&model->metrics[i]))
             json_set(events, model->metrics[i].name, figure_json(model, context, i));
     for (const struct derived *item = report->derived.items;
-         item < report->derived.items + report->derived.named; item++)
+         item < report->derived.items + report->derived.named; item++) {
+        const struct estimate_range range = derived_range(item, model, context);
         json_set(derived, item->name, json_double(derived_at(item, model, context)));
-    return json_pack("{sI so so so so sI so so so so}", "id", (json_int_t)summary->place, "parent",
+        if (!isnan(range.low))
+            json_set(ranges, item->name, range_json(json_object(), range));
+    }
+    return json_pack("{sI so so so so sI so so so so so}", "id", (json_int_t)summary->place, "parent",
                      parent != NONE ? json_integer(model->summaries[parent].place) : json_null(), "name",
                      json_text(context_name(model, context)), "path",
                      json_text_owned(context_path(model, context)), "calls", json_exact(summary->calls),
                      "left_open", (json_int_t)summary->left_open, "time_ns",
                      figure_json(model, context, model->elapsed), "self_ns", json_exact(summary->self),
-                     "events", events, "derived", derived);
+                     "events", events, "derived", derived, "derived_intervals", ranges);
 }
 
 void regions_json(const struct report *report, FILE *out)
