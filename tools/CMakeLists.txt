@@ -10,6 +10,8 @@ function(tally_tool_layer name)
   endif()
 endfunction()
 
+include(OwnLibrary)
+
 foreach(folder common classic model symbols formats collect views tally)
   add_subdirectory(${folder})
 endforeach()

@@ -7,5 +7,8 @@ add_library(papi_sim SHARED standalone.c)
 target_link_libraries(papi_sim PRIVATE tally_sim)
 tally_shared_library(papi_sim)
 set_target_properties(papi_sim PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/lib)
+if(TALLY_TOOLS)
+  tally_link_own_name(${CMAKE_CURRENT_BINARY_DIR}/lib)
+endif()
 
 tally_test(faithful SIM)
