@@ -20,17 +20,23 @@ class Papi(CMakePackage):
 
     git = CHECKOUT.as_uri()
 
-    license("BSD-3-Clause")
+    license("BSD-3-Clause", when="~valgrind")
+    # The Valgrind tool, a separate executable, is under the GPL.
+    license("BSD-3-Clause AND GPL-2.0-or-later", when="+valgrind")
 
     # The version is that of the API, since that is what dependants constrain.
     version("7.2.0", branch="main")
 
     variant("tools", default=True, description="Build the tally command and the papi_* programs")
+    variant("valgrind", default=False, description="Build `tally instrument`, which counts without a PMU")
+    variant("cuda", default=False, description="Count on NVIDIA GPUs with the CUPTI of Spack's CUDA")
+    conflicts("+valgrind", when="~tools", msg="Instrumentation is part of the tally command")
+    requires("target=x86_64:", "target=aarch64:", when="+valgrind", msg="Instrumentation needs x86-64 or arm64")
 
     # PAPI's variants, so that a dependant may ask for them. Tally chooses its components at run time.
     for feature in ("shared", "rdpmc", "infiniband", "nvml", "powercap", "rapl", "sde", "topdown"):
         variant(feature, default=True, description="Always built")
-    for feature in ("cuda", "lmsensors", "rocm", "rocm_smi"):
+    for feature in ("lmsensors", "rocm", "rocm_smi"):
         variant(feature, default=False, description="Not available")
         conflicts(f"+{feature}", msg=f"Tally has no {feature} component")
 
@@ -48,6 +54,17 @@ class Papi(CMakePackage):
     depends_on("protobuf", type="build", when="+tools")
     depends_on("protobuf-c", type=("build", "link"), when="+tools")
     depends_on("zlib-api", when="+tools")
+    depends_on("zstd", when="+tools")
+
+    depends_on("valgrind@3.19:", when="+valgrind")
+    depends_on("cuda", when="+cuda")
 
     def cmake_args(self) -> list[str]:
-        return [self.define_from_variant("TALLY_TOOLS", "tools"), self.define("BUILD_TESTING", False)]
+        arguments = [
+            self.define_from_variant("TALLY_TOOLS", "tools"),
+            self.define_from_variant("TALLY_INSTRUMENT", "valgrind"),
+            self.define("BUILD_TESTING", False),
+        ]
+        if self.spec.satisfies("+cuda"):
+            arguments.append(self.define("TALLY_CUDA_ROOT", self.spec["cuda"].prefix))
+        return arguments
