@@ -102,8 +102,10 @@ int main(int argc, char **argv)
     measure("process", do_process, 1);
     measure("build_set", do_build, 5);
     measure_rare("start_stop_rare", do_start_stop);
-    measure("start_stop", do_start_stop, 100);
+    /* In this order, since Tally's thread outlives quick restarts and makes each system call a little dearer.
+     */
     measure("switch_sets", do_switch, 20);
+    measure("start_stop", do_start_stop, 100);
     MUST(PAPI_start(set));
     measure("read", do_read, 500);
     measure("accum", do_accum, 250);

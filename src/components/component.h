@@ -133,6 +133,8 @@ struct component {
     /* Both optional. A failed start leaves the counters stopped. */
     int (*start)(counters_t *counters);
     int (*stop)(counters_t *counters);
+    /* `stop` and then `read`, with no coverage, where the two cost less together. Optional. */
+    int (*stop_and_read)(counters_t *counters, uint64_t *totals);
     /* Offered in place of `stop`, where the set does not need its totals to stand still. True if the
      * component has left them moving, to make the next `start` cheap; it must then stop them by itself when
      * that does not come. `stop` may still follow. Optional. */

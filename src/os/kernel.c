@@ -44,7 +44,7 @@ bool kernel_perf_is_refused(bool kernel_mode)
     return error == EPERM || error == EACCES || error == ENOSYS || error == ENODEV;
 }
 
-/* The next three bypass libc: they leave errno alone for signal handlers, are not
+/* The next four bypass libc: they leave errno alone for signal handlers, are not
  * cancellation points, and do not pass through a tool's own I/O wrappers. */
 
 /* Also runs on the ticker's thread, which has no thread-local variables. */
@@ -54,13 +54,16 @@ int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument)
                                     : -EBADF;
 }
 
-ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
+ssize_t kernel_perf_read_unchecked(int fd, void *buffer, size_t size)
 {
-    if (!descriptor_is_intact(fd))
-        return -EBADF;
     const ssize_t got = arch_syscall(SYS_read, fd, (long)buffer, (long)size);
     own_io_note(got);
     return got;
+}
+
+ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
+{
+    return descriptor_is_intact(fd) ? kernel_perf_read_unchecked(fd, buffer, size) : -EBADF;
 }
 
 void kernel_perf_close(int fd)

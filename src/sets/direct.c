@@ -58,23 +58,30 @@ int direct_start(int handle)
     return status;
 }
 
-static inline int direct_release(struct eventset *set)
+static inline bool direct_linger(struct eventset *set, const struct component *component)
 {
-    const struct component *const component = set->parts[0].component;
     set->lingers = component->linger && component->linger(set->direct_counters);
-    return set->lingers ? PAPI_OK : component->stop(set->direct_counters);
+    return set->lingers;
+}
+
+static int stop_and_read(const struct eventset *set, const struct component *component, uint64_t *totals)
+{
+    if (component->stop_and_read)
+        return component->stop_and_read(set->direct_counters, totals);
+    const int status = component->stop(set->direct_counters);
+    return status == PAPI_OK ? set->direct_read(set->direct_counters, totals, NULL) : status;
 }
 
 static inline int totals_final(struct eventset *set, uint64_t *totals)
 {
+    const struct component *const component = set->parts[0].component;
     if (set->reads_freely) {
         const int status = set->direct_read(set->direct_counters, totals, NULL);
-        const int stopped = direct_release(set);
+        const int stopped = direct_linger(set, component) ? PAPI_OK : component->stop(set->direct_counters);
         return status != PAPI_OK ? status : stopped;
     }
-    int status = direct_release(set);
-    if (status == PAPI_OK)
-        status = set->direct_read(set->direct_counters, totals, NULL);
+    const int status = direct_linger(set, component) ? set->direct_read(set->direct_counters, totals, NULL)
+                                                     : stop_and_read(set, component, totals);
     _Atomic uint64_t *const stopped = eventset_row(set, ROW_STOP);
     for (size_t i = 0; status == PAPI_OK && i < set->width; i++)
         atomic_store_explicit(&stopped[i], totals[i], memory_order_relaxed);

@@ -378,6 +378,11 @@ ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
     return sim_leave(error ? error : event_read(sim_event_find(fd), buffer, size));
 }
 
+ssize_t kernel_perf_read_unchecked(int fd, void *buffer, size_t size)
+{
+    return kernel_perf_read(fd, buffer, size);
+}
+
 int kernel_perf_signal(int fd, pid_t tid, int signal)
 {
     const int error = sim_enter(&sim.calls.signal);

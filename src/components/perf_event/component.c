@@ -127,6 +127,7 @@ const struct component perf_event_component = {
     .fallback = rusage_fallback,
     PERF_COUNTER_OPERATIONS,
     .prepare = perf_counters_prepare,
+    .stop_and_read = perf_counters_stop_and_read,
     .linger = perf_counters_linger,
     .reads_freely = perf_counters_read_freely,
     .interrupts = perf_counters_interrupts,

@@ -95,6 +95,7 @@ void perf_counters_read_path_reset(struct perf_counters *counters);
 void perf_counters_map(struct perf_counters *counters, bool software_too);
 bool perf_counters_read_freely(const counters_t *counters);
 int perf_counters_read(counters_t *counters, uint64_t *totals, struct coverage *coverage);
+int perf_counters_stop_and_read(counters_t *counters, uint64_t *totals);
 
 /* These ask the kernel whether this user may count the target, or count in kernel mode. */
 int perf_target_check(const struct target *target);

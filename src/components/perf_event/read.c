@@ -84,12 +84,13 @@ __attribute__((noinline)) static int read_through_kernel(const struct perf_count
 }
 
 /* One group that holds just the channels. A failure is met again, and explained, the general way. */
-__attribute__((noinline)) static int read_plainly(const struct perf_counters *self, uint64_t *totals)
+static inline int read_group_by(const struct perf_counters *self, uint64_t *totals,
+                                __typeof__(kernel_perf_read) *read)
 {
     const struct group *const group = self->groups;
     uint64_t words[GROUP_READING_WORDS(group)];
     const struct group_reading *const reading = (const struct group_reading *)words;
-    if (!group_reading_is_whole(group, reading, kernel_perf_read(group->events[0].fd, words, sizeof words)))
+    if (!group_reading_is_whole(group, reading, read(group->events[0].fd, words, sizeof words)))
         return read_through_kernel(self, totals, NULL);
     const int status = reading->running < reading->enabled ? group_check(self, group, reading) : PAPI_OK;
     if (status != PAPI_OK)
@@ -97,6 +98,11 @@ __attribute__((noinline)) static int read_plainly(const struct perf_counters *se
     for (int i = 0; i < group->count; i++)
         totals[group->events[i].channel] = reading->values[i];
     return PAPI_OK;
+}
+
+__attribute__((noinline)) static int read_plainly(const struct perf_counters *self, uint64_t *totals)
+{
+    return read_group_by(self, totals, kernel_perf_read);
 }
 
 /* The kernel rewrites the page only on this CPU, between our instructions, so program order
@@ -200,6 +206,20 @@ int perf_counters_read(counters_t *counters, uint64_t *totals, struct coverage *
             return read_through_kernel(self, totals, coverage);
     } while (++counter < end);
     return PAPI_OK;
+}
+
+int perf_counters_stop_and_read(counters_t *counters, uint64_t *totals)
+{
+    struct perf_counters *const self = counters;
+    int status = perf_counters_stop(self);
+    if (status != PAPI_OK)
+        return status;
+    if (!self->plain || self->hybrid)
+        return read_through_kernel(self, totals, NULL);
+    status = read_group_by(self, totals, kernel_perf_read_unchecked);
+    if (status == PAPI_OK)
+        clock_hold_up(self, totals);
+    return status;
 }
 
 void perf_counters_read_path_reset(struct perf_counters *counters)
