@@ -74,7 +74,7 @@ int trigger_rewind(const struct eventset *set, const struct member *member)
 {
     struct trigger *const trigger = member->trigger;
     trigger->period = member->threshold;
-    trigger->accounted = trigger->delivered = 0;
+    trigger->accounted = trigger->delivered = trigger->awaited = 0;
     trigger->sampled = trigger->skipped = trigger->backlog = trigger->delivered_then = 0;
     trigger->clean_rounds = 0;
     trigger->anticipated = false;
@@ -184,6 +184,15 @@ static long long skips_write_off(const struct member *member)
     return more;
 }
 
+/* For a tick. One overflow may have its interrupt on the way, but not at two ticks in a row. That happens
+ * once a counter has been paused while the program ran, as after a jump out of a handler. */
+static bool samples_are_missing(struct trigger *trigger, long long arrears)
+{
+    const bool again = arrears == 1 && trigger->awaited == trigger->accounted + 1;
+    trigger->awaited = trigger->accounted + arrears;
+    return arrears > 1 || again;
+}
+
 static long long overflows_due(const struct eventset *set, const struct member *member, long long samples,
                                enum occasion occasion)
 {
@@ -196,7 +205,8 @@ static long long overflows_due(const struct eventset *set, const struct member *
 
     /* An interrupt comes a little after its overflow, so one may still be on its way. Only a stop
      * cannot wait for it. */
-    if (occasion != OCCASION_STOP && samples == 0 && (occasion != OCCASION_TICK || arrears <= 1))
+    if (occasion != OCCASION_STOP && samples == 0 &&
+        (occasion != OCCASION_TICK || !samples_are_missing(trigger, arrears)))
         return 0;
     if (set->sampling->governor.throttles)
         return samples + (occasion == OCCASION_STOP && arrears == samples + 1);

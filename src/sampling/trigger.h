@@ -46,6 +46,7 @@ struct trigger {
     int clean_rounds;         /* how many times in a row they have caused none */
     bool handler_is_heavy;    /* a call causes a good part of a threshold */
     bool anticipated;         /* an overflow has been accounted for ahead of its sample */
+    long long awaited;        /* the number of the overflow whose sample the last tick found missing */
 };
 
 /* What the triggers of one set share. */

@@ -221,6 +221,30 @@ static void counting_and_sampling_go_on_after_a_handler_jumps_out(void **state)
     assert_int_equal(calls, 3);
 }
 
+/* A tick sets the sampling counter going again half way to a threshold, so its interrupts are late from then
+ * on. */
+static void after_a_jump_no_call_waits_for_further_events(void **state)
+{
+    (void)state;
+    static int set;
+    set = set_of("page-faults");
+    if (sigsetjmp(landing, true) == 0) {
+        sampling_start(set, "page-faults", PAGES, 0, jump_once);
+        pages_touch(2 * PAGES);
+        fail_msg("the handler was not called");
+    }
+    pages_touch(PAGES / 2);
+    cpu_spin(50 * MS);
+    pages_touch(3 * PAGES / 4);
+    for (int waited = 0; calls < 2; waited++) {
+        assert_true(waited < 1000);
+        cpu_spin(MS);
+    }
+    pages_touch(PAGES / 2);
+    assert_faults(set_stop(set), 2.75 * PAGES);
+    assert_int_equal(calls, 2);
+}
+
 static atomic_bool finished;
 
 static void *falls_count(void *set)
@@ -370,6 +394,7 @@ int main(void)
         library_test(a_handler_may_accumulate),
         library_test(a_set_that_its_handler_stopped_starts_from_zero),
         library_test(counting_and_sampling_go_on_after_a_handler_jumps_out),
+        library_test(after_a_jump_no_call_waits_for_further_events),
         library_test(another_thread_never_sees_a_count_fall),
         library_test(the_program_runs_between_calls_of_a_slow_handler),
         library_test(and_of_one_that_outlasts_the_watchdogs_interval),
