@@ -27,10 +27,10 @@ struct paths_view {
     const struct paths_instruction *instructions;
     const struct paths_node *nodes;
     const char *executions;
-    uint32_t *mapping_numbers; /* in both models */
+    uint32_t *mapping_numbers; /* in the profile */
 };
 
-/* What a place in the code stands for. Each is a number of a location in `names`. */
+/* What a place in the code stands for. Each is a number of a location in `places`. */
 struct code_meaning {
     uint32_t line;       /* where its counts go, or NONE for code with no name */
     uint32_t in_profile; /* its own number there, or NONE until it has one */
@@ -42,27 +42,22 @@ struct first_location {
     uint32_t location, uses;
 };
 
-struct sample_place {
-    uint32_t context;
-    int32_t thread;
-    size_t sample;
-};
-
 struct paths_reader {
     struct model *profile;
     const struct count_weights *weights;
     uint32_t event_count;
-    struct model names; /* every place that ran */
+    struct hashset places; /* of location: all that ran, of which the profile gets those that it needs */
     struct code_meaning *meanings;
     uint64_t instructions_on_paths;
+    size_t *last_samples; /* by context: 1 more than its last sample's number, or 0 */
+    uint32_t last_sample_count;
 
     /* For the file being read. */
     const struct paths_view *view;
-    struct hashset samples; /* of sample_place */
-    uint32_t *contexts;     /* by node, as are the next two */
+    uint32_t *contexts; /* by node, as are the next two */
     int32_t *threads;
     uint32_t *targets;
-    uint32_t *locations; /* in `names`, by instruction */
+    uint32_t *locations; /* in `places`, by instruction */
 };
 
 /* ---- The file ---- */
@@ -154,18 +149,20 @@ static uint32_t mapping_add(struct model *model, const struct paths_mapping *sav
 static uint32_t place_locate(struct paths_reader *reader, const struct paths_view *view,
                              struct paths_place place)
 {
-    return model_location(&reader->names,
-                          place.mapping == PATHS_NONE ? NONE : view->mapping_numbers[place.mapping],
-                          place.offset, NONE);
+    const uint32_t mapping = place.mapping == PATHS_NONE ? NONE : view->mapping_numbers[place.mapping];
+    return hashset_add(&reader->places, &(struct location){place.offset, mapping, NONE, NONE});
+}
+
+static const struct location *place_at(const struct paths_reader *reader, uint32_t number)
+{
+    return (const struct location *)reader->places.items + number;
 }
 
 static void places_gather(struct paths_reader *reader, struct paths_view *view)
 {
     view->mapping_numbers = xcalloc(view->header->mapping_count + 1, sizeof *view->mapping_numbers);
-    for (uint32_t i = 0; i < view->header->mapping_count; i++) {
-        mapping_add(reader->profile, &view->mappings[i]);
-        view->mapping_numbers[i] = mapping_add(&reader->names, &view->mappings[i]);
-    }
+    for (uint32_t i = 0; i < view->header->mapping_count; i++)
+        view->mapping_numbers[i] = mapping_add(reader->profile, &view->mappings[i]);
     for (uint32_t i = 0; i < view->header->instruction_count; i++)
         place_locate(reader, view, view->instructions[i].place);
     for (uint32_t i = 0; i < view->header->node_count; i++) {
@@ -191,25 +188,34 @@ static struct first_location *first_note(struct hashset *firsts, uint32_t mappin
     return (struct first_location *)firsts->items + number;
 }
 
+/* Their frames stay in the profile. */
+static void places_name(struct paths_reader *reader)
+{
+    const struct hashset own = reader->profile->locations;
+    reader->profile->locations = reader->places;
+    profile_symbolize(reader->profile);
+    reader->places = reader->profile->locations;
+    reader->profile->locations = own;
+}
+
 static void meanings_find(struct paths_reader *reader)
 {
-    struct model *const names = &reader->names;
-    profile_symbolize(names);
+    const struct model *const profile = reader->profile;
     struct hashset lines = HASHSET_OF(struct first_location, location), functions = lines;
-    for (uint32_t i = 0; i < names->locations.count; i++) {
-        const struct location *const location = location_at(names, i);
+    for (uint32_t i = 0; i < reader->places.count; i++) {
+        const struct location *const location = place_at(reader, i);
         first_note(&lines, location->mapping, location->frame, i)->uses++;
-        if (frame_at(names, location->frame)->outer == NONE)
-            first_note(&functions, location->mapping, frame_at(names, location->frame)->function, i);
+        if (frame_at(profile, location->frame)->outer == NONE)
+            first_note(&functions, location->mapping, frame_at(profile, location->frame)->function, i);
     }
     const bool is_by_line = reader->instructions_on_paths > SEPARATE_INSTRUCTIONS_MAX;
     if (is_by_line)
         model_note(reader->profile,
                    "The program is large, so each line's counts are on one of its instructions.");
-    reader->meanings = xcalloc(names->locations.count + 1, sizeof *reader->meanings);
-    for (uint32_t i = 0; i < names->locations.count; i++) {
-        const struct location *const location = location_at(names, i);
-        const struct frame *const frame = frame_at(names, location->frame);
+    reader->meanings = xcalloc(reader->places.count + 1, sizeof *reader->meanings);
+    for (uint32_t i = 0; i < reader->places.count; i++) {
+        const struct location *const location = place_at(reader, i);
+        const struct frame *const frame = frame_at(profile, location->frame);
         const struct first_location *const line = first_note(&lines, location->mapping, location->frame, i);
         const bool has_name = frame->symbol || frame->file || line->uses > 1;
         reader->meanings[i] = (struct code_meaning){
@@ -217,7 +223,7 @@ static void meanings_find(struct paths_reader *reader)
             : is_by_line ? line->location
                          : i,
             NONE,
-            first_note(&functions, location->mapping, outermost_function(names, location->frame), i)
+            first_note(&functions, location->mapping, outermost_function(profile, location->frame), i)
                 ->location};
     }
     hashset_free(&lines);
@@ -230,9 +236,9 @@ static uint32_t line_in_node(struct paths_reader *reader, uint32_t location, uin
     if (reader->meanings[location].line != NONE)
         return reader->meanings[location].line;
     const uint32_t entry = reader->targets[node];
-    const bool is_alike =
-        reader->view->nodes[node].kind == NODE_CALL && reader->meanings[entry].line == NONE &&
-        location_at(&reader->names, entry)->mapping == location_at(&reader->names, location)->mapping;
+    const bool is_alike = reader->view->nodes[node].kind == NODE_CALL &&
+                          reader->meanings[entry].line == NONE &&
+                          place_at(reader, entry)->mapping == place_at(reader, location)->mapping;
     return is_alike ? entry : location;
 }
 
@@ -240,10 +246,10 @@ static uint32_t line_in_node(struct paths_reader *reader, uint32_t location, uin
 
 static uint32_t context_in_node(struct paths_reader *reader, uint32_t node, uint32_t location)
 {
-    const struct location *const named = location_at(&reader->names, location);
+    const struct location *const named = place_at(reader, location);
     uint32_t *const number = &reader->meanings[location].in_profile;
     if (*number == NONE)
-        *number = model_location(reader->profile, named->mapping, named->offset, NONE);
+        *number = hashset_add(&reader->profile->locations, named);
     return model_context(reader->profile, reader->contexts[node], *number);
 }
 
@@ -256,18 +262,20 @@ static void values_charge(struct paths_reader *reader, uint32_t node, uint32_t l
         is_any |= values[i] != 0;
     if (!is_any)
         return;
-    const struct sample_place place = {context_in_node(reader, node, location), reader->threads[node],
-                                       profile->sample_count};
-    const uint32_t number = hashset_add(&reader->samples, &place);
-    const size_t sample = ((const struct sample_place *)reader->samples.items)[number].sample;
-    if (sample == profile->sample_count)
-        model_add_sample(
-            profile,
-            (struct sample){.context = place.context, .track = {profile->process_count - 1, place.thread}},
-            values);
-    else
+    const struct sample sample = {.context = context_in_node(reader, node, location),
+                                  .track = {profile->process_count - 1, reader->threads[node]}};
+    for (; reader->last_sample_count <= sample.context; reader->last_sample_count++) {
+        reader->last_samples = array_grow(reader->last_samples, reader->last_sample_count, sizeof(size_t));
+        reader->last_samples[reader->last_sample_count] = 0;
+    }
+    size_t *const last = &reader->last_samples[sample.context];
+    if (*last && memcmp(&profile->samples[*last - 1].track, &sample.track, sizeof sample.track) == 0) {
         for (uint32_t i = 0; i < profile->metric_count; i++)
-            profile->values[sample * profile->metric_count + i] += values[i];
+            profile->values[(*last - 1) * profile->metric_count + i] += values[i];
+    } else {
+        model_add_sample(profile, sample, values);
+        *last = profile->sample_count;
+    }
     memset(values, 0, profile->metric_count * sizeof *values);
 }
 
@@ -371,7 +379,6 @@ static void view_read(struct paths_reader *reader, const struct paths_view *view
                    "There were too many call paths to keep apart. The rest are under " NAME_TOO_DEEP ".");
 
     reader->view = view;
-    reader->samples = HASHSET_OF(struct sample_place, sample);
     reader->contexts = xcalloc(header->node_count + 1, sizeof *reader->contexts);
     reader->threads = xcalloc(header->node_count + 1, sizeof *reader->threads);
     reader->targets = xcalloc(header->node_count + 1, sizeof *reader->targets);
@@ -383,7 +390,6 @@ static void view_read(struct paths_reader *reader, const struct paths_view *view
     for (uint32_t i = 0; i < header->execution_count; i++)
         if (execution_at(view, i)->entries)
             execution_read(reader, execution_at(view, i));
-    hashset_free(&reader->samples);
     free(reader->contexts);
     free(reader->threads);
     free(reader->targets);
@@ -393,11 +399,12 @@ static void view_read(struct paths_reader *reader, const struct paths_view *view
 bool call_paths_read(struct model *profile, const struct file_list *files,
                      const struct count_weights *weights, const struct process *like)
 {
-    struct paths_reader reader = {
-        .profile = profile, .weights = weights, .event_count = profile->metric_count - 1};
+    struct paths_reader reader = {.profile = profile,
+                                  .weights = weights,
+                                  .event_count = profile->metric_count - 1,
+                                  .places = HASHSET_OF(struct location, frame)};
     struct paths_view *const views = xcalloc(files->count + 1, sizeof *views);
     bool is_whole = true;
-    model_init(&reader.names, MODEL_PROFILE);
     for (size_t i = 0; i < files->count; i++) {
         const char *const problem = view_open(&views[i], files->paths[i]);
         if (problem)
@@ -405,6 +412,7 @@ bool call_paths_read(struct model *profile, const struct file_list *files,
         else
             places_gather(&reader, &views[i]);
     }
+    places_name(&reader);
     meanings_find(&reader);
     for (struct paths_view *view = views; view < views + files->count; view++) {
         if (!view->header)
@@ -413,7 +421,8 @@ bool call_paths_read(struct model *profile, const struct file_list *files,
         munmap((void *)view->header, view->size);
         free(view->mapping_numbers);
     }
-    model_free(&reader.names);
+    hashset_free(&reader.places);
+    free(reader.last_samples);
     free(reader.meanings);
     free(views);
     return is_whole;

@@ -118,7 +118,6 @@ static void command_wrap(struct instrumentation *instrumentation, char *const *c
         "--sigill-diagnostics=no",
         "--max-threads=1024",
         "--fair-sched=try", /* or a thread that spins could keep the others from ever running */
-        "--vex-iropt-register-updates=allregs-at-mem-access", /* for programs that go on after a fault */
 #ifdef __aarch64__
         "--sim-hints=fallback-llsc", /* the counting would break a load-exclusive's reservation */
 #endif

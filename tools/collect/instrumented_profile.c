@@ -13,7 +13,6 @@
 #include "common/output.h"
 #include "formats/pprof.h"
 #include "os/launcher.h"
-#include "symbols/symbols.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -111,7 +110,6 @@ static bool profile_gather(struct model *profile, const struct instrumentation *
     files_list(&files, instrumentation->folder, PATHS_PREFIX, "");
     const bool is_whole = call_paths_read(profile, &files, weights, &like);
     file_list_free(&files);
-    profile_symbolize(profile);
     profile->expected_ranks = job.size;
     const uint32_t known = profile->notes.count;
     if (!is_whole)

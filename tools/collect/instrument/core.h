@@ -44,10 +44,12 @@ _Static_assert(sizeof(struct shadow_state) <= sizeof(VexGuestArchState), "the sh
 #define STACK_POINTER_OFFSET offsetof(VexGuestArchState, guest_RSP)
 #define RETURN_ADDRESS_BYTES 8 /* that a call pushes */
 #define WIDENS_SCALARS       true
+#define HAS_TAGGED_POINTERS  false
 #else
 #define STACK_POINTER_OFFSET offsetof(VexGuestArchState, guest_XSP)
 #define RETURN_ADDRESS_BYTES 0
 #define WIDENS_SCALARS       false
+#define HAS_TAGGED_POINTERS  true /* the CPU ignores an address's top byte */
 #endif
 
 /* Zeroed pages, which take memory only once they are touched. */

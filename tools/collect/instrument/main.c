@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Tally's Valgrind tool: follows the program's threads and processes, and keeps their counts in the session.
  *
- * The linker sends three of the core's own calls through the __wrap_ functions at the end. */
+ * The linker sends some of the core's own calls through the __wrap_ functions at the end. */
 #include "overflows.h"
 #include "paths.h"
 #include "simulation.h"
@@ -63,6 +63,11 @@ static struct instrument_thread *record_of_first_thread(void)
     return record_add(NULL);
 }
 
+static void translations_discard(void)
+{
+    VG_(discard_translations)(VKI_PAGE_SIZE, ~(ULong)0 - 2 * VKI_PAGE_SIZE, "tally");
+}
+
 /* Each count costs time, so it is taken only from when someone asks for it. */
 static void translations_refresh(void)
 {
@@ -70,7 +75,18 @@ static void translations_refresh(void)
         return;
     translated = session->wanted;
     translation_configure(session);
-    VG_(discard_translations)(VKI_PAGE_SIZE, ~(ULong)0 - 2 * VKI_PAGE_SIZE, "tally");
+    translations_discard();
+}
+
+/* A program that goes on after a fault needs every register to be up to date at each access to memory. That
+ * is slower, so it begins only when the program sets a handler. */
+static void faults_prepare(UWord signal, UWord action)
+{
+    if ((signal != VKI_SIGSEGV && signal != VKI_SIGBUS) || !action ||
+        VG_(clo_px_file_backed) == VexRegUpdAllregsAtMemAccess)
+        return;
+    VG_(clo_px_file_backed) = VexRegUpdAllregsAtMemAccess;
+    translations_discard();
 }
 
 static void paths_save(void)
@@ -201,6 +217,8 @@ static void syscall_end(ThreadId thread, UInt number, UWord *arguments, UInt arg
         paths_clear();
     if (followed->is_in_exec)
         followed->record->stage = STAGE_RUNNING;
+    if (number == __NR_rt_sigaction)
+        faults_prepare(arguments[0], arguments[1]);
     followed->created = NULL;
     followed->is_in_exec = false;
     translations_refresh();
@@ -315,6 +333,8 @@ static void tool_describe(void)
     VG_(atfork)(fork_begin, NULL, fork_end_in_child);
     /* Chasing joins blocks across branches, and may run instructions that the program would skip. */
     VG_(clo_vex_control).guest_chase = False;
+    VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdAllregsAtMemAccess;
+    VG_(clo_px_file_backed) = VexRegUpdUnwindregsAtMemAccess;
 }
 
 VG_DETERMINE_INTERFACE_VERSION(tool_describe)
@@ -326,6 +346,7 @@ typedef IRSB *block_optimiser(IRSB *, void *, void *, VexRegisterUpdates, Addr, 
 block_optimiser __wrap_do_iropt_BB, __real_do_iropt_BB;
 HChar *__wrap_vgPlain_getenv(const HChar *name), *__real_vgPlain_getenv(const HChar *name);
 ULong __wrap_vgPlain_di_notify_mmap(Addr address, Bool allows_own_files, Int fd);
+void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *stage, Bool is_flat, IRType word);
 
 /* A tool is given each block after the optimiser, which has dropped loads that a CPU would do. Going before
  * it keeps them, and has the counting optimised too. */
@@ -335,6 +356,11 @@ IRSB *__wrap_do_iropt_BB(IRSB *block, void *specialise, void *needs_precision, V
     is_instrumenting = true;
     return __real_do_iropt_BB(translation_instrument(block), specialise, needs_precision, updates, address,
                               architecture);
+}
+
+/* The core checks the types in each block four times over, which is a fifth of its time to translate. */
+void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *stage, Bool is_flat, IRType word)
+{
 }
 
 /* The core runs its launcher at each exec. The tool is its own, so Valgrind need not be installed.

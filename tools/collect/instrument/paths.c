@@ -5,32 +5,32 @@
 
 #include <pub_tool_xarray.h>
 
-enum { NODES_MAX = 1 << 22, DEPTH_MAX = 1000 };
+enum { NODES_MAX = 1 << 22, DEPTH_MAX = 1000, TABLE_SLOTS_MIN = 8 };
 
-/* The start of each item in a chained_table. */
-struct chained_item {
-    struct chained_item *next;
-    UWord key[3];
+/* A hash table of pointers. Each node has its own, so that the code that runs in it touches little memory. */
+struct node_table {
+    void **slots;
+    UInt mask, count;
 };
 
-struct chained_table {
-    struct chained_item **buckets;
-    UWord mask, count;
+/* The start of each item in a node_table. */
+struct table_key {
+    UWord first, second;
 };
 
-/* Its key is its parent, its site and its target. */
 struct call_node {
-    struct chained_item item;
+    struct table_key key; /* its site and its target */
+    struct call_node *parent;
     struct call_node *context; /* as in the file */
+    struct node_table executions, children;
     Int number, depth;
     Int distinct; /* the different functions on its path */
     Addr caller;  /* the function that has its site */
     struct paths_node saved;
 };
 
-/* Its key is a node and a block. */
 struct block_execution {
-    struct chained_item item;
+    struct table_key key; /* its block, and 0 */
     ULong entries, deviations;
     ULong modelled[];
 };
@@ -50,59 +50,59 @@ struct call_stack {
 struct path_position path_position;
 
 static bool has_modelled, is_truncated;
-static XArray *mappings, *instructions, *blocks, *nodes, *executions;
-static struct chained_table node_table, execution_table;
+static XArray *mappings, *instructions, *blocks, *nodes;
+static UInt execution_count;
 static struct call_stack *stacks, *stack; /* by thread, and the running thread's */
 static struct block_execution *last_execution;
 
+/* Zeroed, and never freed. */
 static void *lasting_allocate(SizeT size)
 {
-    return VG_(memset)(VG_(perm_malloc)(size, sizeof(ULong)), 0, size);
+    enum { CHUNK = 1 << 22 };
+    static UChar *next;
+    static SizeT left;
+    if (size > left)
+        next = pages_allocate(left = VG_MAX(size, (SizeT)CHUNK));
+    left -= size;
+    next += size;
+    return next - size;
 }
 
 /* ---- Tables ---- */
 
-static inline struct chained_item **bucket_of(const struct chained_table *table, UWord a, UWord b, UWord c)
+/* The slot that has the key, or else the empty one where it belongs. */
+static inline void **table_slot(const struct node_table *table, struct table_key key)
 {
-    return &table->buckets[((a + c) * 0x9e3779b97f4a7c15 + b * 0xc2b2ae3d27d4eb4f) >> 32 & table->mask];
+    for (UWord place = (key.first + 3 * key.second) * 0x9e3779b97f4a7c15 >> 40;; place++) {
+        void **const slot = &table->slots[place & table->mask];
+        const struct table_key *const found = *slot;
+        if (!found || (found->first == key.first && found->second == key.second))
+            return slot;
+    }
 }
 
-static inline void *table_find(const struct chained_table *table, UWord a, UWord b, UWord c)
+static inline void *table_find(const struct node_table *table, struct table_key key)
 {
-    struct chained_item *item = *bucket_of(table, a, b, c);
-    while (item && (item->key[0] != a || item->key[1] != b || item->key[2] != c))
-        item = item->next;
-    return item;
+    return table->slots ? *table_slot(table, key) : NULL;
 }
 
-static void table_link(const struct chained_table *table, struct chained_item *item)
+static void table_grow(struct node_table *table)
 {
-    struct chained_item **const bucket = bucket_of(table, item->key[0], item->key[1], item->key[2]);
-    item->next = *bucket;
-    *bucket = item;
+    const struct node_table old = *table;
+    table->mask = old.slots ? 2 * old.mask + 1 : TABLE_SLOTS_MIN - 1;
+    table->slots = lasting_allocate((table->mask + 1) * sizeof(void *));
+    for (UInt i = 0; old.slots && i <= old.mask; i++)
+        if (old.slots[i])
+            *table_slot(table, *(const struct table_key *)old.slots[i]) = old.slots[i];
 }
 
-static void table_resize(struct chained_table *table, UWord size)
+static void *table_add(struct node_table *table, SizeT size, struct table_key key)
 {
-    const struct chained_table old = *table;
-    table->buckets = VG_(calloc)("tally.table", size, sizeof(void *));
-    table->mask = size - 1;
-    for (UWord i = 0; old.buckets && i <= old.mask; i++)
-        for (struct chained_item *item = old.buckets[i], *next; item; item = next) {
-            next = item->next;
-            table_link(table, item);
-        }
-    VG_(free)(old.buckets);
-}
-
-static void *table_add(struct chained_table *table, SizeT size, UWord a, UWord b, UWord c)
-{
-    struct chained_item *const item = lasting_allocate(size);
-    *item = (struct chained_item){.key = {a, b, c}};
-    if (++table->count > table->mask / 2)
-        table_resize(table, 2 * (table->mask + 1));
-    table_link(table, item);
-    return item;
+    struct table_key *const item = lasting_allocate(size);
+    *item = key;
+    if (++table->count > (table->mask + 1) / 2)
+        table_grow(table);
+    return *table_slot(table, key) = item;
 }
 
 static XArray *array_create(Word item_size)
@@ -117,9 +117,6 @@ void paths_start(const struct instrument_session *session)
     instructions = array_create(sizeof(struct paths_instruction));
     blocks = array_create(sizeof(void *));
     nodes = array_create(sizeof(void *));
-    executions = array_create(sizeof(void *));
-    table_resize(&node_table, 1024);
-    table_resize(&execution_table, 1024);
     stacks = VG_(calloc)("tally.stacks", VG_N_THREADS, sizeof *stacks);
 }
 
@@ -180,15 +177,16 @@ static SizeT modelled_size(void)
 
 void paths_enter_block(struct path_block *block)
 {
-    const UWord context = (UWord)path_position.context;
-    if (block->context != path_position.context) {
+    struct call_node *const node = path_position.context;
+    if (block->context != node) {
+        const struct table_key key = {(UWord)block, 0};
         block_settle(block);
-        block->context = path_position.context;
-        block->execution = table_find(&execution_table, context, (UWord)block, 0);
+        block->context = node;
+        block->execution = table_find(&node->executions, key);
         if (UNLIKELY(!block->execution)) {
-            block->execution = table_add(&execution_table, sizeof(struct block_execution) + modelled_size(),
-                                         context, (UWord)block, 0);
-            VG_(addToXA)(executions, &block->execution);
+            block->execution =
+                table_add(&node->executions, sizeof(struct block_execution) + modelled_size(), key);
+            execution_count++;
         }
     }
     last_execution = block->execution;
@@ -204,25 +202,19 @@ void paths_charge_simulated(void)
 
 /* ---- The tree ---- */
 
-static struct call_node *node_parent(const struct call_node *node)
-{
-    return (struct call_node *)node->item.key[0];
-}
-
 /* Recursion would grow the tree without end. A call of a function that is already on the path goes back to
  * that node, unless that would drop a function that is nowhere else on the path. So every function's total
  * stays exact. */
 static void node_fold(struct call_node *node)
 {
-    const struct call_node *const parent = node_parent(node);
+    const struct call_node *const parent = node->parent;
     struct call_node *same = NULL;
     bool has_caller = false;
     node->caller = stack->top->function;
-    for (struct call_node *above = node_parent(node); above && !(same && has_caller);
-         above = node_parent(above)) {
-        if (!same && above->item.key[2] == node->item.key[2])
+    for (struct call_node *above = node->parent; above && !(same && has_caller); above = above->parent) {
+        if (!same && above->key.second == node->key.second)
             same = above;
-        has_caller |= above->item.key[2] == node->caller || above->caller == node->caller;
+        has_caller |= above->key.second == node->caller || above->caller == node->caller;
     }
     node->distinct = parent->distinct + !same + !has_caller;
     if (same && same->distinct == node->distinct)
@@ -231,7 +223,10 @@ static void node_fold(struct call_node *node)
 
 static struct call_node *node_add(struct call_node *parent, enum paths_node_kind kind, Addr site, Addr target)
 {
-    struct call_node *const node = table_add(&node_table, sizeof *node, (UWord)parent, site, target);
+    struct call_node *const node =
+        parent ? table_add(&parent->children, sizeof *node, (struct table_key){site, target})
+               : lasting_allocate(sizeof *node);
+    node->parent = parent;
     node->number = (Int)VG_(addToXA)(nodes, &node);
     node->depth = parent ? parent->depth + 1 : 0;
     node->context = kind == NODE_JUMP ? parent : node;
@@ -249,7 +244,7 @@ static struct call_node *node_add(struct call_node *parent, enum paths_node_kind
 static struct call_node *node_obtain(enum paths_node_kind kind, Addr site, Addr target)
 {
     struct call_node *const parent = path_position.context;
-    struct call_node *node = table_find(&node_table, (UWord)parent, site, target);
+    struct call_node *node = table_find(&parent->children, (struct table_key){site, target});
     if (LIKELY(node))
         return node;
     if (parent->saved.kind == NODE_TOO_DEEP)
@@ -257,7 +252,7 @@ static struct call_node *node_obtain(enum paths_node_kind kind, Addr site, Addr 
     if (kind == NODE_JUMP || (parent->depth < DEPTH_MAX && VG_(sizeXA)(nodes) < NODES_MAX))
         return node_add(parent, kind, site, target);
     is_truncated = true;
-    node = table_find(&node_table, (UWord)parent, site, 1);
+    node = table_find(&parent->children, (struct table_key){site, 1});
     return node ? node : node_add(parent, NODE_TOO_DEEP, site, 1);
 }
 
@@ -266,7 +261,7 @@ static inline struct call_node *branch_follow(struct path_block *block, enum pat
                                               Addr target)
 {
     struct call_node *node = block->last_call;
-    if (!node || node_parent(node) != path_position.context || node->item.key[2] != target)
+    if (!node || node->parent != path_position.context || node->key.second != target)
         node = block->last_call = node_obtain(kind, block->last_address, target);
     node->saved.calls++;
     return node;
@@ -297,20 +292,29 @@ static void stack_grow(void)
     stack->end = stack->frames + size;
 }
 
-static inline void frame_begin(struct call_frame frame)
+static inline struct call_frame *frame_begin(struct call_node *node, Addr function, Addr caller_stack)
 {
-    if (UNLIKELY(++stack->top == stack->end))
+    struct call_frame *frame = ++stack->top;
+    if (UNLIKELY(frame == stack->end)) {
         stack_grow();
-    *stack->top = frame;
-    position_update();
+        frame = stack->top;
+    }
+    /* Field by field: a compiler builds a whole frame elsewhere and copies it, which stalls the CPU. */
+    frame->context = path_position.context = node->context;
+    frame->function = function;
+    frame->caller_stack = caller_stack;
+    frame->alternate_size = 0;
+    frame->is_handler = false;
+    path_position.entry_stack = caller_stack - RETURN_ADDRESS_BYTES;
+    return frame;
 }
 
 void paths_call(struct path_block *block, Addr pointer, Addr target)
 {
-    frames_end(pointer + RETURN_ADDRESS_BYTES);
-    frame_begin((struct call_frame){.context = branch_follow(block, NODE_CALL, target)->context,
-                                    .function = target,
-                                    .caller_stack = pointer + RETURN_ADDRESS_BYTES});
+    const Addr caller_stack = pointer + RETURN_ADDRESS_BYTES;
+    if (UNLIKELY(stack->top->caller_stack <= caller_stack))
+        frames_end(caller_stack);
+    frame_begin(branch_follow(block, NODE_CALL, target), target, caller_stack);
 }
 
 void paths_return(Addr pointer)
@@ -332,7 +336,7 @@ void paths_switch_to(ThreadId thread)
 {
     stack = &stacks[thread];
     if (!stack->frames) {
-        struct call_node *const root = node_add(NULL, NODE_THREAD, 0, VG_(sizeXA)(nodes));
+        struct call_node *const root = node_add(NULL, NODE_THREAD, 0, 0);
         root->saved.calls = VG_(gettid)();
         stack_grow();
         *stack->top = (struct call_frame){.context = root, .caller_stack = ~(Addr)0};
@@ -349,13 +353,11 @@ void paths_end_thread(ThreadId thread)
 void paths_enter_handler(ThreadId thread, bool on_alternate_stack)
 {
     paths_switch_to(thread);
-    frame_begin((struct call_frame){
-        .context = node_obtain(NODE_SIGNAL, VG_(get_IP)(thread), 0)->context,
-        .caller_stack = VG_(get_SP)(thread),
-        .alternate = VG_(thread_get_altstack_min)(thread),
-        .alternate_size = on_alternate_stack ? VG_(thread_get_altstack_size)(thread) : 0,
-        .is_handler = true,
-    });
+    struct call_frame *const frame =
+        frame_begin(node_obtain(NODE_SIGNAL, VG_(get_IP)(thread), 0), 0, VG_(get_SP)(thread));
+    frame->alternate = VG_(thread_get_altstack_min)(thread);
+    frame->alternate_size = on_alternate_stack ? VG_(thread_get_altstack_size)(thread) : 0;
+    frame->is_handler = true;
 }
 
 void paths_leave_handler(ThreadId thread)
@@ -389,18 +391,26 @@ static void output_add(const void *item, SizeT size)
     output.used += (Int)size;
 }
 
-static void executions_visit(void (*visit)(struct block_execution *))
+static struct call_node *node_at(Word number)
+{
+    return *(struct call_node **)VG_(indexXA)(nodes, number);
+}
+
+static void executions_visit(void (*visit)(const struct call_node *, struct block_execution *))
 {
     for (Word i = 0; i < VG_(sizeXA)(blocks); i++)
         block_settle(*(struct path_block **)VG_(indexXA)(blocks, i));
-    for (Word i = 0; i < VG_(sizeXA)(executions); i++)
-        visit(*(struct block_execution **)VG_(indexXA)(executions, i));
+    for (Word i = 0; i < VG_(sizeXA)(nodes); i++) {
+        const struct call_node *const node = node_at(i);
+        for (UInt slot = 0; node->executions.slots && slot <= node->executions.mask; slot++)
+            if (node->executions.slots[slot])
+                visit(node, node->executions.slots[slot]);
+    }
 }
 
-static void execution_write(struct block_execution *execution)
+static void execution_write(const struct call_node *node, struct block_execution *execution)
 {
-    const struct call_node *const node = (const struct call_node *)execution->item.key[0];
-    const struct path_block *const block = (const struct path_block *)execution->item.key[1];
+    const struct path_block *const block = (const struct path_block *)execution->key.first;
     const struct paths_execution saved = {
         node->number,       block->first_instruction, block->instruction_count, 0,
         execution->entries, execution->deviations};
@@ -408,15 +418,11 @@ static void execution_write(struct block_execution *execution)
     output_add(execution->modelled, modelled_size());
 }
 
-static void execution_clear(struct block_execution *execution)
+static void execution_clear(const struct call_node *node, struct block_execution *execution)
 {
+    (void)node;
     execution->entries = execution->deviations = 0;
     VG_(memset)(execution->modelled, 0, modelled_size());
-}
-
-static struct call_node *node_at(Word number)
-{
-    return *(struct call_node **)VG_(indexXA)(nodes, number);
 }
 
 void paths_clear(void)
@@ -435,7 +441,7 @@ static void contents_write(void)
                                   .mapping_count = VG_(sizeXA)(mappings),
                                   .instruction_count = VG_(sizeXA)(instructions),
                                   .node_count = VG_(sizeXA)(nodes),
-                                  .execution_count = execution_table.count};
+                                  .execution_count = execution_count};
     VG_(strncpy)(header.command, VG_(basename)(VG_(args_the_exename)), sizeof header.command - 1);
     output_add(&header, sizeof header);
     for (UInt i = 0; i < header.mapping_count; i++)

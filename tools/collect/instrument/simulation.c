@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 #include "simulation.h"
 
-enum { DIRECTION_BITS = 14, TARGET_BITS = 12, RECENT_MAX = 64, USUAL_LINE_BITS = 6, USUAL_WAYS = 8 };
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
-/* Each set lists its lines from the most to the least recently used. Line 0 stands for an empty way. */
+enum { DIRECTION_BITS = 14, TARGET_BITS = 12, RECENT_MAX = 64 };
+
+/* The code is compiled a second time for caches of the default shape, whatever their sizes. */
+enum { USUAL_LINE_BITS = 6, USUAL_L1_WAYS = 8, USUAL_LOWER_WAYS = 16 };
+
+/* Each set lists its lines from the most to the least recently used, by the low 32 bits of their numbers.
+ * Line 0 stands for an empty way. */
 struct lru_cache {
-    ULong *lines;
+    UInt *lines;
     ULong sets, ways;
     ULong set_mask; /* 0 unless the sets are a power of two */
 };
@@ -16,8 +22,9 @@ struct simulated_core {
     ULong directions, targets;             /* the recent history of each */
     UChar confidence[1 << DIRECTION_BITS]; /* from 0 to 3; 2 and 3 predict a taken branch */
     Addr last_targets[1 << TARGET_BITS];
-    ULong recent[RECENT_MAX][4]; /* the last line in each group of L1 sets, of code and of data */
-    ULong lines[];
+    ULong recent[RECENT_MAX]
+                [2]; /* line_key() of the last access to each group of L1 sets, for code and data */
+    _Alignas(64) UInt lines[];
 };
 
 ULong trace[TRACE_BATCH + TRACE_BLOCK_MAX];
@@ -25,7 +32,7 @@ ULong simulated[COUNTS];
 
 static struct instrument_geometry geometry;
 static Int levels;
-static bool has_tlbs, has_accesses;
+static bool has_tlbs, has_accesses, is_usual;
 static ULong recent_mask;
 static struct simulated_core **cores; /* by thread */
 
@@ -41,6 +48,10 @@ struct trace_needs simulation_configure(const struct instrument_geometry *chosen
     /* All the lines of a set must fall in one group. */
     const ULong sets = geometry.caches[CACHE_L1I].sets | geometry.caches[CACHE_L1D].sets | RECENT_MAX;
     recent_mask = (sets & -sets) - 1;
+    is_usual = geometry.line_bits == USUAL_LINE_BITS && recent_mask == RECENT_MAX - 1;
+    for (Int i = CACHE_L1I; i <= CACHE_L3; i++)
+        is_usual &= geometry.caches[i].ways == (i < CACHE_L2 ? USUAL_L1_WAYS : USUAL_LOWER_WAYS) &&
+                    !(geometry.caches[i].sets & (geometry.caches[i].sets - 1));
     /* Code and data share the lower levels. */
     return (struct trace_needs){
         .fetches = levels > 1 || wanted & (first_level << ACCESS_FETCH | COUNT_BIT(COUNT_ITLB_MISSES)),
@@ -55,10 +66,10 @@ static struct simulated_core *core_create(void)
 {
     SizeT size = sizeof(struct simulated_core);
     for (Int i = 0; i < CACHES; i++)
-        size += sizeof(ULong) * geometry.caches[i].sets * geometry.caches[i].ways;
+        size += sizeof(UInt) * geometry.caches[i].sets * geometry.caches[i].ways;
     struct simulated_core *const core = pages_allocate(size);
     core->size = size;
-    ULong *lines = core->lines;
+    UInt *lines = core->lines;
     for (Int i = 0; i < CACHES; i++) {
         const ULong sets = geometry.caches[i].sets, ways = geometry.caches[i].ways;
         core->caches[i] = (struct lru_cache){lines, sets, ways, sets & (sets - 1) ? 0 : sets - 1};
@@ -85,18 +96,13 @@ void simulation_end_thread(ThreadId thread)
     cores[thread] = NULL;
 }
 
-static inline ULong *set_of(const struct lru_cache *cache, ULong line)
+/* Moves the line to the front of its set, and returns whether it was missing. */
+ALWAYS_INLINE bool set_misses(UInt *set, ULong ways, UInt line)
 {
-    return cache->lines +
-           (LIKELY(cache->set_mask) ? line & cache->set_mask : line % cache->sets) * cache->ways;
-}
-
-__attribute__((always_inline)) static inline bool set_misses(ULong *set, ULong ways, ULong line)
-{
-    ULong moved = line;
-#pragma GCC unroll 8
+    UInt moved = line;
+#pragma GCC unroll 16
     for (ULong way = 0; way < ways; way++) {
-        const ULong found = set[way];
+        const UInt found = set[way];
         set[way] = moved;
         if (found == line)
             return false;
@@ -105,38 +111,95 @@ __attribute__((always_inline)) static inline bool set_misses(ULong *set, ULong w
     return true;
 }
 
-__attribute__((always_inline)) static inline bool line_misses(const struct lru_cache *cache, ULong line)
+typedef Int four_ways __attribute__((vector_size(16), aligned(4)));
+typedef ULong two_words __attribute__((vector_size(16)));
+
+ALWAYS_INLINE four_ways *four_at(UInt *way)
 {
-    ULong *const set = set_of(cache, line);
-    if (cache->ways == USUAL_WAYS)
-        return set_misses(set, USUAL_WAYS, line);
-    return cache->ways == 2UL * USUAL_WAYS ? set_misses(set, 2UL * USUAL_WAYS, line)
-                                           : set_misses(set, cache->ways, line);
+    return (four_ways *)way;
 }
 
-__attribute__((noinline)) static bool lines_miss(const struct lru_cache *cache, ULong first, ULong last)
+/* Puts a missing line in front, and moves the others four at a time. */
+ALWAYS_INLINE bool set_fill(UInt *set, Int ways, UInt line)
 {
-    const bool misses = line_misses(cache, first);
-    return line_misses(cache, last) || misses;
+    const four_ways first = *four_at(set);
+#pragma GCC unroll 4
+    for (Int way = ways - 4; way > 0; way -= 4)
+        *four_at(set + way) = *four_at(set + way - 1);
+    *four_at(set + 1) = first;
+    set[0] = line;
+    return true;
+}
+
+/* set_misses() for a usual L1. The real CPU could not predict which way hits, so no branch depends on it. */
+ALWAYS_INLINE bool eight_ways_miss(UInt *set, UInt line)
+{
+    const four_ways low = *four_at(set), high = *four_at(set + 4);
+    const four_ways low_ranks = {8, 7, 6, 5}, high_ranks = {4, 3, 2, 1};
+    const two_words found =
+        (two_words)(((low == (Int)line) & low_ranks) | ((high == (Int)line) & high_ranks));
+    const ULong halves = found[0] | found[1];
+    if (!halves)
+        return set_fill(set, USUAL_L1_WAYS, line);
+    /* The ways behind the one that hit stay as they are. */
+    const Int rank = (Int)(halves | halves >> 32);
+    four_ways low_moved = *four_at(set - 1); /* the word before any set is still in the core */
+    const four_ways high_moved = *four_at(set + 3);
+    low_moved[0] = (Int)line;
+    *four_at(set) = low_moved ^ ((low_moved ^ low) & (low_ranks < rank));
+    *four_at(set + 4) = high_moved ^ ((high_moved ^ high) & (high_ranks < rank));
+    return false;
+}
+
+/* set_misses() for a usual L2 or L3. */
+ALWAYS_INLINE bool sixteen_ways_miss(UInt *set, UInt line)
+{
+    if (set[0] == line)
+        return false;
+    two_words found = {0};
+#pragma GCC unroll 4
+    for (Int way = 0; way < USUAL_LOWER_WAYS; way += 4)
+        found |= (two_words)(*four_at(set + way) == (Int)line);
+    return found[0] | found[1] ? set_misses(set, USUAL_LOWER_WAYS, line)
+                               : set_fill(set, USUAL_LOWER_WAYS, line);
+}
+
+static inline bool line_misses(const struct lru_cache *cache, ULong line)
+{
+    const ULong set = LIKELY(cache->set_mask) ? line & cache->set_mask : line % cache->sets;
+    return set_misses(cache->lines + set * cache->ways, cache->ways, (UInt)line);
 }
 
 /* An access that spans two lines misses once at most. */
-__attribute__((always_inline)) static inline bool access_misses(const struct lru_cache *cache, ULong first,
-                                                                ULong last)
+static bool lines_miss(const struct lru_cache *cache, ULong first, ULong last)
 {
-    return LIKELY(first == last) ? line_misses(cache, first) : lines_miss(cache, first, last);
+    const bool misses = line_misses(cache, first);
+    return (last != first && line_misses(cache, last)) || misses;
 }
 
-static inline void caches_access(const struct simulated_core *core, UInt kind, ULong first, ULong last)
+/* `usual_ways` is 0 unless the cache has the usual shape and the access one line. */
+ALWAYS_INLINE bool access_misses(const struct lru_cache *cache, Int usual_ways, ULong first, ULong last)
 {
-    if (!access_misses(&core->caches[kind == ACCESS_FETCH ? CACHE_L1I : CACHE_L1D], first, last))
+    if (!usual_ways)
+        return lines_miss(cache, first, last);
+    UInt *const set = cache->lines + (first & cache->set_mask) * usual_ways;
+    return usual_ways == USUAL_L1_WAYS ? eight_ways_miss(set, (UInt)first)
+                                       : sixteen_ways_miss(set, (UInt)first);
+}
+
+ALWAYS_INLINE void caches_access(const struct simulated_core *core, bool usual, UInt kind, ULong first,
+                                 ULong last)
+{
+    const Int lower_ways = usual ? USUAL_LOWER_WAYS : 0;
+    if (!access_misses(&core->caches[kind == ACCESS_FETCH ? CACHE_L1I : CACHE_L1D], usual ? USUAL_L1_WAYS : 0,
+                       first, last))
         return;
     simulated[COUNT_L1_MISSES + kind]++;
-    if (levels < 2 || !access_misses(&core->caches[CACHE_L2], first, last))
+    if (levels < 2 || !access_misses(&core->caches[CACHE_L2], lower_ways, first, last))
         return;
     simulated[COUNT_L2_MISSES + kind]++;
     if (levels > 2)
-        simulated[COUNT_L3_MISSES + kind] += access_misses(&core->caches[CACHE_L3], first, last);
+        simulated[COUNT_L3_MISSES + kind] += access_misses(&core->caches[CACHE_L3], lower_ways, first, last);
 }
 
 /* Two-bit counters, chosen by the branch's address and the directions of the last branches. */
@@ -158,20 +221,28 @@ static inline void target_predict(struct simulated_core *core, Addr address, Add
     core->targets = core->targets << 4 ^ target >> 2;
 }
 
-static inline UInt kind_of(ULong entry)
+static inline enum trace_kind kind_of(ULong entry)
 {
-    return entry % (1 << TRACE_KIND_BITS);
+    return entry >> TRACE_KIND_SHIFT & 7;
 }
 
-static inline Addr last_byte_of(ULong entry)
+static inline bool is_data(ULong entry)
 {
-    return (entry >> TRACE_TAG_BITS) + ((UChar)entry >> TRACE_KIND_BITS);
+    return kind_of(entry) & TRACE_READ;
+}
+
+/* The same for all accesses that end in one line of one L1 cache, and for no branch. */
+static inline ULong line_key(ULong entry, UInt line_bits)
+{
+    const ULong kept = trace_tag(TRACE_READ | TRACE_BRANCH, 1) | TRACE_ADDRESS_BITS >> line_bits << line_bits;
+    return (entry + (entry >> TRACE_SIZE_SHIFT)) & kept;
 }
 
 static void accesses_count(const ULong *end)
 {
     enum { FIELD_BITS = 21 }; /* each kind is added up in its own part of one word */
-    static const ULong one[1 << TRACE_KIND_BITS] = {1, 1ULL << FIELD_BITS, 1ULL << 2 * FIELD_BITS};
+    static const ULong one[8] = {
+        [TRACE_FETCH] = 1, [TRACE_READ] = 1ULL << FIELD_BITS, [TRACE_WRITE] = 1ULL << 2 * FIELD_BITS};
     ULong accesses = 0;
     for (const ULong *entry = trace; entry < end; entry++)
         accesses += one[kind_of(*entry)];
@@ -179,49 +250,53 @@ static void accesses_count(const ULong *end)
         simulated[COUNT_ACCESSES + kind] += accesses % (1 << FIELD_BITS);
 }
 
-/* Most accesses are to the line that their L1 set saw last, and change nothing. This drops them, without a
- * branch that the real CPU could mispredict, and returns the trace's new end. */
-__attribute__((always_inline)) static inline ULong *repeats_drop(struct simulated_core *core,
-                                                                 const ULong *end, UInt line_bits)
+ALWAYS_INLINE void access_run(struct simulated_core *core, bool usual, ULong entry)
 {
-    static const UChar bank_of[1 << TRACE_KIND_BITS] = {0, 1, 1, 2, 2, 2, 2, 2};
-    const ULong mask = recent_mask;
-    ULong *kept = trace;
-    for (const ULong *next = trace; next < end; next++) {
-        const ULong entry = *next, bank = bank_of[kind_of(entry)];
-        const ULong first = entry >> (TRACE_TAG_BITS + line_bits), last = last_byte_of(entry) >> line_bits;
-        ULong change = (core->recent[first & mask][bank] ^ first) | (entry & TRACE_BRANCH);
-        core->recent[first & mask][bank] = first;
-        if (UNLIKELY(last != first))
-            change = core->recent[last & mask][bank] = last;
-        *kept = entry;
-        kept += change != 0;
+    const UInt line_bits = usual ? USUAL_LINE_BITS : geometry.line_bits, side = is_data(entry);
+    const UInt kind = ACCESS_FETCH + side + (kind_of(entry) == TRACE_WRITE);
+    const Addr start = entry & TRACE_ADDRESS_BITS, last_byte = start + (entry >> TRACE_SIZE_SHIFT);
+    const ULong first = start >> line_bits, last = last_byte >> line_bits, key = line_key(entry, line_bits);
+    if (usual && LIKELY(first == last)) {
+        core->recent[first % RECENT_MAX][side] = key;
+        caches_access(core, true, kind, first, first);
+    } else {
+        core->recent[first & recent_mask][side] = key - ((last - first) << line_bits);
+        core->recent[last & recent_mask][side] = key;
+        caches_access(core, false, kind, first, last);
     }
-    return kept;
+    if (has_tlbs)
+        simulated[COUNT_ITLB_MISSES + side] += lines_miss(
+            &core->caches[CACHE_ITLB + side], start >> geometry.page_bits, last_byte >> geometry.page_bits);
+}
+
+ALWAYS_INLINE void entries_run(struct simulated_core *core, bool usual, const ULong *end)
+{
+    const UInt line_bits = usual ? USUAL_LINE_BITS : geometry.line_bits;
+    const ULong mask = usual ? RECENT_MAX - 1 : recent_mask;
+    for (const ULong *next = trace; next < end; next++) {
+        const ULong entry = *next, address = entry & TRACE_ADDRESS_BITS;
+        /* Most accesses are to the line that their L1 set saw last, and change nothing. One that spans two
+         * lines looks in the wrong group for its key, if there are several. */
+        if (LIKELY(core->recent[entry >> line_bits & mask][is_data(entry)] == line_key(entry, line_bits) &&
+                   mask))
+            continue;
+        if (!(kind_of(entry) & TRACE_BRANCH))
+            access_run(core, usual, entry);
+        else if (kind_of(entry) == TRACE_CONDITIONAL)
+            direction_predict(core, address >> 1, address & 1);
+        else
+            target_predict(core, address, *++next & TRACE_ADDRESS_BITS);
+    }
 }
 
 void simulation_run(const ULong *end)
 {
     if (end == trace)
         return;
-    struct simulated_core *const core = core_of_running_thread();
-    const UInt line_bits = geometry.line_bits, page_bits = geometry.page_bits;
     if (has_accesses)
         accesses_count(end);
-    end = line_bits == USUAL_LINE_BITS ? repeats_drop(core, end, USUAL_LINE_BITS)
-                                       : repeats_drop(core, end, line_bits);
-    for (const ULong *entry = trace; entry < end; entry++) {
-        const UInt kind = kind_of(*entry), is_data = kind != ACCESS_FETCH;
-        const Addr first = *entry >> TRACE_TAG_BITS, last = last_byte_of(*entry);
-        if (kind == TRACE_INDIRECT) {
-            target_predict(core, first, *++entry >> TRACE_TAG_BITS);
-        } else if (kind & TRACE_BRANCH) {
-            direction_predict(core, first, kind == TRACE_TAKEN);
-        } else {
-            caches_access(core, kind, first >> line_bits, last >> line_bits);
-            if (has_tlbs &&
-                access_misses(&core->caches[CACHE_ITLB + is_data], first >> page_bits, last >> page_bits))
-                simulated[COUNT_ITLB_MISSES + is_data]++;
-        }
-    }
+    if (is_usual)
+        entries_run(core_of_running_thread(), true, end);
+    else
+        entries_run(core_of_running_thread(), false, end);
 }

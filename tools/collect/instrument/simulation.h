@@ -7,22 +7,31 @@
 
 #include "core.h"
 
-/* An entry has an address above its tag. The tag has a kind, and for an access the size less 1. */
+/* An entry is an address with a tag in its top byte: a kind, and above that an access's size less 1. */
 enum trace_kind {
-    TRACE_BRANCH = 4, /* a bit that the rest have */
-    TRACE_NOT_TAKEN = TRACE_BRANCH,
-    TRACE_TAKEN,
-    TRACE_INDIRECT,
-    TRACE_TARGET, /* of the indirect branch before it */
+    TRACE_FETCH = 0,
+    TRACE_READ = 1, /* a write has this bit too */
+    TRACE_WRITE = 5,
+    TRACE_BRANCH = 2,                 /* a bit that the rest have */
+    TRACE_CONDITIONAL = TRACE_BRANCH, /* has twice the address, plus 1 if it was taken */
+    TRACE_INDIRECT = 3,
+    TRACE_TARGET = 6, /* of the indirect branch before it */
 };
 
 enum {
-    TRACE_KIND_BITS = 3,
-    TRACE_TAG_BITS = 8,
+    TRACE_KIND_SHIFT = 56,
+    TRACE_SIZE_SHIFT = 59,
     ACCESS_BYTES_MAX = 32, /* no line is shorter, so an entry touches two at most */
     TRACE_BATCH = 1024,
     TRACE_BLOCK_MAX = 16384, /* the most that one block may append */
 };
+
+#define TRACE_ADDRESS_BITS ((1ULL << TRACE_KIND_SHIFT) - 1)
+
+static inline ULong trace_tag(enum trace_kind kind, Int size)
+{
+    return (ULong)kind << TRACE_KIND_SHIFT | (ULong)(size - 1) << TRACE_SIZE_SHIFT;
+}
 
 extern ULong trace[TRACE_BATCH + TRACE_BLOCK_MAX];
 

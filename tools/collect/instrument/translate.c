@@ -132,19 +132,19 @@ static void trace_append(struct translation *translation, IRExpr *entry)
     tl_assert(translation->trace_length < TRACE_BLOCK_MAX);
 }
 
-static void trace_append_tagged(struct translation *translation, IRExpr *address, UInt tag)
+static void trace_append_tagged(struct translation *translation, IRExpr *address, ULong tag)
 {
-    IRExpr *const shifted =
-        combine(translation, Iop_Shl64, address, IRExpr_Const(IRConst_U8(TRACE_TAG_BITS)));
-    trace_append(translation, combine(translation, Iop_Or64, shifted, constant(tag)));
+    if (HAS_TAGGED_POINTERS)
+        address = combine(translation, Iop_And64, address, constant(TRACE_ADDRESS_BITS));
+    trace_append(translation, combine(translation, Iop_Or64, address, constant(tag)));
 }
 
-static void trace_access(struct translation *translation, enum instrument_access kind, IRExpr *address,
-                         Int size)
+static void trace_access(struct translation *translation, enum trace_kind kind, IRExpr *address, Int size)
 {
     for (Int done = 0; done < size; done += ACCESS_BYTES_MAX)
-        trace_append_tagged(translation, combine(translation, Iop_Add64, address, constant(done)),
-                            (VG_MIN(size - done, ACCESS_BYTES_MAX) - 1) << TRACE_KIND_BITS | kind);
+        trace_append_tagged(translation,
+                            done ? combine(translation, Iop_Add64, address, constant(done)) : address,
+                            trace_tag(kind, VG_MIN(size - done, ACCESS_BYTES_MAX)));
 }
 
 /* A block fetches each of its lines once. */
@@ -155,9 +155,9 @@ static void trace_fetch(struct translation *translation)
     const Addr first = instruction->address >> bits,
                last = (instruction->address + instruction->length - 1) >> bits;
     if (first != last && first != translation->fetched_line)
-        trace_access(translation, ACCESS_FETCH, constant(instruction->address), (Int)instruction->length);
+        trace_access(translation, TRACE_FETCH, constant(instruction->address), (Int)instruction->length);
     else if (last != translation->fetched_line)
-        trace_access(translation, ACCESS_FETCH, constant(last << bits), 1);
+        trace_access(translation, TRACE_FETCH, constant(last << bits), 1);
     translation->fetched_line = last;
 }
 
@@ -234,7 +234,7 @@ static void memory_trace(struct translation *translation, struct memory_use use)
     /* A lane that is masked off goes to the first line, which is in no program and nearly always hits. */
     if (use.guard)
         use.address = evaluate(translation, IRExpr_ITE(use.guard, use.address, constant(0)));
-    trace_access(translation, use.reads ? ACCESS_READ : ACCESS_WRITE, use.address,
+    trace_access(translation, use.reads ? TRACE_READ : TRACE_WRITE, use.address,
                  instruction->operand_bytes ? (Int)instruction->operand_bytes : use.size);
 }
 
@@ -310,8 +310,7 @@ static void exit_translate(struct translation *translation, IRStmt *exit)
     const IRConst *const target = exit->Ist.Exit.dst;
     if (needs.conditional && instruction->counts & COUNT_BIT(COUNT_CONDITIONAL)) {
         const bool is_inverted = target->Ico.U64 == instruction->address + instruction->length;
-        const ULong entry =
-            instruction->address << TRACE_TAG_BITS | (is_inverted ? TRACE_TAKEN : TRACE_NOT_TAKEN);
+        const ULong entry = trace_tag(TRACE_CONDITIONAL, 1) | instruction->address << 1 | is_inverted;
         IRExpr *const exits = evaluate(translation, IRExpr_Unop(Iop_1Uto64, exit->Ist.Exit.guard));
         trace_append(translation, combine(translation, Iop_Xor64, exits, constant(entry)));
     }
@@ -372,8 +371,8 @@ static void block_end(struct translation *translation)
     const struct instruction *const last = translation->current;
     if (needs.indirect &&
         last->counts & (COUNT_BIT(COUNT_INDIRECT_JUMPS) | COUNT_BIT(COUNT_INDIRECT_CALLS))) {
-        trace_append_tagged(translation, constant(last->address), TRACE_INDIRECT);
-        trace_append_tagged(translation, in->next, TRACE_TARGET);
+        trace_append_tagged(translation, constant(last->address), trace_tag(TRACE_INDIRECT, 1));
+        trace_append_tagged(translation, in->next, trace_tag(TRACE_TARGET, 1));
     }
     if (in->jumpkind == Ijk_Boring && in->next->tag == Iex_Const)
         deviation_add(translation, in->next->Iex.Const.con, 1);
