@@ -3,28 +3,39 @@
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
-enum { DIRECTION_BITS = 14, TARGET_BITS = 12, RECENT_MAX = 64 };
+enum { DIRECTION_BITS = 14, TARGET_BITS = 12, HINTS = 2048 };
 
 /* The code is compiled a second time for caches of the default shape, whatever their sizes. */
 enum { USUAL_LINE_BITS = 6, USUAL_L1_WAYS = 8, USUAL_LOWER_WAYS = 16 };
 
-/* Each set lists its lines from the most to the least recently used, by the low 32 bits of their numbers.
- * Line 0 stands for an empty way. */
+/* One step of a core's clock. It is longer than any set's array of times. */
+enum { TICK = 1 << 16 };
+
+/* A line, or for a TLB a page, is known by the low 32 bits of its number, and 0 stands for an empty way.
+ *
+ * L2 and L3 are large, and so are kept compact: each set lists its lines from the most to the least recently
+ * used. L1 and the TLBs mostly hit, so their lines stay in place and a hit only notes the time. */
 struct lru_cache {
     UInt *lines;
+    ULong *times; /* each has its own address added, so that the least also says which way it is */
     ULong sets, ways;
-    ULong set_mask; /* 0 unless the sets are a power of two */
+};
+
+/* Finds a line of an L1 or a TLB without a search, whose end the real CPU would mispredict. */
+struct hit_hint {
+    ULong key; /* line_key(), or 0 */
+    ULong *time;
 };
 
 struct simulated_core {
-    SizeT size;
+    struct hit_hint lines[HINTS][2], pages[HINTS][2]; /* by their low bits, for code and for data */
     struct lru_cache caches[CACHES];
+    SizeT size;
+    ULong clock;
     ULong directions, targets;             /* the recent history of each */
     UChar confidence[1 << DIRECTION_BITS]; /* from 0 to 3; 2 and 3 predict a taken branch */
     Addr last_targets[1 << TARGET_BITS];
-    ULong recent[RECENT_MAX]
-                [2]; /* line_key() of the last access to each group of L1 sets, for code and data */
-    _Alignas(64) UInt lines[];
+    _Alignas(64) UChar arrays[];
 };
 
 ULong trace[TRACE_BATCH + TRACE_BLOCK_MAX];
@@ -33,7 +44,6 @@ ULong simulated[COUNTS];
 static struct instrument_geometry geometry;
 static Int levels;
 static bool has_tlbs, has_accesses, is_usual;
-static ULong recent_mask;
 static struct simulated_core **cores; /* by thread */
 
 struct trace_needs simulation_configure(const struct instrument_geometry *chosen, ULong wanted)
@@ -45,10 +55,7 @@ struct trace_needs simulation_configure(const struct instrument_geometry *chosen
                                                                   : 1;
     has_tlbs = wanted & COUNT_BITS(COUNT_ITLB_MISSES, 2);
     has_accesses = wanted & COUNT_BITS(COUNT_ACCESSES, ACCESS_KINDS);
-    /* All the lines of a set must fall in one group. */
-    const ULong sets = geometry.caches[CACHE_L1I].sets | geometry.caches[CACHE_L1D].sets | RECENT_MAX;
-    recent_mask = (sets & -sets) - 1;
-    is_usual = geometry.line_bits == USUAL_LINE_BITS && recent_mask == RECENT_MAX - 1;
+    is_usual = geometry.line_bits == USUAL_LINE_BITS;
     for (Int i = CACHE_L1I; i <= CACHE_L3; i++)
         is_usual &= geometry.caches[i].ways == (i < CACHE_L2 ? USUAL_L1_WAYS : USUAL_LOWER_WAYS) &&
                     !(geometry.caches[i].sets & (geometry.caches[i].sets - 1));
@@ -62,18 +69,31 @@ struct trace_needs simulation_configure(const struct instrument_geometry *chosen
     };
 }
 
+static SizeT array_size(enum instrument_cache cache, SizeT item_size)
+{
+    return VG_ROUNDUP(item_size * geometry.caches[cache].sets * geometry.caches[cache].ways, 64);
+}
+
+static SizeT times_size(enum instrument_cache cache)
+{
+    return cache == CACHE_L2 || cache == CACHE_L3 ? 0 : array_size(cache, sizeof(ULong));
+}
+
 static struct simulated_core *core_create(void)
 {
     SizeT size = sizeof(struct simulated_core);
     for (Int i = 0; i < CACHES; i++)
-        size += sizeof(UInt) * geometry.caches[i].sets * geometry.caches[i].ways;
+        size += times_size(i) + array_size(i, sizeof(UInt));
     struct simulated_core *const core = pages_allocate(size);
     core->size = size;
-    UInt *lines = core->lines;
+    UChar *next = core->arrays;
     for (Int i = 0; i < CACHES; i++) {
-        const ULong sets = geometry.caches[i].sets, ways = geometry.caches[i].ways;
-        core->caches[i] = (struct lru_cache){lines, sets, ways, sets & (sets - 1) ? 0 : sets - 1};
-        lines += sets * ways;
+        struct lru_cache *const cache = &core->caches[i];
+        *cache = (struct lru_cache){(UInt *)(next + times_size(i)), (ULong *)next, geometry.caches[i].sets,
+                                    geometry.caches[i].ways};
+        for (ULong *time = cache->times; time < (ULong *)cache->lines; time++)
+            *time = (Addr)time;
+        next += times_size(i) + array_size(i, sizeof(UInt));
     }
     return core;
 }
@@ -96,22 +116,9 @@ void simulation_end_thread(ThreadId thread)
     cores[thread] = NULL;
 }
 
-/* Moves the line to the front of its set, and returns whether it was missing. */
-ALWAYS_INLINE bool set_misses(UInt *set, ULong ways, UInt line)
-{
-    UInt moved = line;
-#pragma GCC unroll 16
-    for (ULong way = 0; way < ways; way++) {
-        const UInt found = set[way];
-        set[way] = moved;
-        if (found == line)
-            return false;
-        moved = found;
-    }
-    return true;
-}
+/* ---- Sets. `usual_ways` is 0 unless the caches have the usual shape. ---- */
 
-typedef Int four_ways __attribute__((vector_size(16), aligned(4)));
+typedef UInt four_ways __attribute__((vector_size(16), aligned(4)));
 typedef ULong two_words __attribute__((vector_size(16)));
 
 ALWAYS_INLINE four_ways *four_at(UInt *way)
@@ -119,88 +126,80 @@ ALWAYS_INLINE four_ways *four_at(UInt *way)
     return (four_ways *)way;
 }
 
-/* Puts a missing line in front, and moves the others four at a time. */
-ALWAYS_INLINE bool set_fill(UInt *set, Int ways, UInt line)
+/* A quick test, for a usual set. */
+ALWAYS_INLINE bool set_lacks(UInt *set, Int usual_ways, UInt line)
 {
-    const four_ways first = *four_at(set);
+    two_words found = {0};
 #pragma GCC unroll 4
-    for (Int way = ways - 4; way > 0; way -= 4)
-        *four_at(set + way) = *four_at(set + way - 1);
-    *four_at(set + 1) = first;
-    set[0] = line;
+    for (Int way = 0; way < usual_ways; way += 4)
+        found |= (two_words)(*four_at(set + way) == line);
+    return usual_ways && !(found[0] | found[1]);
+}
+
+ALWAYS_INLINE ULong set_start(const struct lru_cache *cache, Int usual_ways, ULong line)
+{
+    if (usual_ways)
+        return (line & (cache->sets - 1)) * usual_ways;
+    return (cache->sets & (cache->sets - 1) ? line % cache->sets : line & (cache->sets - 1)) * cache->ways;
+}
+
+/* For L2 and L3: moves the line to the front of its set. */
+ALWAYS_INLINE bool lower_line_misses(const struct lru_cache *cache, Int usual_ways, ULong line)
+{
+    UInt *const set = cache->lines + set_start(cache, usual_ways, line), moved = (UInt)line;
+    if (set[0] == moved)
+        return false;
+    if (set_lacks(set, usual_ways, moved)) {
+        const four_ways first = *four_at(set);
+#pragma GCC unroll 4
+        for (Int way = usual_ways - 4; way > 0; way -= 4)
+            *four_at(set + way) = *four_at(set + way - 1);
+        *four_at(set + 1) = first;
+        set[0] = moved;
+        return true;
+    }
+    for (ULong way = 0; way < cache->ways; way++) {
+        const UInt found = set[way];
+        set[way] = moved;
+        if (found == (UInt)line)
+            return false;
+        moved = found;
+    }
     return true;
 }
 
-/* set_misses() for a usual L1. The real CPU could not predict which way hits, so no branch depends on it. */
-ALWAYS_INLINE bool eight_ways_miss(UInt *set, UInt line)
+ALWAYS_INLINE ULong oldest_way(const ULong *times, ULong ways)
 {
-    const four_ways low = *four_at(set), high = *four_at(set + 4);
-    const four_ways low_ranks = {8, 7, 6, 5}, high_ranks = {4, 3, 2, 1};
-    const two_words found =
-        (two_words)(((low == (Int)line) & low_ranks) | ((high == (Int)line) & high_ranks));
-    const ULong halves = found[0] | found[1];
-    if (!halves)
-        return set_fill(set, USUAL_L1_WAYS, line);
-    /* The ways behind the one that hit stay as they are. */
-    const Int rank = (Int)(halves | halves >> 32);
-    four_ways low_moved = *four_at(set - 1); /* the word before any set is still in the core */
-    const four_ways high_moved = *four_at(set + 3);
-    low_moved[0] = (Int)line;
-    *four_at(set) = low_moved ^ ((low_moved ^ low) & (low_ranks < rank));
-    *four_at(set + 4) = high_moved ^ ((high_moved ^ high) & (high_ranks < rank));
-    return false;
+    ULong least = times[0];
+#pragma GCC unroll 8
+    for (ULong way = 1; way < ways; way++)
+        least = VG_MIN(least, times[way]);
+    return (least - (Addr)times) % TICK / sizeof *times;
 }
 
-/* set_misses() for a usual L2 or L3. */
-ALWAYS_INLINE bool sixteen_ways_miss(UInt *set, UInt line)
+/* For an L1 or a TLB, whose hints are every other one from `hints` on. */
+ALWAYS_INLINE bool upper_line_misses(const struct lru_cache *cache, Int usual_ways, struct hit_hint *hints,
+                                     ULong line, ULong key, ULong now)
 {
-    if (set[0] == line)
-        return false;
-    two_words found = {0};
-#pragma GCC unroll 4
-    for (Int way = 0; way < USUAL_LOWER_WAYS; way += 4)
-        found |= (two_words)(*four_at(set + way) == (Int)line);
-    return found[0] | found[1] ? set_misses(set, USUAL_LOWER_WAYS, line)
-                               : set_fill(set, USUAL_LOWER_WAYS, line);
+    const ULong start = set_start(cache, usual_ways, line),
+                ways = usual_ways ? (ULong)usual_ways : cache->ways;
+    UInt *const set = cache->lines + start;
+    ULong *const times = cache->times + start;
+    ULong way = set_lacks(set, usual_ways, (UInt)line) ? ways : 0;
+    while (way < ways && set[way] != (UInt)line)
+        way++;
+    const bool misses = way == ways;
+    if (misses) {
+        way = oldest_way(times, ways);
+        hints[set[way] % HINTS * 2].key = 0;
+        set[way] = (UInt)line;
+    }
+    times[way] = now + (Addr)&times[way];
+    hints[line % HINTS * 2] = (struct hit_hint){key, &times[way]};
+    return misses;
 }
 
-static inline bool line_misses(const struct lru_cache *cache, ULong line)
-{
-    const ULong set = LIKELY(cache->set_mask) ? line & cache->set_mask : line % cache->sets;
-    return set_misses(cache->lines + set * cache->ways, cache->ways, (UInt)line);
-}
-
-/* An access that spans two lines misses once at most. */
-static bool lines_miss(const struct lru_cache *cache, ULong first, ULong last)
-{
-    const bool misses = line_misses(cache, first);
-    return (last != first && line_misses(cache, last)) || misses;
-}
-
-/* `usual_ways` is 0 unless the cache has the usual shape and the access one line. */
-ALWAYS_INLINE bool access_misses(const struct lru_cache *cache, Int usual_ways, ULong first, ULong last)
-{
-    if (!usual_ways)
-        return lines_miss(cache, first, last);
-    UInt *const set = cache->lines + (first & cache->set_mask) * usual_ways;
-    return usual_ways == USUAL_L1_WAYS ? eight_ways_miss(set, (UInt)first)
-                                       : sixteen_ways_miss(set, (UInt)first);
-}
-
-ALWAYS_INLINE void caches_access(const struct simulated_core *core, bool usual, UInt kind, ULong first,
-                                 ULong last)
-{
-    const Int lower_ways = usual ? USUAL_LOWER_WAYS : 0;
-    if (!access_misses(&core->caches[kind == ACCESS_FETCH ? CACHE_L1I : CACHE_L1D], usual ? USUAL_L1_WAYS : 0,
-                       first, last))
-        return;
-    simulated[COUNT_L1_MISSES + kind]++;
-    if (levels < 2 || !access_misses(&core->caches[CACHE_L2], lower_ways, first, last))
-        return;
-    simulated[COUNT_L2_MISSES + kind]++;
-    if (levels > 2)
-        simulated[COUNT_L3_MISSES + kind] += access_misses(&core->caches[CACHE_L3], lower_ways, first, last);
-}
+/* ---- Branches ---- */
 
 /* Two-bit counters, chosen by the branch's address and the directions of the last branches. */
 static inline void direction_predict(struct simulated_core *core, Addr address, bool taken)
@@ -221,6 +220,8 @@ static inline void target_predict(struct simulated_core *core, Addr address, Add
     core->targets = core->targets << 4 ^ target >> 2;
 }
 
+/* ---- The trace ---- */
+
 static inline enum trace_kind kind_of(ULong entry)
 {
     return entry >> TRACE_KIND_SHIFT & 7;
@@ -231,7 +232,7 @@ static inline bool is_data(ULong entry)
     return kind_of(entry) & TRACE_READ;
 }
 
-/* The same for all accesses that end in one line of one L1 cache, and for no branch. */
+/* The same for all accesses that end in one line or page of code, or of data. No branch has it. */
 static inline ULong line_key(ULong entry, UInt line_bits)
 {
     const ULong kept = trace_tag(TRACE_READ | TRACE_BRANCH, 1) | TRACE_ADDRESS_BITS >> line_bits << line_bits;
@@ -250,53 +251,105 @@ static void accesses_count(const ULong *end)
         simulated[COUNT_ACCESSES + kind] += accesses % (1 << FIELD_BITS);
 }
 
-ALWAYS_INLINE void access_run(struct simulated_core *core, bool usual, ULong entry)
+/* An access that spans two lines has the key of the second and the hint of the first, so this fails it. */
+ALWAYS_INLINE bool hint_hits(struct hit_hint hints[HINTS][2], ULong entry, UInt bits, ULong now)
 {
-    const UInt line_bits = usual ? USUAL_LINE_BITS : geometry.line_bits, side = is_data(entry);
-    const UInt kind = ACCESS_FETCH + side + (kind_of(entry) == TRACE_WRITE);
-    const Addr start = entry & TRACE_ADDRESS_BITS, last_byte = start + (entry >> TRACE_SIZE_SHIFT);
-    const ULong first = start >> line_bits, last = last_byte >> line_bits, key = line_key(entry, line_bits);
-    if (usual && LIKELY(first == last)) {
-        core->recent[first % RECENT_MAX][side] = key;
-        caches_access(core, true, kind, first, first);
-    } else {
-        core->recent[first & recent_mask][side] = key - ((last - first) << line_bits);
-        core->recent[last & recent_mask][side] = key;
-        caches_access(core, false, kind, first, last);
-    }
-    if (has_tlbs)
-        simulated[COUNT_ITLB_MISSES + side] += lines_miss(
-            &core->caches[CACHE_ITLB + side], start >> geometry.page_bits, last_byte >> geometry.page_bits);
+    const struct hit_hint *const hint = &hints[(entry >> bits) % HINTS][is_data(entry)];
+    if (UNLIKELY(hint->key != line_key(entry, bits)))
+        return false;
+    *hint->time = now + (Addr)hint->time;
+    return true;
 }
 
-ALWAYS_INLINE void entries_run(struct simulated_core *core, bool usual, const ULong *end)
+/* Here and below, an access that spans two lines misses once at most. */
+ALWAYS_INLINE bool upper_misses(const struct lru_cache *cache, Int usual_ways,
+                                struct hit_hint hints[HINTS][2], ULong entry, UInt bits, bool spans,
+                                ULong now)
 {
-    const UInt line_bits = usual ? USUAL_LINE_BITS : geometry.line_bits;
-    const ULong mask = usual ? RECENT_MAX - 1 : recent_mask;
+    const ULong line = (entry & TRACE_ADDRESS_BITS) >> bits, key = line_key(entry, bits);
+    struct hit_hint *const own = &hints[0][is_data(entry)];
+    const bool misses =
+        upper_line_misses(cache, usual_ways, own, line, key - ((ULong)spans << bits), now - TICK * spans);
+    return (spans && upper_line_misses(cache, usual_ways, own, line + 1, key, now)) || misses;
+}
+
+ALWAYS_INLINE bool lower_misses(const struct lru_cache *cache, Int usual_ways, ULong line, bool spans)
+{
+    const bool misses = lower_line_misses(cache, usual_ways, line);
+    return (spans && lower_line_misses(cache, usual_ways, line + 1)) || misses;
+}
+
+ALWAYS_INLINE void caches_access(struct simulated_core *core, bool usual, ULong entry, bool spans, ULong now)
+{
+    const UInt bits = usual ? USUAL_LINE_BITS : geometry.line_bits;
+    const UInt kind = ACCESS_FETCH + is_data(entry) + (kind_of(entry) == TRACE_WRITE);
+    const ULong line = (entry & TRACE_ADDRESS_BITS) >> bits;
+    if (!upper_misses(&core->caches[CACHE_L1I + is_data(entry)], usual * USUAL_L1_WAYS, core->lines, entry,
+                      bits, spans, now))
+        return;
+    simulated[COUNT_L1_MISSES + kind]++;
+    if (levels < 2 || !lower_misses(&core->caches[CACHE_L2], usual * USUAL_LOWER_WAYS, line, spans))
+        return;
+    simulated[COUNT_L2_MISSES + kind]++;
+    if (levels > 2)
+        simulated[COUNT_L3_MISSES + kind] +=
+            lower_misses(&core->caches[CACHE_L3], usual * USUAL_LOWER_WAYS, line, spans);
+}
+
+static inline bool entry_spans(ULong entry, UInt bits)
+{
+    return (entry ^ line_key(entry, bits)) >> bits & 1;
+}
+
+__attribute__((noinline)) static void caches_access_any(struct simulated_core *core, ULong entry, ULong now)
+{
+    caches_access(core, false, entry, entry_spans(entry, geometry.line_bits), now);
+}
+
+__attribute__((noinline)) static void tlb_access(struct simulated_core *core, ULong entry, ULong now)
+{
+    const UInt bits = geometry.page_bits, side = is_data(entry);
+    simulated[COUNT_ITLB_MISSES + side] += upper_misses(&core->caches[CACHE_ITLB + side], 0, core->pages,
+                                                        entry, bits, entry_spans(entry, bits), now);
+}
+
+ALWAYS_INLINE void entries_run(struct simulated_core *core, bool usual, bool with_tlbs, const ULong *end)
+{
+    const UInt line_bits = usual ? USUAL_LINE_BITS : geometry.line_bits, page_bits = geometry.page_bits;
+    ULong now = core->clock;
     for (const ULong *next = trace; next < end; next++) {
-        const ULong entry = *next, address = entry & TRACE_ADDRESS_BITS;
-        /* Most accesses are to the line that their L1 set saw last, and change nothing. One that spans two
-         * lines looks in the wrong group for its key, if there are several. */
-        if (LIKELY(core->recent[entry >> line_bits & mask][is_data(entry)] == line_key(entry, line_bits) &&
-                   mask))
+        const ULong entry = *next;
+        now += 2UL * TICK;
+        if (LIKELY(hint_hits(core->lines, entry, line_bits, now))) {
+            /* Nearly all accesses end here. */
+        } else if (kind_of(entry) == TRACE_CONDITIONAL) {
+            direction_predict(core, (entry & TRACE_ADDRESS_BITS) >> 1, entry & 1);
             continue;
-        if (!(kind_of(entry) & TRACE_BRANCH))
-            access_run(core, usual, entry);
-        else if (kind_of(entry) == TRACE_CONDITIONAL)
-            direction_predict(core, address >> 1, address & 1);
-        else
-            target_predict(core, address, *++next & TRACE_ADDRESS_BITS);
+        } else if (kind_of(entry) == TRACE_INDIRECT) {
+            target_predict(core, entry & TRACE_ADDRESS_BITS, *++next & TRACE_ADDRESS_BITS);
+            continue;
+        } else if (usual && !entry_spans(entry, line_bits)) {
+            caches_access(core, true, entry, false, now);
+        } else {
+            caches_access_any(core, entry, now);
+        }
+        if (with_tlbs && !hint_hits(core->pages, entry, page_bits, now))
+            tlb_access(core, entry, now);
     }
+    core->clock = now;
 }
 
 void simulation_run(const ULong *end)
 {
     if (end == trace)
         return;
+    struct simulated_core *const core = core_of_running_thread();
     if (has_accesses)
         accesses_count(end);
-    if (is_usual)
-        entries_run(core_of_running_thread(), true, end);
+    if (!is_usual)
+        entries_run(core, false, has_tlbs, end);
+    else if (has_tlbs)
+        entries_run(core, true, true, end);
     else
-        entries_run(core_of_running_thread(), false, end);
+        entries_run(core, true, false, end);
 }
