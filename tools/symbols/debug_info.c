@@ -23,12 +23,21 @@ struct debug_unit {
     uint32_t function_count;
 };
 
+/* The calls that are inlined directly into a function, or into another such call. */
+struct inlined_calls {
+    const void *caller; /* the address of its entry */
+    struct spans spans;
+    Dwarf_Die *dies;
+    uint32_t count;
+};
+
 struct debug_info {
     struct elf_file *file, *supplement; /* dwz moves what binaries have in common into a supplement */
     Dwarf *dwarf, *supplement_dwarf;
     struct spans spans;
     struct debug_unit *units;
     uint32_t unit_count;
+    struct hashset inlined_calls;
     char *problem; /* of the whole file */
     char *split_problem;
 };
@@ -120,6 +129,7 @@ struct debug_info *debug_info_open(struct elf_file *file)
 {
     struct debug_info *const info = xcalloc(1, sizeof *info);
     info->file = file;
+    info->inlined_calls = HASHSET_OF(struct inlined_calls, spans);
     const char *const why = units_collect(info);
     if (why)
         info->problem = xasprintf(
@@ -136,6 +146,12 @@ void debug_info_close(struct debug_info *info)
         free(info->units[i].spans.items);
         free(info->units[i].functions);
     }
+    for (uint32_t i = 0; i < info->inlined_calls.count; i++) {
+        const struct inlined_calls *const calls = (struct inlined_calls *)info->inlined_calls.items + i;
+        free(calls->spans.items);
+        free(calls->dies);
+    }
+    hashset_free(&info->inlined_calls);
     elfutils.dwarf_end(info->dwarf);
     elfutils.dwarf_end(info->supplement_dwarf);
     elf_file_close(info->file);
@@ -179,23 +195,36 @@ static void frame_name_by_die(struct model *model, struct frame *frame, Dwarf_Di
     free(scopes);
 }
 
-/* Moves `die` to the inlined call within it that holds `address`. */
-static bool inlined_call_enter(Dwarf_Die *die, Dwarf_Addr address, int depth)
+static void inlined_calls_collect(struct inlined_calls *calls, Dwarf_Die *parent, int depth)
 {
-    Dwarf_Die child;
-    if (depth == NESTING_MAX || elfutils.dwarf_child(die, &child) != 0)
-        return false;
+    Dwarf_Die die;
+    if (depth == NESTING_MAX || elfutils.dwarf_child(parent, &die) != 0)
+        return;
     do {
-        const int tag = elfutils.dwarf_tag(&child);
-        Dwarf_Die inner = child;
-        if (tag == DW_TAG_inlined_subroutine
-                ? elfutils.dwarf_haspc(&child, address) == 1
-                : tag == DW_TAG_lexical_block && inlined_call_enter(&inner, address, depth + 1)) {
-            *die = inner;
-            return true;
+        const int tag = elfutils.dwarf_tag(&die);
+        if (tag == DW_TAG_lexical_block) {
+            inlined_calls_collect(calls, &die, depth + 1);
+        } else if (tag == DW_TAG_inlined_subroutine && spans_add_die(&calls->spans, &die, calls->count)) {
+            calls->dies = array_grow(calls->dies, calls->count, sizeof die);
+            calls->dies[calls->count++] = die;
         }
-    } while (elfutils.dwarf_siblingof(&child, &child) == 0);
-    return false;
+    } while (elfutils.dwarf_siblingof(&die, &die) == 0);
+}
+
+/* Moves `die` to the inlined call within it that holds `address`. */
+static bool inlined_call_enter(struct debug_info *info, Dwarf_Die *die, Dwarf_Addr address)
+{
+    const uint32_t next = info->inlined_calls.count;
+    const uint32_t number = hashset_add(&info->inlined_calls, &(struct inlined_calls){.caller = die->addr});
+    struct inlined_calls *const calls = (struct inlined_calls *)info->inlined_calls.items + number;
+    if (number == next) {
+        inlined_calls_collect(calls, die, 0);
+        spans_sort(&calls->spans);
+    }
+    const struct span *const span = span_holding(&calls->spans, address);
+    if (span)
+        *die = calls->dies[span->number];
+    return span;
 }
 
 static void frame_place(struct model *model, struct frame *frame, struct debug_unit *unit, const char *file,
@@ -222,7 +251,7 @@ const char *debug_info_describe(struct debug_info *info, struct model *model, ui
     if (function) {
         Dwarf_Die die = unit->functions[function->number];
         frame_name_by_die(model, frame, &die);
-        for (int depth = 0; depth < NESTING_MAX && inlined_call_enter(&die, address, 0); depth++) {
+        for (int depth = 0; depth < NESTING_MAX && inlined_call_enter(info, &die, address); depth++) {
             frame_place(model, frame, unit,
                         elfutils.dwarf_filesrc(files, die_number(&die, DW_AT_call_file), NULL, NULL),
                         die_number(&die, DW_AT_call_line));

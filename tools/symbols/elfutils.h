@@ -14,7 +14,7 @@
     X(dwfl_begin) X(dwfl_end) X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_module_getsymtab)                 \
     X(dwfl_module_getsym_info)                                                                               \
     X(dwarf_begin) X(dwarf_end) X(dwarf_errmsg) X(dwarf_setalt) X(dwarf_get_units) X(dwarf_cu_info)          \
-    X(dwarf_ranges) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_haspc)                            \
+    X(dwarf_ranges) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag)                                           \
     X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_getsrc_die)         \
     X(dwarf_linesrc) X(dwarf_lineno) X(dwarf_getsrcfiles) X(dwarf_filesrc)                                   \
     X(dwarf_formref_die) X(dwarf_diecu) X(dwarf_dieoffset) X(dwarf_srclang) X(dwarf_cu_die)                  \
