@@ -114,11 +114,29 @@ static void list_and_stat_reach_tracepoints(void **state)
         event_value(stat_json("-e sched:sched_switch \"$SUBJECT\" sleeps 20"), "sched:sched_switch") >= 20);
 }
 
+/* The same work is done in the group, in a group below it, and beside it. */
+static void stat_counts_one_control_group(void **state)
+{
+    (void)state;
+    if (!pmu_emulated())
+        skip_because("control groups are made only in the emulated machine");
+    expect(0, "mkdir groups && mount -t cgroup2 none groups && mkdir -p groups/job/step groups/other");
+    const struct outcome *const outcome = run(
+        "tally stat --json -G job -e instructions:u,faults -- sh -c 'for group in job job/step other .; do "
+        "sh -c \"echo \\$\\$ >groups/$group/cgroup.procs; exec $SUBJECT loop 1000000 faults 2000\"; done'");
+    json_t *const report = outcome->status == 0 ? parse(outcome->err) : NULL;
+    expect(0, "rmdir groups/job/step groups/job groups/other && umount groups");
+    assert_non_null(report);
+    assert_near(event_value(report, "instructions:u"), 2.1e7, 0.1e7);
+    assert_near(event_value(report, "faults"), 4200, 200);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stat_counts_instructions_from_the_exec),
         cmocka_unit_test(stat_multiplexes_by_itself),
+        cmocka_unit_test(stat_counts_one_control_group),
         cmocka_unit_test(check_finds_the_counters_right),
         cmocka_unit_test(check_finds_a_counter_that_the_host_keeps),
         cmocka_unit_test(check_asks_for_no_period_that_a_cpu_may_refuse),

@@ -156,6 +156,17 @@ static void a_total_makes_up_for_intervals_with_no_turn(void **state)
     assert_contains(ratio, "% of the time");
 }
 
+static void a_cache_alone_means_its_loads(void **state)
+{
+    (void)state;
+    next_run_simulates("intel");
+    json_t *const report = stat_json("-e LLC,dTLB:u,l1d/name=first/,L1-dcache true");
+    for (const char *const *name = (const char *[]){"LLC", "dTLB:u", "first", "L1-dcache", NULL}; *name;
+         name++)
+        assert_non_null(item_find(report, "events", *name));
+    assert_contains(expect(1, "tally stat -e LLC:nonsense true")->err, "LLC:nonsense");
+}
+
 static void groups_skip_what_is_lacking(void **state)
 {
     (void)state;
@@ -288,6 +299,7 @@ int main(void)
         cmocka_unit_test(an_estimate_has_an_interval_in_every_view),
         cmocka_unit_test(lines_and_perfs_layouts_have_intervals),
         cmocka_unit_test(a_total_makes_up_for_intervals_with_no_turn),
+        cmocka_unit_test(a_cache_alone_means_its_loads),
         cmocka_unit_test(groups_skip_what_is_lacking),
         cmocka_unit_test(groups_count_on_every_cpu),
         cmocka_unit_test(energy_is_in_joules_and_watts),

@@ -3,7 +3,7 @@ tally_fuzzer(region_journals LIBRARIES tool_formats)
 
 find_package(Python3 COMPONENTS Interpreter)
 foreach(name gate one_model released)
-  add_test(NAME reports_${name} COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py $<TARGET_FILE:tally>)
+  add_test(NAME reports_${name} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py $<TARGET_FILE:tally>)
 endforeach()
 
 foreach(group Spellings Layouts Ranks Pauses Machine SetUid)
@@ -16,7 +16,7 @@ endforeach()
 if(NOT TALLY_SANITIZE)
   foreach(browser chromium firefox-esr)
     add_test(NAME reports_pages_${browser}
-      COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/pages.py $<TARGET_FILE:tally> ${browser})
+      COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/pages.py $<TARGET_FILE:tally> ${browser})
     set_tests_properties(reports_pages_${browser} PROPERTIES SKIP_RETURN_CODE 77)
   endforeach()
 endif()

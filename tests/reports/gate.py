@@ -15,6 +15,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from made_up import SECOND, on, profile_write
+
 TALLY = os.path.abspath(sys.argv.pop(1))
 SAMPLE = Path(__file__).resolve().parent / "released/profile-merged.pb.gz"
 TRIALS = 200
@@ -85,6 +87,10 @@ class Gate(unittest.TestCase):
             self.assertLessEqual(sum(row["status"] == "fail" for row in self.trials(0, noise, drift)), TRIALS / 20)
         self.assertGreaterEqual(sum(row["status"] == "fail" for row in self.trials(0.3, 0.05, 0.02)), 0.95 * TRIALS)
 
+    def test_a_shared_machine_may_change_speed_between_steady_batches(self):
+        self.assertLessEqual(sum(row["status"] == "fail" for row in self.trials(0, 0.02, 0.06)), TRIALS / 20)
+        self.assertTrue(all(row["status"] == "fail" for row in self.trials(0.1, 0.003, 0)))
+
     def test_intervals_hold_the_true_change(self):
         for runs in (2, 3, 10):
             rows = self.trials(0.1, 0.05, 0.02, runs)
@@ -130,6 +136,25 @@ class Gate(unittest.TestCase):
         )
         rows = self.diff("-e", "task-clock", "--fail-above=50", "--top-down", "many", "double", status=1)
         self.assertEqual((rows[1]["verdict"], rows[1]["path"][-10:]), ("worse", "/work/spin"))
+
+    def test_waits_that_the_machine_may_have_caused_are_no_verdict(self):
+        def wall_verdict(name, running, ready, waiting):
+            """A parent waits for a child, which runs, is ready to run, and waits, for so many seconds."""
+            samples = [
+                (["work"], (running * SECOND, running * SECOND), on(0, state="user")),
+                (["work", "[ready to run]"], (0, ready * SECOND), on(0, state="ready")),
+                (["read"], (0, waiting * SECOND), on(0, state="waiting")),
+                (["wait4"], (0, (running + ready + waiting) * SECOND), on(0, thread=2, state="waiting")),
+            ]
+            profile_write(name, samples, ("task-clock", "wall"), "nanoseconds", ["threshold.0=1000000"])
+            return self.diff("-e", "wall", "usual.pb.gz", name)
+
+        wall_verdict("usual.pb.gz", 10, 0, 2)
+        for rows in (wall_verdict("busy.pb.gz", 10, 30, 2), wall_verdict("disk.pb.gz", 10, 0, 3)):
+            self.assertEqual({row["verdict"] for row in rows}, {"cannot tell"})
+        self.assertEqual(wall_verdict("more.pb.gz", 30, 0, 2)[0]["verdict"], "worse")
+        rows = wall_verdict("asleep.pb.gz", 10, 0, 20)
+        self.assertIn(("read", "worse"), [(row["path"], row["verdict"]) for row in rows])
 
 
 unittest.main()

@@ -307,6 +307,24 @@ class OneModel(unittest.TestCase):
             Path("cut").write_bytes(forms["zipped"][:-20])
             self.assertIn("cut short", self.tally("report", "cut", status=1).stderr)
 
+    def test_a_dash_is_standard_input(self):
+        regions = json.loads(next(Path(INPUTS["regions"]).glob("*.json")).read_text())
+        inputs = {
+            "counts": Path(INPUTS["counts"]).read_bytes(),
+            "sorted": json.dumps({"threads": regions.pop("threads"), "padding": "." * 200000, **regions}).encode(),
+            "profile": (SAMPLES / "profile-merged.pb.gz").read_bytes(),
+        }
+        for name, data in inputs.items():
+            Path(name).write_bytes(data)
+            piped, named = (
+                subprocess.run([TALLY, "report", "--csv", path], input=data, capture_output=True, check=True).stdout
+                for path in ("-", name)
+            )
+            self.assertEqual(piped, named)
+            subprocess.run([TALLY, "diff", name, "-"], input=data, capture_output=True, check=True)
+        empty = subprocess.run([TALLY, "report", "-"], input="", capture_output=True, text=True, check=False)
+        self.assertIn("empty", empty.stderr)
+
     def test_the_order_of_keys_changes_nothing(self):
         counts_write("c.json", {"n": (1, facts())}, notes=['"cpu": a note'], host="h")
         counts = json.loads(Path("c.json").read_text())

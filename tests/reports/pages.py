@@ -4,79 +4,22 @@
 pages.py TALLY chromium|firefox-esr
 """
 
-import gzip
 import json
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
-import threading
 from pathlib import Path
+
+from browser import verdict_of
+from made_up import on, profile_write
 
 TALLY = os.path.abspath(sys.argv[1])
 BROWSER = sys.argv[2] if shutil.which(sys.argv[2]) else sys.argv[2].replace("-esr", "")
 HERE = Path(__file__).resolve().parent
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\">&amp;"
 LONG = "ns::" + "Template<" * 30 + "int>::"
-SECOND = 10**9
-
-
-def field(number, value):
-    """One field of a protocol buffer."""
-
-    def varint(n):
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    return (
-        varint(number << 3) + varint(value)
-        if isinstance(value, int)
-        else varint(number << 3 | 2) + varint(len(value)) + value
-    )
-
-
-def profile_write(path, samples):
-    """Each sample is a path of "function" or "function@line", its time and misses, and its labels."""
-    strings, places = {"": 0}, {}
-
-    def text(string):
-        return strings.setdefault(string, len(strings))
-
-    parts = [field(1, field(1, text(name)) + field(2, text("count"))) for name in ("time", "misses")] + [
-        field(14, text("time"))
-    ]
-    for frames, values, labels in samples:
-        parts.append(
-            field(
-                2,
-                b"".join(
-                    [field(1, places.setdefault(frame, len(places) + 1)) for frame in reversed(frames)]
-                    + [field(2, value) for value in values]
-                    + [field(3, field(1, text(key)) + field(2, text(str(value)))) for key, value in labels.items()]
-                ),
-            )
-        )
-    for frame, number in places.items():
-        name, _, line = frame.partition("@")
-        parts += [
-            field(5, field(1, number) + field(2, text(name)) + field(4, text("src/a.c"))),
-            field(4, field(1, number) + field(4, field(1, number) + field(2, int(line or 0)))),
-        ]
-    Path(path).write_bytes(gzip.compress(b"".join(parts + [field(6, string.encode()) for string in strings])))
-
-
-def on(rank, second=0, thread=1, **more):
-    return {
-        "rank": rank,
-        "pid": 100 + rank,
-        "thread": thread,
-        "host": "near",
-        "command": "made",
-        "start_ns": (1 + second) * SECOND,
-        "end_ns": (2 + second) * SECOND,
-        **more,
-    }
 
 
 def page_make(name, *words, status=0):
@@ -145,60 +88,6 @@ def pages_make():
     page_make("regions", "report", "o")
 
 
-def browser_command(scheme):
-    """Neither may use the network."""
-    os.mkdir(scheme)
-    if BROWSER == "chromium":
-        return [
-            BROWSER,
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-            "--disable-background-networking",
-            "--disable-component-update",
-            "--disable-sync",
-            f"--user-data-dir={scheme}",
-            "--window-size=1200,800",
-            "--enable-logging=stderr",
-            "--remote-debugging-pipe",
-            f"--blink-settings=preferredColorScheme={int(scheme == 'light')}",
-            *["--no-sandbox"] * (os.geteuid() == 0),
-        ]
-    settings = {
-        "devtools.console.stdout.content": True,
-        "network.dns.disabled": True,
-        "network.captive-portal-service.enabled": False,
-        "network.connectivity-service.enabled": False,
-        "layout.css.prefers-color-scheme.content-override": int(scheme == "light"),
-    }
-    Path(f"{scheme}/user.js").write_text(
-        "".join(f"user_pref({json.dumps(key)}, {json.dumps(value)});\n" for key, value in settings.items())
-    )
-    return [BROWSER, "--headless", "--offline", "--no-remote", "--profile", scheme, "--window-size=1200,800"]
-
-
-def verdict_of(scheme):
-    """Each page goes on to the next, and the last one or the first to fail gives the verdict."""
-    command = [*browser_command(scheme), f"file://{os.getcwd()}/usual.html"]
-    # Chromium stays open while it has descriptors 3 and 4 to take orders on.
-    with subprocess.Popen(
-        ["sh", "-c", 'exec "$@" 3<&0 4>/dev/null', "sh", *command],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env={**os.environ, "HOME": os.getcwd()},
-        start_new_session=True,
-    ) as browser:
-        timer = threading.Timer(200, os.killpg, (browser.pid, signal.SIGKILL))
-        timer.start()
-        verdict = next((line for line in browser.stdout if "verdict: " in line), "verdict: none came")
-        timer.cancel()
-        os.killpg(browser.pid, signal.SIGKILL)
-    return verdict
-
-
 def main():
     if not shutil.which(BROWSER):
         print(f"skipped: {sys.argv[2]} is not installed")
@@ -209,7 +98,8 @@ def main():
         pages_make()
         # Between them, the two browsers see both schemes.
         scheme = "dark" if BROWSER == "chromium" else "light"
-        verdict = verdict_of(scheme)
+        # Each page goes on to the next, and the last one or the first to fail gives the verdict.
+        verdict = verdict_of(BROWSER, scheme, "usual.html")
         print(verdict)
         sys.exit(f"verdict: passed in {scheme}" not in verdict)
     finally:

@@ -93,10 +93,11 @@ static bool name_is_free(const struct stat_selection *selection, const char *nam
 
 static bool labelled_add(struct stat_selection *selection, const char *text)
 {
-    char *label, *const name = spelling_take_label(text, &label);
+    char *label, *const bare = spelling_take_label(text, &label), *const name = spelling_complete_cache(bare);
     const bool ok = (!label || name_is_free(selection, label, false)) &&
                     event_add_as(selection, name, label ? label : text, NULL, false, NULL);
     free(label);
+    free(bare);
     free(name);
     return ok;
 }

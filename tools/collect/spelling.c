@@ -65,3 +65,15 @@ char *spelling_take_label(const char *word, char **label)
     free(bare);
     return name;
 }
+
+char *spelling_complete_cache(const char *name)
+{
+    static const char *const caches[] = {"l1d",    "l1i", "LLC", "L2",  "dTLB", "iTLB",
+                                         "branch", "bpu", "btb", "bpc", "node"};
+    const size_t length = strcspn(name, ":");
+    const char *const modifiers = name + length + (name[length] == ':');
+    for (size_t i = 0; i < COUNT_OF(caches) && !modifiers[strspn(modifiers, "ukhIGHpPSDWeb")]; i++)
+        if (strlen(caches[i]) == length && strncmp(name, caches[i], length) == 0)
+            return xasprintf("%s-loads%s", caches[i], name + length);
+    return xstrdup(name);
+}

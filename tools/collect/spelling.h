@@ -7,6 +7,10 @@
  * A weak group, as in "{a,b}:W", may be split. False after a message. */
 bool spelling_split_group(const char *word, struct event_list *members, bool *is_weak);
 
+/* A name that the library knows for one of perf's caches of one word, such as "LLC:u", and otherwise a copy.
+ * The library leaves such words to the vendors, who have events called L1D and ITLB. */
+char *spelling_complete_cache(const char *name);
+
 /* The event's name without its name= term, and in `*label` that term's value or NULL. Both are to be freed.
  */
 char *spelling_take_label(const char *word, char **label);

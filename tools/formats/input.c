@@ -3,7 +3,11 @@
 #include "common/alloc.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 const char *input_error(gzFile file)
 {
@@ -40,4 +44,29 @@ const char *input_read_all(gzFile file, char **bytes, size_t *size)
             return input_error(file);
     }
     return TOO_LARGE;
+}
+
+const char *input_spool(void)
+{
+    if (fcntl(STDIN_FILENO, F_GETFD) < 0)
+        return "it is closed";
+    if (isatty(STDIN_FILENO))
+        return "it is a terminal";
+    FILE *const copy = tmpfile();
+    if (!copy)
+        return strerror(errno);
+    char bytes[1 << 16];
+    for (size_t size;
+         (size = fread(bytes, 1, sizeof bytes, stdin)) > 0 && fwrite(bytes, 1, size, copy) == size;)
+        continue;
+    const bool ok =
+        !ferror(stdin) && !ferror(copy) && fflush(copy) == 0 && dup2(fileno(copy), STDIN_FILENO) >= 0;
+    const char *const problem = ok ? NULL : strerror(errno);
+    fclose(copy);
+    return problem;
+}
+
+const char *input_path(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "/dev/stdin" : path;
 }

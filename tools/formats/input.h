@@ -17,3 +17,9 @@ size_t input_peek(gzFile file, char *head, size_t room);
 
 /* All the rest, and a terminator. Free `*bytes` in any case. Returns NULL, or what is wrong. */
 const char *input_read_all(gzFile file, char **bytes, size_t *size);
+
+/* A journal, and JSON whose keys were sorted, are not read from start to end. So this puts a temporary copy
+ * in the place of standard input. Returns NULL, or what is wrong. */
+const char *input_spool(void);
+/* The path itself, or that of standard input for "-". */
+const char *input_path(const char *path);

@@ -244,7 +244,10 @@ static char *file_load(struct loader *loader, const char *path, enum model_kind 
 static char *argument_load(struct loader *loader, const char *path)
 {
     struct stat status;
-    loader->argument = path;
+    const char *const problem = strcmp(path, "-") == 0 ? input_spool() : NULL;
+    if (problem)
+        return xasprintf("cannot read standard input: %s", problem);
+    loader->argument = path = input_path(path);
     if (stat(path, &status) != 0 || faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) != 0)
         return xasprintf("cannot read %s: %s", path, strerror(errno));
     if (!S_ISDIR(status.st_mode))

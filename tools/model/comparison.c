@@ -137,9 +137,11 @@ static bool context_gated(const struct matcher *matcher, struct pair contexts)
 }
 
 /* What one sample stands for: the period, or for a count by proxy the mean. 0 for an exact profile, which has
- * none. */
+ * none. The elapsed time is sampled by the clock. */
 static double sample_weight(const struct model *model, uint32_t metric)
 {
+    if (metric == model_find_metric(model, NAME_WALL) && model_clock(model) != NONE)
+        metric = model_clock(model);
     if (model->metrics[metric].period > 0)
         return (double)model->metrics[metric].period;
     const double samples = model->metrics->is_sample_count ? (double)total_in(model, CONTEXT_WHOLE, 0) : 0;
@@ -150,16 +152,16 @@ static struct interval interval_of(const struct matcher *matcher, const struct c
 {
     const struct model *const before = matcher->comparison->before, *const after = matcher->comparison->after;
     const struct metric *const metric = &after->metrics[change->after_metric];
-    const struct interval of_runs =
-        interval_of_runs(metric, figure_at(before, change->before, change->before_metric),
-                         figure_at(after, change->after, change->after_metric), matcher->rules->in_turns);
+    const struct figure *const from = figure_at(before, change->before, change->before_metric),
+                               *const to = figure_at(after, change->after, change->after_metric);
+    const struct interval of_runs = interval_of_runs(metric, from, to, matcher->rules->in_turns);
     if (!isnan(of_runs.low) || after->kind != MODEL_PROFILE)
         return of_runs;
-    const double weights[] = {sample_weight(before, change->before_metric),
-                              sample_weight(after, change->after_metric)};
-    return weights[0] + weights[1] > 0
-               ? interval_of_samples(metric, (double)change->from, weights[0], (double)change->to, weights[1])
-               : INTERVAL_UNKNOWN;
+    const struct sampled_sum sums[] = {
+        {(double)change->from, sample_weight(before, change->before_metric), from->below},
+        {(double)change->to, sample_weight(after, change->after_metric), to->below}};
+    return sums[0].weight + sums[1].weight > 0 ? interval_of_samples(metric, sums[0], sums[1])
+                                               : INTERVAL_UNKNOWN;
 }
 
 static double percent_of(double difference, long double from)

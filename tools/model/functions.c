@@ -51,6 +51,8 @@ struct function_folder {
     uint32_t *of_site; /* each site's context, or 0 until it has one */
     uint32_t *of_call; /* the same for each call */
     enum function_fold fold;
+    uint32_t wall;  /* the metric, or NONE */
+    double delayed; /* the share of any wait that may be due to a lack of CPUs */
 };
 
 static uint32_t context_of_site(const struct function_folder *folder, uint32_t parent, uint32_t site)
@@ -61,6 +63,32 @@ static uint32_t context_of_site(const struct function_folder *folder, uint32_t p
     return context;
 }
 
+/* A thread may wait for one that waits for a CPU. That adds at most all the time that threads were ready. */
+static double delayed_share(const struct model *model, uint32_t wall)
+{
+    struct track_time {
+        struct track track;
+        double time;
+    };
+    struct hashset tracks = HASHSET_OF(struct track_time, time);
+    double ready = 0, longest = 0;
+    for (size_t i = 0; wall != NONE && i < model->sample_count; i++) {
+        const uint32_t number = hashset_add(&tracks, &(struct track_time){model->samples[i].track, 0});
+        longest =
+            fmax(longest, ((struct track_time *)tracks.items)[number].time += values_of(model, i)[wall]);
+        ready += model->samples[i].state == STATE_READY ? values_of(model, i)[wall] : 0;
+    }
+    hashset_free(&tracks);
+    return longest > 0 ? fmin(1, ready / longest) : 0;
+}
+
+/* The share of a sample's elapsed time that may be the machine's doing, and gone in another run. A disk or a
+ * network may take twice as long from one run to the next. */
+static double chance_share(const struct function_folder *folder, enum thread_state state)
+{
+    return state == STATE_READY ? 1 : state == STATE_WAITING ? 1 - (1 - folder->delayed) / 2 : 0;
+}
+
 static void sample_fold(struct function_folder *folder, size_t sample)
 {
     const struct call_tree *const calls = folder->calls;
@@ -68,6 +96,9 @@ static void sample_fold(struct function_folder *folder, size_t sample)
                    count = calls->model->metric_count;
     for (uint32_t i = 0; i < count; i++)
         folder->measures[i] = measure_of(values_of(calls->model, sample)[i], 0);
+    if (folder->wall != NONE)
+        folder->measures[folder->wall].below = values_of(calls->model, sample)[folder->wall] *
+                                               chance_share(folder, calls->model->samples[sample].state);
     merge_add(folder->merge, CONTEXT_WHOLE, 1, folder->measures, count);
     merge_add(folder->merge, folder->in_mpi[call] ? CONTEXT_IN_MPI : CONTEXT_OUTSIDE_MPI, 1, folder->measures,
               count);
@@ -139,7 +170,9 @@ void functions_fold(struct model *functions, const struct call_tree *calls, enum
         .of_site = xcalloc(calls->sites.count, sizeof(uint32_t)),
         .of_call = xcalloc(calls->nodes.count, sizeof(uint32_t)),
         .fold = fold,
+        .wall = model_find_metric(model, NAME_WALL),
     };
+    folder.delayed = delayed_share(model, folder.wall);
     for (uint32_t call = 1; call < calls->nodes.count; call++)
         folder.in_mpi[call] =
             folder.in_mpi[call_at(calls, call)->parent] ||

@@ -18,5 +18,5 @@ enum function_fold {
                      out */
 };
 
-/* Initialises `functions`. */
+/* Initialises `functions`. The interval of an elapsed time reaches down by the waits that may be chance. */
 void functions_fold(struct model *functions, const struct call_tree *calls, enum function_fold fold);

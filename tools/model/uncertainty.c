@@ -9,10 +9,18 @@
 #define Z_INTERVAL 1.959964
 #define Z_POWER    0.841621
 
-/* The standard deviation of the drift between two batches: this share of that of single runs, and for times
- * and cycles this share of the figure too. docs/performance.md has the false alarms that these give. */
+/* The standard deviation of the drift between two batches is at least this share of that of single runs. */
 #define DRIFT_OF_NOISE 0.5
-#define DRIFT_OF_TIME  0.03
+
+/* For times and cycles it is a share of the figure too. A machine on which runs differ at all is likely
+ * shared, and then its speed may jump by a third between two batches that are each steady. So the share is a
+ * multiple of the runs' own deviation, within bounds. docs/performance.md has the false alarms that these
+ * give. */
+#define SPEED_DRIFT_OF_NOISE 4
+#define SPEED_DRIFT_LEAST    0.03
+#define SPEED_DRIFT_MOST     0.08
+/* A single run may lie wholly within a slow spell, and shows nothing of the noise. */
+#define SPEED_DRIFT_OF_ONE_RUN 0.14
 
 /* Student's t, by the first terms of its expansion around the normal distribution (Abramowitz and
  * Stegun, 26.7.5). That is poor below three degrees of freedom, where the exact values are joined by a curve.
@@ -27,15 +35,14 @@ static double student_t(double freedom)
            z * (((3 * z2 + 19) * z2 + 17) * z2 - 15) / (384 * freedom * freedom * freedom);
 }
 
-static double time_drift(const struct metric *metric, double before, double after)
+/* The size of a figure that follows the machine's speed, and otherwise 0. */
+static double drifting_size(const struct metric *metric, double before, double after)
 {
     const struct unit *const unit = unit_find(metric->unit);
     const bool follows_speed = (unit && *unit->base != 'B') || metric->role == TALLY_ROLE_CLOCK ||
                                metric->role == TALLY_ROLE_CYCLES ||
                                metric->role == TALLY_ROLE_REFERENCE_CYCLES;
-    return follows_speed && metric->basis != TALLY_BASIS_MODELLED
-               ? DRIFT_OF_TIME * (fabs(before) + fabs(after)) / 2
-               : 0;
+    return follows_speed && metric->basis != TALLY_BASIS_MODELLED ? (fabs(before) + fabs(after)) / 2 : 0;
 }
 
 static struct interval interval_around(double difference, double margin, double variance_of_one_pair)
@@ -71,18 +78,26 @@ struct interval interval_of_runs(const struct metric *metric, const struct figur
     const double freedom = noise > 0 ? pow(of_a + of_b, 2) / (of_a * of_a / (double)(a->count - 1) +
                                                               of_b * of_b / (double)(b->count - 1))
                                      : 1;
-    const double margin =
-        hypot(student_t(freedom) * sqrt(of_a + of_b + DRIFT_OF_NOISE * DRIFT_OF_NOISE * noise),
-              Z_INTERVAL * time_drift(metric, a->mean, b->mean));
-    return interval_around(b->mean - a->mean, margin, noise);
+    const double t = student_t(freedom), size = drifting_size(metric, a->mean, b->mean);
+    const double of_speed =
+        fmin(fmax(SPEED_DRIFT_OF_NOISE * sqrt(noise / 2), SPEED_DRIFT_LEAST * size), SPEED_DRIFT_MOST * size);
+    const double drift = fmax(t * DRIFT_OF_NOISE * sqrt(noise), Z_INTERVAL * of_speed);
+    return interval_around(b->mean - a->mean, hypot(t * sqrt(of_a + of_b), drift), noise);
 }
 
-struct interval interval_of_samples(const struct metric *metric, double before, double before_weight,
-                                    double after, double after_weight)
+struct interval interval_of_samples(const struct metric *metric, struct sampled_sum before,
+                                    struct sampled_sum after)
 {
     /* A number of samples is a Poisson count. Even none may stand for a little. */
-    const double variance =
-        (fabs(before) + before_weight) * before_weight + (fabs(after) + after_weight) * after_weight;
-    const double drift = time_drift(metric, before, after);
-    return interval_around(after - before, Z_INTERVAL * sqrt(variance + drift * drift), variance);
+    const double variance = (fabs(before.value) + before.weight) * before.weight +
+                            (fabs(after.value) + after.weight) * after.weight;
+    const double drift = SPEED_DRIFT_OF_ONE_RUN *
+                         drifting_size(metric, before.value - before.chance, after.value - after.chance),
+                 of_waits = fmax(before.chance, after.chance) / 2;
+    struct interval interval =
+        interval_around(after.value - before.value, Z_INTERVAL * sqrt(variance + drift * drift),
+                        variance + drift * drift + of_waits * of_waits);
+    interval.low -= after.chance;
+    interval.high += before.chance;
+    return interval;
 }

@@ -17,6 +17,11 @@ struct interval {
 struct interval interval_of_runs(const struct metric *metric, const struct figure *before,
                                  const struct figure *after, bool in_turns);
 
-/* From two sums of samples, where each sample stands for `weight`. */
-struct interval interval_of_samples(const struct metric *metric, double before, double before_weight,
-                                    double after, double after_weight);
+struct sampled_sum {
+    double value;
+    double weight; /* what each sample stands for */
+    double chance; /* the part that is waiting which another run may not have */
+};
+
+struct interval interval_of_samples(const struct metric *metric, struct sampled_sum before,
+                                    struct sampled_sum after);

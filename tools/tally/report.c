@@ -28,7 +28,7 @@ static const char usage[] =
     "Usage: tally report [OPTION]... [DIR | FILE]...\n\n"
     "Show a profile from 'tally record', the regions that a program marked, or the counts from\n"
     "'tally stat --json', with all threads and ranks merged. The default is " DEFAULT_FOLDER ",\n"
-    "or else " REGIONS_FOLDER ".\n\n"
+    "or else " REGIONS_FOLDER ". A FILE of - is standard input.\n\n"
     "Options:\n"
     "      --csv           print CSV, with exact values\n"
     "      --json          print JSON\n"
@@ -355,7 +355,8 @@ int report_main(int argc, char **argv)
     if (!outputs_are_safe(&options, paths, count))
         return EXIT_USAGE;
     char source[256];
-    snprintf(source, sizeof source, count > 1 ? "%.200s and %zu more" : "%.200s", *paths, count - 1);
+    snprintf(source, sizeof source, count > 1 ? "%.200s and %zu more" : "%.200s",
+             strcmp(*paths, "-") == 0 ? "standard input" : *paths, count - 1);
     options.report.source = source;
     options.report.source_paths = &options.source.paths;
     struct model model;

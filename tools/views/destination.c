@@ -1,6 +1,7 @@
 #include "views/destination.h"
 
 #include "common/message.h"
+#include "formats/input.h"
 #include "formats/load.h"
 
 #include <stdlib.h>
@@ -33,7 +34,7 @@ static bool is_same_file(const char *one, const char *other)
 bool destination_is_safe(const char *path, char *const *inputs, size_t count)
 {
     for (size_t i = 0; path && i < count; i++)
-        if (is_same_file(path, inputs[i]))
+        if (is_same_file(path, input_path(inputs[i])))
             return !usage_error("that would write over %s, which it reads; give a new file's name", path);
     return !path || !is_measurement(path, true) ||
            !usage_error("that would write over the recorded profile or regions in %s; give a new file's name",
