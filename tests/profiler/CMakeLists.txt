@@ -11,7 +11,8 @@ target_compile_definitions(profiler_folded PRIVATE PROGRAMS="${programs}")
 # Built as users build theirs, whatever this build's own flags.
 function(profiler_program target)
   target_compile_options(${target} PRIVATE -O2 -g -fomit-frame-pointer -fno-sanitize=all)
-  target_link_options(${target} PRIVATE -fno-sanitize=all)
+  # Lazy binding would take much of the small stacks that some scenes run on.
+  target_link_options(${target} PRIVATE -fno-sanitize=all LINKER:-z,now)
   target_link_libraries(${target} PRIVATE Threads::Threads ${CMAKE_DL_LIBS} ${ARGN})
   set_target_properties(${target} PROPERTIES
     PREFIX "" RUNTIME_OUTPUT_DIRECTORY ${programs} LIBRARY_OUTPUT_DIRECTORY ${programs})
@@ -54,7 +55,7 @@ if(NOT CMAKE_CROSSCOMPILING)
       add_custom_command(OUTPUT ${programs}/profiler_${name}
         COMMAND ${CMAKE_COMMAND} -E make_directory ${programs}
         COMMAND ${compiler} -O2 -g -pthread ${ARGN} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${programs}/profiler_${name}
-        DEPENDS ${source} programs/burn.h
+        DEPENDS ${source} programs/burn.h programs/recorder.h
         VERBATIM)
       target_sources(profiler_folded PRIVATE ${programs}/profiler_${name})
     endif()

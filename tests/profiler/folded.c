@@ -8,6 +8,10 @@
 #include <regex.h>
 #include <stdlib.h>
 
+#define TIMER_NOTE                                                                                           \
+    "tally report: note: CPU time was sampled by timer, at the kernel's tick, since perf_event is not "      \
+    "available.\n"
+
 static char *folded;
 
 int profiler_up(void **state)
@@ -17,6 +21,7 @@ int profiler_up(void **state)
     setenv("PATH", path, 1);
     setenv("PROGRAMS", PROGRAMS, 1);
     free(path);
+    ticks_await(false);
     return result;
 }
 
@@ -32,8 +37,10 @@ void fold_noting(const char *options, const char *note)
         skip_on(sample_rate_flaw(10000));
     if (note)
         assert_contains(outcome->err, note);
-    else
+    else if (perf_event_works())
         assert_string_equal(outcome->err, "");
+    else
+        assert_string_equal(outcome->err, TIMER_NOTE);
     free(folded);
     folded = xstrdup(outcome->out);
 }
@@ -65,6 +72,23 @@ int profiles_in_p(void)
 {
     assert_string_equal(run("ls -A p | grep -v '\\.pb\\.gz$'")->out, "");
     return atoi(expect(0, "ls p | wc -l")->out);
+}
+
+void ticks_await(bool does)
+{
+    expect(0, does || !perf_event_works() ? "head -c 8 /dev/zero >overtime && chmod 666 overtime"
+                                          : "rm -f overtime");
+}
+
+double overtime(void)
+{
+    return strtod(run("od -An -td8 overtime")->out, NULL) / 1e6;
+}
+
+double measured(const char *name)
+{
+    return strtod(
+        expect(0, "awk '$1 == \"%s\" { n += $2 } END { print n / 1e6; exit !n }' measured", name)->out, NULL);
 }
 
 void require_program(const char *name)

@@ -8,10 +8,13 @@
 int profiler_up(void **state);
 
 /* Empties the folder p, and records into it. A deadlock ends in status 137. */
-#define RECORD "rm -rf p; timeout -s KILL 60 tally record -o p "
+#define RECORD_UNDER(launcher)                                                                               \
+    "rm -rf p; test ! -e overtime || head -c 8 /dev/zero >overtime; timeout -s KILL 200 " launcher           \
+    " tally record -o p "
+#define RECORD RECORD_UNDER("")
 
-/* Reports on p, with these options, for the functions below. Stderr must be empty. Skips the test
- * if the kernel throttled it under a lowered limit. */
+/* Reports on p, with these options, for the functions below. Stderr must be empty, but for the note that a
+ * timer took the samples. Skips the test if the kernel throttled it under a lowered limit. */
 void fold(const char *options);
 /* The same, but stderr must contain `note`. */
 void fold_noting(const char *options, const char *note);
@@ -21,6 +24,15 @@ double weight(const char *pattern);
 double percent(const char *pattern);
 
 int profiles_in_p(void);
+
+/* From here on, the programs work until a tick of the kernel's has sampled them, or no longer do. They always
+ * do where there is no perf_event. */
+void ticks_await(bool does);
+/* The milliseconds that this added to the last recording. */
+double overtime(void);
+
+/* The nanoseconds that a program wrote after `name` in the file `measured`, added up, as milliseconds. */
+double measured(const char *name);
 
 /* Skips the test unless the program is on the PATH, or unless this user can sample. */
 void require_program(const char *name);

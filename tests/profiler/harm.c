@@ -92,17 +92,15 @@ static void a_second_run_sets_the_first_aside(void **state)
 static void the_command_may_remove_the_folder_and_itself(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, "cp \"$PROGRAMS/profiler_subject\" doomed; " RECORD "sh -c './doomed work 60; rm -r doomed p'");
     fold("");
-    assert_between(weight("main;(scene_work;)?work") / 1e6, 30, 90);
+    assert_between(weight("main;(scene_work;)?work") / 1e6, 30, 90 + overtime());
 }
 
 /* As on a full disk, the writes fail. */
 static void a_profile_that_does_not_fit_goes_elsewhere(void **state)
 {
     (void)state;
-    require_sampling();
     const struct outcome *outcome = expect(1, "rm -rf p spare; mkdir spare; TMPDIR=$PWD/spare tally record "
                                               "-o p sh -c 'profiler_subject work; rm -r p; touch p'");
     assert_contains(outcome->err, "/spare/tally-profile-");
@@ -130,8 +128,11 @@ static void what_outlives_the_command_is_named_and_unharmed(void **state)
         assert_contains(outcome->err, "The command left sh (process ");
         assert_string_equal(outcome->out, "0\n");
     }
-    assert_contains(expect(0, RECORD "sh -c 'sleep 1 & sleep 0.2' 2>&-; tally report p 2>&1")->out,
-                    "left sleep");
+    /* cat says when it has started, and ends when the test opens its second file. */
+    assert_contains(expect(0, "echo >line; " RECORD
+                              "sh -c 'cat line go >done & read line <done' 2>&-; : >go; tally report p 2>&1")
+                        ->out,
+                    "left cat");
 }
 
 static void little_locked_memory_is_enough(void **state)
@@ -140,11 +141,13 @@ static void little_locked_memory_is_enough(void **state)
     require_sampling();
     require_program("prlimit");
     expect(0, "rm -rf p");
+    ticks_await(true); /* some ranks will have only the timer */
     next_run_is_ordinary();
     expect(0, "for rank in $(seq 0 7); do PMI_RANK=$rank prlimit --memlock=0 tally record -o p "
               "profiler_subject work 40 & done; wait");
     fold_noting("-e task-clock", "");
-    assert_near(weight("main;(scene_work;)?work") / 1e6, 320, 100);
+    assert_between(weight("main;(scene_work;)?work") / 1e6, 220, 420 + overtime());
+    ticks_await(false);
 }
 
 int main(void)

@@ -31,7 +31,6 @@ static void profile_cleanly(const char *command, const char *pattern)
 static void python_profiles_cleanly(void **state)
 {
     (void)state;
-    require_sampling();
     require_program("/usr/bin/python3");
     profile_cleanly("/usr/bin/python3 -c 'import json, subprocess, threading; "
                     "t = threading.Thread(target=lambda: json.dumps(list(range(200000)))); t.start(); "
@@ -42,7 +41,6 @@ static void python_profiles_cleanly(void **state)
 static void a_compiler_profiles_cleanly(void **state)
 {
     (void)state;
-    require_sampling();
     require_program("g++");
     expect(
         0,
@@ -54,7 +52,6 @@ static void a_compiler_profiles_cleanly(void **state)
 static void openmp_profiles_cleanly(void **state)
 {
     (void)state;
-    require_sampling();
     require_program("profiler_openmp");
     profile_cleanly("profiler_openmp", "start_thread;.*;team_work");
     assert_contains(expect(0, "tally report p")->out, "from 3 threads");
@@ -63,7 +60,7 @@ static void openmp_profiles_cleanly(void **state)
 static void mpirun_shows_the_slowest_rank(void **state)
 {
     (void)state;
-    require_sampling();
+    require_sampling(); /* ranks that yield the CPU as they wait may miss every tick */
     require_program("mpirun");
     require_program("profiler_ranks");
     expect(0, "rm -rf p; OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
@@ -77,7 +74,6 @@ static void mpirun_shows_the_slowest_rank(void **state)
 static void many_ranks_share_a_folder(void **state)
 {
     (void)state;
-    require_sampling();
     static const char *const variables[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK",
                                             "SLURM_STEP_ID=0 SLURM_PROCID"};
     for (size_t i = 0; i < sizeof variables / sizeof *variables; i++) {
@@ -87,14 +83,14 @@ static void many_ranks_share_a_folder(void **state)
                "$((rank == 7 ? 250 : 5)) & done; wait",
                variables[i]);
         assert_int_equal(profiles_in_p(), 12);
-        assert_contains(expect(0, "tally report p")->out, "Of 12 ranks, the slowest is rank 7 on ");
+        assert_contains(expect(0, "tally report -e task-clock p")->out,
+                        "Of 12 ranks, the slowest is rank 7 on ");
     }
 }
 
 static void go_tool_pprof_opens_the_output(void **state)
 {
     (void)state;
-    require_sampling();
     require_program("go");
     expect(0, RECORD "-e task-clock profiler_split 100 5 && tally report --pprof merged.pb.gz p");
     const char *raw = expect(0, "HOME=$PWD go tool pprof -symbolize=none -raw p/*")->out;

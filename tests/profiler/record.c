@@ -8,13 +8,13 @@
 #define CLOCK "-e task-clock "
 /* Many more samples, to land in every awkward place. */
 #define FAST "-e task-clock@100000 "
-/* The programs work for 30 ms at a time. A loaded virtual machine drops some of those samples. */
-#define assert_worked(pattern, times) assert_between(weight(pattern) / 1e6, 15 * (times), 45 * (times))
+/* The programs work for 30 ms at a time. */
+#define assert_worked(pattern, times)                                                                        \
+    assert_between(weight(pattern) / 1e6, 15 * (times), 45 * (times) + overtime())
 
 static void a_known_split_under_deep_stacks(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, RECORD CLOCK "profiler_split 400");
     fold("");
     /* An ordinary user's kernel time is placed at the kernel's tick, so a short run leaves some unplaced. */
@@ -33,7 +33,6 @@ static void a_known_split_under_deep_stacks(void **state)
 static void a_stack_past_the_limit_is_marked(void **state)
 {
     (void)state;
-    require_sampling();
     /* Unwinding so deep can take half a millisecond, and sampling slows down if it takes half the time. */
     expect(0, RECORD "-e task-clock@5000000 profiler_split 80 9000");
     fold("");
@@ -43,7 +42,6 @@ static void a_stack_past_the_limit_is_marked(void **state)
 static void every_way_to_end_keeps_the_profile(void **state)
 {
     (void)state;
-    require_sampling();
     static const struct {
         const char *how;
         int status;
@@ -52,8 +50,9 @@ static void every_way_to_end_keeps_the_profile(void **state)
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
         expect(endings[i].status, "rm -rf p; exec tally record -o p " CLOCK "profiler_subject end %s",
                endings[i].how);
-        /* To wait, it starts a second process, which may outlive it. */
-        assert_int_equal(profiles_in_p(), *endings[i].how == 'w' ? 2 : 1);
+        /* To wait, it starts a second process, which may outlive it, and is too short for a timer. */
+        assert_between(profiles_in_p(), *endings[i].how == 'w' && perf_event_works() ? 2 : 1,
+                       *endings[i].how == 'w' ? 2 : 1);
         fold_noting("", "");
         assert_worked("main;scene_end;work", 1);
     }
@@ -66,7 +65,6 @@ static void every_way_to_end_keeps_the_profile(void **state)
 static void forks_spawns_and_execs_are_followed(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, RECORD CLOCK "\"$PROGRAMS/profiler_subject\" family");
     assert_int_equal(profiles_in_p(), 3);
     fold("");
@@ -77,28 +75,27 @@ static void forks_spawns_and_execs_are_followed(void **state)
 static void a_library_at_anothers_address_keeps_its_own_samples(void **state)
 {
     (void)state;
-    require_sampling();
     if (!strstr(expect(0, RECORD CLOCK "profiler_subject plugins \"$PROGRAMS\"/profiler_plugin_?.so")->out,
                 "reused"))
         skip_because("the loader did not reuse the address");
     fold("");
-    assert_near(100 * weight("plugin_run;work_a") / weight("plugin_run"), 75, 10);
-    assert_near(100 * weight("plugin_run;work_b") / weight("plugin_run"), 25, 10);
+    assert_between(weight("plugin_run;work_a") / 1e6, 104, 136 + overtime());
+    assert_between(weight("plugin_run;work_b") / 1e6, 28, 52 + overtime());
 }
 
 static void malloc_dlopen_and_fork_do_not_deadlock(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, RECORD FAST "profiler_subject locks \"$PROGRAMS\"/profiler_plugin_?.so");
-    assert_int_equal(profiles_in_p(), 21);
+    /* The threads can map libraries faster than a recorder that waits for a CPU can follow. It says so. */
+    if (perf_event_works() && !strstr(expect(0, "tally report p 2>&1")->out, "dropped records"))
+        assert_int_equal(profiles_in_p(), 21);
     expect(0, "tally report --folded p | grep -q 'churn;.*dlopen'");
 }
 
 static void exceptions_are_thrown_and_names_demangled(void **state)
 {
     (void)state;
-    require_sampling();
     require_program("profiler_thrower");
     expect(0, RECORD FAST "profiler_thrower");
     assert_contains(expect(0, "tally report --folded p")->out,
@@ -108,7 +105,6 @@ static void exceptions_are_thrown_and_names_demangled(void **state)
 static void lambdas_are_told_apart(void **state)
 {
     (void)state;
-    require_sampling();
     require_program("profiler_thrower");
     expect(0, RECORD CLOCK "profiler_thrower lambdas");
     assert_string_equal(expect(0, "tally report --csv p | grep -c 'lambdas_run[^,]*::.*::operator()'")->out,
@@ -118,12 +114,16 @@ static void lambdas_are_told_apart(void **state)
 static void the_programs_signals_stay_its_own(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, RECORD CLOCK "profiler_subject signals");
     fold("");
     assert_worked("scene_signals;work", 2);
     assert_worked("main;scene_signals;.*;on_user_signal;other_work", 1);
-    /* With no room to queue a real-time signal, the kernel sends SIGIO. */
+}
+
+static void the_program_may_have_no_room_for_signals(void **state)
+{
+    (void)state;
+    require_sampling();
     require_program("prlimit");
     expect(0, RECORD CLOCK "prlimit --sigpending=0 profiler_subject work");
     fold("");
@@ -133,7 +133,6 @@ static void the_programs_signals_stay_its_own(void **state)
 static void the_program_may_close_everything(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, RECORD CLOCK "-e page-faults@0 profiler_subject descriptors");
     fold("");
     assert_worked("scene_descriptors;work", 3);
@@ -142,7 +141,6 @@ static void the_program_may_close_everything(void **state)
 static void many_threads_leave_the_program_its_descriptors(void **state)
 {
     (void)state;
-    require_sampling();
     require_program("prlimit");
     expect(0, RECORD CLOCK "prlimit --nofile=32:32 profiler_subject crowd");
     assert_contains(expect(0, "tally report p")->out, "from 101 threads");
@@ -151,8 +149,8 @@ static void many_threads_leave_the_program_its_descriptors(void **state)
 static void alternate_stacks_neither_kill_nor_hide(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, RECORD CLOCK "profiler_subject alternate_stack");
+    require_sampling(); /* the timer keeps off such a thread */
     fold("");
     assert_worked(";work", 3);
     assert_worked(";other_work", 3);
@@ -161,7 +159,6 @@ static void alternate_stacks_neither_kill_nor_hide(void **state)
 static void children_are_followed_from_an_empty_environment(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, "rm -rf \"it's\"; tally record -o \"it's\" " CLOCK
               "\"$PROGRAMS/profiler_subject\" bare_environment && rm -rf p && mv \"it's\" p");
     fold("");
@@ -180,7 +177,6 @@ static void a_thread_that_never_ends_has_its_kernel_time(void **state)
 static void a_line_break_in_a_programs_name_is_no_obstacle(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, "cp \"$PROGRAMS/profiler_subject\" 'a\nb'; " RECORD CLOCK "'./a\nb' work");
     fold("");
     assert_worked(";work", 1);
@@ -189,7 +185,6 @@ static void a_line_break_in_a_programs_name_is_no_obstacle(void **state)
 static void a_small_stack_is_enough(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, RECORD CLOCK "profiler_subject small_stack");
     fold("");
     assert_worked("coroutine;work", 1);
@@ -198,7 +193,6 @@ static void a_small_stack_is_enough(void **state)
 static void the_program_may_use_papi(void **state)
 {
     (void)state;
-    require_sampling();
     skip_on(sample_rate_flaw(1500));
     assert_between(atoi(expect(0, RECORD CLOCK "profiler_counter")->out), 50, 150);
     fold("");
@@ -209,7 +203,6 @@ static void the_program_may_use_papi(void **state)
 static void inlined_calls_and_lines_are_named(void **state)
 {
     (void)state;
-    require_sampling();
     char pattern[128];
     snprintf(pattern, sizeof pattern, "scene_inlined subject.c:%d;inlined_step subject.c:[0-9]+;burn burn.h:",
              atoi(expect(0, RECORD CLOCK "profiler_subject inlined")->out));
@@ -242,7 +235,6 @@ static void thresholds_and_proxies_count_exactly(void **state)
 static void user_events_get_a_clock(void **state)
 {
     (void)state;
-    require_sampling();
     const char *said =
         expect(
             0,
@@ -258,7 +250,6 @@ static void user_events_get_a_clock(void **state)
 static void a_threads_io_is_charged_once(void **state)
 {
     (void)state;
-    require_sampling();
     require_event("io:::wchar");
     expect(0, RECORD CLOCK "-e io:::wchar,io:::rchar profiler_subject write 40");
     fold("-e io:::wchar");
@@ -304,7 +295,6 @@ static void memory_does_not_follow_the_number_of_threads(void **state)
 static void an_ordinary_user_can_record(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, "rm -rf p");
     next_run_is_ordinary();
     expect(0, RECORD CLOCK "profiler_subject work");
@@ -329,7 +319,6 @@ static void a_static_program_is_profiled(void **state)
 static void mistakes_are_named_and_nothing_runs(void **state)
 {
     (void)state;
-    require_sampling();
     static const struct {
         const char *options, *words;
         int status;
@@ -355,7 +344,6 @@ static void mistakes_are_named_and_nothing_runs(void **state)
 static void a_limit_on_file_size_is_the_programs_alone(void **state)
 {
     (void)state;
-    require_sampling();
     expect(0, RECORD CLOCK "sh -c 'ulimit -f 0; exec profiler_split 30 2000'");
     fold("");
     assert_worked("_quarter", 2);
@@ -373,6 +361,7 @@ int main(void)
         cmocka_unit_test(exceptions_are_thrown_and_names_demangled),
         cmocka_unit_test(lambdas_are_told_apart),
         cmocka_unit_test(the_programs_signals_stay_its_own),
+        cmocka_unit_test(the_program_may_have_no_room_for_signals),
         cmocka_unit_test(the_program_may_close_everything),
         cmocka_unit_test(many_threads_leave_the_program_its_descriptors),
         cmocka_unit_test(alternate_stacks_neither_kill_nor_hide),

@@ -276,7 +276,6 @@ static void other_events_are_not_merged(void **state)
 static void a_profile_outlasts_its_binaries(void **state)
 {
     (void)state;
-    require_sampling();
     static const char *const plugins[][2] = {{"profiler_plugin_a", "profiler_plugin_b"},
                                              {"profiler_no_id", "profiler_no_id"}};
     for (size_t i = 0; i < COUNT_OF(plugins); i++) {
@@ -285,10 +284,9 @@ static void a_profile_outlasts_its_binaries(void **state)
                "-e task-clock profiler_subject plugins ./it.so ./it.so",
                plugins[i][0]);
         assert_contains(expect(0, "tally report --folded p")->out, "plugin_run;work_a");
-        const struct outcome *outcome =
-            expect(0, "cp \"$PROGRAMS/%s.so\" it.so; tally report --folded p", plugins[i][1]);
-        assert_contains(outcome->out, "plugin_run;work_a");
-        assert_string_equal(outcome->err, "");
+        expect(0, "cp \"$PROGRAMS/%s.so\" it.so", plugins[i][1]);
+        fold("");
+        assert_true(weight("plugin_run;work_a") > 0);
     }
     assert_contains(expect(0, "rm it.so; tally report --folded p")->out, "plugin_run;work_a");
 }

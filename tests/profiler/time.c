@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#define NO_PERF "rm -rf p; timeout -s KILL 60 " WITHOUT_PERF_EVENT " tally record -o p "
+#define NO_PERF RECORD_UNDER(WITHOUT_PERF_EVENT)
 
 static double milliseconds(const char *pattern)
 {
@@ -12,10 +12,9 @@ static double milliseconds(const char *pattern)
 
 static void ordinary_record(const char *command)
 {
-    require_sampling();
-    expect(0, "rm -rf p");
+    expect(0, "rm -rf p measured");
     next_run_is_ordinary();
-    expect(0, RECORD "%s", command);
+    expect(0, RECORD "%s >measured", command);
 }
 
 static double state_milliseconds(const char *name)
@@ -30,10 +29,11 @@ static void kernel_time_is_on_its_call_path(void **state)
     require_kernel_ticks();
     ordinary_record("profiler_spender kernel 300");
     fold("-e task-clock");
-    assert_near(milliseconds("scene_kernel;load"), 300, 45);
-    assert_near(milliseconds("scene_kernel;work"), 150, 25);
-    assert_near(state_milliseconds("kernel"), 300, 45);
-    assert_near(state_milliseconds("user"), 150, 25);
+    const double extra = overtime();
+    assert_between(milliseconds("scene_kernel;load"), 255, 345 + extra);
+    assert_between(milliseconds("scene_kernel;work"), 125, 175 + extra);
+    assert_between(state_milliseconds("kernel"), 255, 345 + extra);
+    assert_between(state_milliseconds("user"), 125, 175 + extra);
     const char *report = expect(0, "tally report p | head -7")->out;
     assert_contains(report, " user ");
     assert_contains(report, " kernel ");
@@ -50,17 +50,25 @@ static void kernel_frames_are_shown_where_they_may_be_read(void **state)
     assert_near(milliseconds("scene_kernel;load;.*;vfs_read"), 100, 25);
 }
 
+/* On a busy machine, each sleep is followed by a wait for a CPU, which is no part of it. */
+static void assert_asleep(const char *path, const char *name, double least_share)
+{
+    char pattern[128];
+    snprintf(pattern, sizeof pattern, "%s[^[]*$", path);
+    const double known = measured(name);
+    assert_between(milliseconds(pattern), least_share * known, (2 - least_share) * known);
+}
+
 static void waits_are_on_their_call_paths(void **state)
 {
     (void)state;
     ordinary_record("profiler_spender waits 200");
     fold("-e wall");
-    /* On a busy machine, each sleep is followed by a wait for a CPU. */
-    assert_true(milliseconds("^_start;.*;main;scene_waits;nap;usleep") >= 195);
-    assert_near(milliseconds(";nap;usleep;[^[]*$"), 200, 20);
-    assert_true(milliseconds("^_start;.*;main;scene_waits;short_naps;usleep;[^[]*$") > 120);
-    assert_true(milliseconds("contender;.*pthread_mutex_lock") > 300);
-    assert_true(weight("litter;.*sleep") == 0);
+    assert_asleep("^_start;.*;main;scene_waits;nap;.*sem_wait", "nap", 0.9);
+    assert_asleep("contender;.*pthread_mutex_lock", "contender", 0.9);
+    /* Only some of these are seen, and each stands for a few others. */
+    assert_asleep("^_start;.*;main;scene_waits;short_naps;usleep", "short_naps", 0.6);
+    assert_true(weight("litter;.*sem_wait") == 0);
     fold("-e task-clock");
     assert_true(milliseconds("") < 100);
 }
@@ -70,25 +78,37 @@ static void time_spent_ready_is_shown_as_such(void **state)
     (void)state;
     ordinary_record("profiler_spender rivals");
     fold("-e wall");
-    assert_true(milliseconds("rival;work;(.*;)?\\[ready to run\\]$") > 300);
-    assert_near(milliseconds("rival;work[^[]*$"), 300, 45);
+    const double ready = measured("rival");
+    assert_between(milliseconds("\\[ready to run\\]$"), 0.9 * ready, milliseconds("") - 300);
+    assert_true(milliseconds("rival;work;(.*;)?\\[ready to run\\]$") > 0.8 * ready);
+    fold("-e task-clock");
+    assert_between(milliseconds("rival;work"), 255, 345 + overtime());
+}
+
+/* A thread's time includes what a hypervisor takes from its CPU meanwhile, and getrusage's does not. */
+static double stolen_milliseconds(void)
+{
+    return 10 * strtod(expect(0, "awk '{ print $9; exit }' /proc/stat")->out, NULL);
 }
 
 static void short_lives_are_sampled_and_add_up(void **state)
 {
     (void)state;
+    require_sampling();
     require_program("bash");
     static const char *const kinds[] = {"threads", "processes"};
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         char command[128];
         snprintf(command, sizeof command, "bash -c 'profiler_spender brief %s; times >p/.times'", kinds[i]);
+        const double stolen_before = stolen_milliseconds();
         ordinary_record(command);
+        const double stolen = stolen_milliseconds() - stolen_before;
         const double kernels = strtod(
             expect(0, "tr ms ' ' <p/.times | awk '{ n += $2 + $4 } END { print n * 1000 }'")->out, NULL);
         fold_noting("-e task-clock", "");
         assert_between(milliseconds(";brief"), 180, 400);
         /* What `times` gives is rounded down, and lacks the shell's exit. */
-        assert_between(milliseconds(""), 0.99 * kernels, 1.03 * kernels + 8);
+        assert_between(milliseconds(""), 0.99 * kernels, 1.03 * kernels + 8 + stolen);
     }
     assert_int_equal(atoi(expect(0, "ls p | wc -l")->out), 64);
     assert_contains(expect(0, "tally report p")->out, " in 402 processes");
@@ -98,10 +118,14 @@ static void a_phase_can_be_picked_out(void **state)
 {
     (void)state;
     ordinary_record("profiler_spender phases");
-    /* The sleep is the one stretch whose length is known on any machine. */
-    fold("-e wall");
-    const double middle = (milliseconds("scene_phases;work") + 300) / 1000;
+    /* When the sleep began depends on the machine. */
     char options[64];
+    double middle = 0;
+    do {
+        assert_true(middle < 60);
+        snprintf(options, sizeof options, "-e wall --to %.3f", middle += 0.25);
+        fold_noting(options, "This is the part");
+    } while (milliseconds(";nap;.*sem_wait[^[]*$") < 100);
     snprintf(options, sizeof options, "-e task-clock --to %.3f", middle);
     fold_noting(options, "This is the part");
     assert_true(milliseconds(";work") > 35 && weight("later_work") == 0);
@@ -133,7 +157,8 @@ static void a_running_process_can_be_profiled(void **state)
     assert_contains(expect(0, "tally report p")->out, "from 3 threads in 1 process");
 
     expect(0, "rm -f in out; mkfifo in out; profiler_spender server <in >out & exec 3>in 4<out; read line "
-              "<&4; " RECORD "-p $! -- sleep 0.2 && printf ab >&3 && wait $!");
+              "<&4; while grep -q ') R' /proc/$!/task/*/stat; do sleep 0.01; done; " RECORD
+              "-p $! -- sleep 0.2 && printf ab >&3 && wait $!");
     fold_noting("-e wall", "");
     assert_true(milliseconds("served;(__)?(libc_)?read|^\\[waiting\\]") > 190);
     assert_contains(expect(1, RECORD "-p 2147483647")->err, "there is no process 2147483647");
@@ -142,9 +167,10 @@ static void a_running_process_can_be_profiled(void **state)
 static void a_rank_that_waits_for_a_disk_is_the_slowest(void **state)
 {
     (void)state;
-    require_sampling();
-    expect(0, "rm -rf p; PMI_RANK=0 tally record -o p profiler_subject work 10 & "
-              "PMI_RANK=1 tally record -o p sleep 1; wait");
+    /* Rank 1 is blocked for all of rank 0's life. */
+    expect(0,
+           "rm -rf p in out; mkfifo in out; PMI_RANK=1 tally record -o p sh -c 'echo >out; read line <in' & "
+           "read line <out; PMI_RANK=0 tally record -o p profiler_subject work; sleep 0.2; echo >in; wait");
     assert_contains(expect(0, "tally report p")->out, "the slowest is rank 1 on ");
     assert_contains(expect(0, "tally report -e task-clock p")->out, "the slowest is rank 0 on ");
 }
@@ -153,12 +179,16 @@ static void a_timer_stands_in_for_perf_event(void **state)
 {
     (void)state;
     require_kernel_ticks();
-    expect(0, NO_PERF "sh -c 'profiler_spender kernel 200; profiler_spender waits 100'");
+    ticks_await(true);
+    expect(0, "rm -f measured; " NO_PERF
+              "sh -c 'profiler_spender kernel 200; profiler_spender waits 100' >measured");
+    const double extra = overtime();
+    ticks_await(false);
     fold_noting("-e task-clock", "CPU time was sampled by timer");
-    assert_near(milliseconds("main;scene_kernel;load"), 200, 50);
-    assert_near(milliseconds("main;scene_kernel;work"), 100, 35);
+    assert_between(milliseconds("main;scene_kernel;load"), 180, 220 + extra);
+    assert_between(milliseconds("main;scene_kernel;work"), 90, 110 + extra);
     fold_noting("-e wall", "by timer");
-    assert_true(milliseconds("contender;.*pthread_mutex_lock") > 100);
+    assert_true(milliseconds("contender;.*pthread_mutex_lock") > 0.5 * measured("contender"));
     assert_contains(expect(1, NO_PERF "-e context-switches true")->err, "cannot record context-switches");
 }
 

@@ -19,6 +19,7 @@ struct leftover {
     struct backlog backlog;
     struct track track; /* of the last to add to it */
     int64_t time;
+    bool has_ticks;
 };
 
 void cpu_ledger_init(struct cpu_ledger *ledger, struct task_set *tasks)
@@ -62,16 +63,56 @@ static int64_t unfinished_periods(const struct cpu_ledger *ledger, const struct 
 }
 
 /* A sample that falls due in the kernel is dropped, unless this user may see the kernel. */
+static bool gaps_are_kernel_time(const struct cpu_ledger *ledger)
+{
+    return ledger->has_samples && !ledger->has_kernel_samples && !ledger->was_throttled;
+}
+
+static void unsampled_charge(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t amount,
+                             int64_t time)
+{
+    if (amount > 0)
+        backlog_charge(ledger->tasks, thread, &thread->running, amount,
+                       sighting_named(ledger->tasks, NONE, NAME_UNSAMPLED, STATE_RUNNING, time));
+}
+
+/* Accounts for what the backlog has gained beyond the samples, up to one on the path `next`, or to the end.
+ */
+static void gap_close(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t next, int64_t time)
+{
+    struct kernel_gaps *gaps = &thread->gaps;
+    kernel_gaps_limit(gaps, thread->running.amount);
+    const int64_t certain = thread->running.amount - gaps->total - unfinished_periods(ledger, thread);
+    if (thread->last_sample.time < ledger->last_loss && thread->running.since < ledger->last_loss)
+        unsampled_charge(ledger, thread, certain, time);
+    else if (thread->kernel_tick != NONE) /* and it stayed in the kernel */
+        backlog_charge(ledger->tasks, thread, &thread->running, certain,
+                       (struct sighting){thread->kernel_tick, NONE, STATE_KERNEL, time});
+    thread->kernel_tick = NONE;
+    const int64_t amount = thread->running.amount - gaps->total;
+    if (amount >= period_of(ledger) / 2)
+        kernel_gaps_add(gaps, ledger->tasks->model, amount, next, time);
+}
+
+/* Charges the oldest part of the backlog, which no tick has claimed. */
 static void missed_charge(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t amount,
                           int64_t time)
 {
-    const bool is_kernel = ledger->has_samples && !ledger->has_kernel_samples && !ledger->was_throttled;
-    if (amount <= 0)
-        return;
-    ledger->unplaced_kernel += is_kernel && thread->cpu_time >= YOUNG_THREAD_TIME ? amount : 0;
-    backlog_charge(ledger->tasks, thread, &thread->running, amount,
-                   sighting_named(ledger->tasks, NONE, is_kernel ? NAME_KERNEL : NAME_UNSAMPLED,
-                                  is_kernel ? STATE_KERNEL : STATE_RUNNING, time));
+    struct task_set *tasks = ledger->tasks;
+    kernel_gaps_limit(&thread->gaps, thread->running.amount);
+    if (!gaps_are_kernel_time(ledger))
+        unsampled_charge(ledger, thread, amount, time);
+    while (gaps_are_kernel_time(ledger) && amount > 0 && thread->gaps.count > 0) {
+        const struct kernel_gap gap = kernel_gaps_take(&thread->gaps, amount);
+        const char *name = gap.context == NONE ? NAME_KERNEL : NAME_KERNEL_NEARBY;
+        time_charge(tasks, thread_track(tasks, thread),
+                    sighting_named(tasks, gap.context, name, STATE_KERNEL, gap.end), gap.amount,
+                    gap.end - gap.amount);
+        ledger->kernel_in_gaps += thread->cpu_time >= YOUNG_THREAD_TIME ? gap.amount : 0;
+        thread->running.amount -= gap.amount;
+        thread->running.since = MAX(thread->running.since, gap.end);
+        amount -= gap.amount;
+    }
 }
 
 /* The thread has been in user mode, so any tick that its backlog was waiting for has come. */
@@ -92,17 +133,24 @@ bool cpu_time_wants(const struct cpu_ledger *ledger, const struct traced_thread 
 }
 
 void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
-                     bool is_fine)
+                     const struct observation *sample)
 {
+    const bool is_fine = sample->is_fine;
     const int64_t period = period_of(ledger);
     int64_t amount = is_fine ? period / FINE_CLOCK_RATIO : period;
     /* Where one clock takes over from the other, both may cover the same time. */
     if (!is_fine && thread->has_fine_samples)
         amount = MAX(MIN(amount, thread->running.amount), 0);
     thread->has_fine_samples = is_fine;
-    thread->last_sample = sighting;
     thread->last_tick_length = 0;
     sample_charge(ledger, thread, sighting, amount);
+    if (gaps_are_kernel_time(ledger)) {
+        if (registers_show_system_call(&sample->stack.registers))
+            kernel_gaps_see_entry(&thread->gaps, sighting.context);
+        gap_close(ledger, thread, sighting.context, sighting.time);
+        kernel_gaps_see_sample(&thread->gaps, sighting.context);
+    }
+    thread->last_sample = sighting;
     backlog_trim(ledger, thread, sighting.time);
     ledger->recent += thread->cpu_time > FINE_PERIODS * period ? amount : 0;
 }
@@ -146,11 +194,14 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
     const int64_t user = tick->tick.user, system = tick->tick.system;
     struct sighting sighting = {context, context, system > user ? STATE_KERNEL : STATE_USER, tick->time};
     /* On a busy machine a thread may miss most ticks, so one stands for all the time since the last. */
-    const int64_t since_last = MIN(thread->running.amount - unfinished_periods(ledger, thread) / 2,
-                                   user + system + 2 * BACKLOG_KEPT);
+    const int64_t since_last = ledger->has_samples
+                                   ? thread->running.amount - unfinished_periods(ledger, thread) / 2
+                                   : MIN(thread->running.amount, user + system + 2 * BACKLOG_KEPT);
     bool is_charged = false;
     if (user + system <= 0)
         return false;
+    if (thread->cpu_time < YOUNG_THREAD_TIME)
+        leftover_of(ledger, thread)->has_ticks = true;
     if (!ledger->has_samples && user > 0 && system > 0) {
         const int64_t of_user = (int64_t)((double)since_last * (double)user / (double)(user + system));
         sighting.state = STATE_USER;
@@ -159,6 +210,8 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
         is_charged |= tick_charge(ledger, thread, sighting, system, since_last - of_user);
     } else if (!ledger->has_samples || (system > user && !ledger->has_kernel_samples)) {
         is_charged = tick_charge(ledger, thread, sighting, MAX(user, system), since_last);
+        thread->kernel_tick = context;
+        kernel_gaps_see_entry(&thread->gaps, context);
     } else {
         thread->last_tick = sighting;
         thread->last_tick_length = user + system;
@@ -169,8 +222,8 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
 
 void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint64_t count, int64_t time)
 {
-    backlog_charge(ledger->tasks, thread, &thread->running, (int64_t)count * period_of(ledger),
-                   sighting_named(ledger->tasks, NONE, NAME_UNSAMPLED, STATE_RUNNING, time));
+    unsampled_charge(ledger, thread, (int64_t)count * period_of(ledger), time);
+    ledger->last_loss = time;
 }
 
 void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t time)
@@ -190,6 +243,11 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
     struct leftover *leftover = leftover_of(ledger, thread);
     const bool is_lone =
         thread->running.amount > 0 && tasks->process_count == 1 && thread->tid == thread->process->pid;
+    if (gaps_are_kernel_time(ledger))
+        gap_close(ledger, thread, NONE, time);
+    /* Where the timer does not run, no tick will come for what is left over. */
+    if (!leftover->has_ticks && gaps_are_kernel_time(ledger))
+        missed_charge(ledger, thread, thread->running.amount - unfinished_periods(ledger, thread), time);
     if (is_young && !is_lone && leftover->backlog.amount + thread->running.amount <= LEFTOVER_KEPT) {
         backlog_add(&leftover->backlog, thread->running.amount, thread->running.since);
         thread->running.amount = 0;
@@ -197,8 +255,7 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
         leftover->time = time;
     }
     missed_charge(ledger, thread, thread->running.amount - unfinished_periods(ledger, thread), time);
-    backlog_charge(tasks, thread, &thread->running, INT64_MAX,
-                   sighting_named(tasks, NONE, NAME_UNSAMPLED, STATE_RUNNING, time));
+    unsampled_charge(ledger, thread, thread->running.amount, time);
     backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
                    sighting_named(tasks, thread->last_context, NAME_READY, STATE_READY, time));
 }

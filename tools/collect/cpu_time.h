@@ -1,7 +1,7 @@
 /* Putting each thread's CPU time on call paths.
  *
  * A perf sample stands for one period of it. What the samples leave in a thread's backlog was spent in the
- * kernel, or after its last sample. The sampler's ticks place those. What
+ * kernel, or after its last sample. The sampler's ticks place those, and kernel_gaps.h what they miss. What
  * is left goes to a row that stands for no code, so that the total is exact.
  *
  * On a busy machine, a short thread tends to start just after a tick, and so to miss them all. While such
@@ -16,7 +16,8 @@ struct cpu_ledger {
     bool has_history;                     /* of switches, which give each thread's time exactly */
     bool was_throttled;
     struct hashset leftovers; /* of the short threads of each command */
-    int64_t unplaced_kernel;
+    int64_t kernel_in_gaps;   /* of the longer threads, and shown by no tick */
+    int64_t last_loss;        /* of samples */
 
     bool is_fine;             /* the fine clock is on */
     int64_t switched;         /* when that last changed */
@@ -29,7 +30,7 @@ void cpu_ledger_init(struct cpu_ledger *ledger, struct task_set *tasks);
 bool cpu_time_wants(const struct cpu_ledger *ledger, const struct traced_thread *thread,
                     const struct observation *sample);
 void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
-                     bool is_fine);
+                     const struct observation *sample);
 /* Returns whether the tick counts as a sample. */
 bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t context,
                    const struct observation *tick);

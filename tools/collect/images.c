@@ -136,6 +136,11 @@ struct unwind_tables *image_tables(struct image *image)
     return image->tables;
 }
 
+bool image_read(const struct image *image, uint64_t offset, void *bytes, size_t size)
+{
+    return image->fd >= 0 && pread(image->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+}
+
 uint32_t image_mapping(struct image_set *set, struct image *image, uint64_t start, uint64_t size,
                        uint64_t offset)
 {
@@ -163,7 +168,7 @@ bool image_is_copied_at(const struct image *image, uint64_t offset, int32_t pid,
 {
     char in_file[256], in_memory[sizeof in_file];
     const struct iovec to = {in_memory, sizeof in_memory}, from = {(void *)address, sizeof in_memory};
-    return pread(image->fd, in_file, sizeof in_file, (off_t)offset) != sizeof in_file ||
+    return !image_read(image, offset, in_file, sizeof in_file) ||
            process_vm_readv(pid, &to, 1, &from, 1, 0) != sizeof in_memory ||
            memcmp(in_file, in_memory, sizeof in_file) == 0;
 }

@@ -22,6 +22,9 @@ struct image *image_find(struct image_set *set, int32_t pid, const struct mapped
 /* NULL if the file could not be had, or is not ELF. */
 struct unwind_tables *image_tables(struct image *image);
 
+/* False unless all of it could be read. */
+bool image_read(const struct image *image, uint64_t offset, void *bytes, size_t size);
+
 /* The model's mapping for this part of the file. */
 uint32_t image_mapping(struct image_set *set, struct image *image, uint64_t start, uint64_t size,
                        uint64_t offset);

@@ -54,6 +54,7 @@ struct observation {
         int64_t user, system; /* since the thread's last tick */
         int64_t total;        /* the thread's CPU time */
         int64_t program;      /* changes at an exec */
+        int64_t unloads;      /* changes when a library is closed */
     } tick;
     int32_t parent_tid; /* of a fork */
     const char *name;   /* of an exec, a rename or a tick */

@@ -83,8 +83,11 @@ static bool memory_read(void *context, uint64_t address, void *bytes, size_t siz
     /* What lay just under the stack pointer has long been overwritten. */
     if (sp - address - 1 < RED_ZONE)
         return false;
-    if (address_space_find(finder->space, address))
-        return live_read(finder, address, bytes, size) == size;
+    /* Code comes from its file where it can, since the process may have gone. */
+    const struct code_range *code = address_space_find(finder->space, address);
+    if (code)
+        return (code->image && image_read(code->image, address - code->start + code->offset, bytes, size)) ||
+               live_read(finder, address, bytes, size) == size;
     /* A frame's saved registers lie under its return address, which is read first. */
     finder->window_start = address - sp < 2 * RED_ZONE ? sp : address - RED_ZONE;
     finder->window_size = live_read(finder, finder->window_start, finder->window, sizeof finder->window);

@@ -259,12 +259,14 @@ static void gaps_note(struct recorder *recorder, const double times[PLAN_EVENTS_
     if (plan->clock == NONE)
         return;
     const double *totals = recorder->table.totals;
-    if ((double)tracker->cpu.unplaced_kernel > MAX(2 * NOTEWORTHY * totals[1 + plan->clock], 1e8))
-        model_note(model, "%s in the kernel is on no call path, and is shown as " NAME_KERNEL ". %s",
-                   unit_amount((double)tracker->cpu.unplaced_kernel, "ns").text,
+    if ((double)tracker->cpu.kernel_in_gaps > MAX(2 * NOTEWORTHY * totals[1 + plan->clock], 1e8))
+        model_note(model,
+                   "%s in the kernel could not be sampled. It is shown as " NAME_KERNEL_NEARBY
+                   " by the samples around it, or as " NAME_KERNEL ". %s",
+                   unit_amount((double)tracker->cpu.kernel_in_gaps, "ns").text,
                    !kernel_ticks_are_harmless()
-                       ? "On this kernel, only root can place it without harm to the program."
-                       : "Only root can place it in a static, sandboxed or already running program.");
+                       ? "On this kernel, only root can sample it without harm to the program."
+                       : "Only root can sample it in a static, sandboxed or already running program.");
     if (!tracker->cpu.has_samples && !recorder->has_sampler)
         model_note(model, "The timer runs only in a command that is linked with this machine's C library, so "
                           "the CPU time has no call paths.");
@@ -405,6 +407,8 @@ static int run_record(struct recorder *recorder)
     tracker->cpu.has_samples = recorder->abilities.has_samples;
     tracker->cpu.has_kernel_samples = recorder->abilities.has_kernel;
 
+    /* Before any sample, since the rings would fill up meanwhile. */
+    elfutils_open();
     int status =
         (request->pid ? process_attach(recorder, request->pid) : command_watch(recorder)) ? 0 : EXIT_FAILURE;
     if (request->command && status == 0)

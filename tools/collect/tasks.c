@@ -102,6 +102,8 @@ struct traced_thread *thread_add(struct task_set *set, int32_t pid, int32_t tid,
                                      .clock = time,
                                      .last_cpu = -1,
                                      .last_context = NONE,
+                                     .kernel_tick = NONE,
+                                     .gaps = KERNEL_GAPS_NONE,
                                      .wait_context = NONE};
     if (parent)
         thread_rename(thread, parent->name);
@@ -120,6 +122,7 @@ void thread_remove(struct task_set *set, struct traced_thread *thread)
     set->threads[thread->place] = set->threads[--set->thread_count];
     set->threads[thread->place]->place = thread->place;
     task_put(&set->thread_ids, thread->tid, NULL);
+    kernel_gaps_free(&thread->gaps);
     free(thread);
     if (--process->threads == 0) {
         task_put(&set->process_ids, process->pid, NULL);

@@ -4,6 +4,7 @@
  * gathers in backlogs, until a sample or a look at the thread shows a call path to charge it to. */
 #pragma once
 
+#include "collect/kernel_gaps.h"
 #include "collect/path_finder.h"
 #include "collect/plan.h"
 #include "collect/procfs.h"
@@ -24,7 +25,7 @@ struct traced_process {
     bool is_ranked;   /* its environment has been read */
     uint32_t looks;   /* at its threads, until then */
     struct address_space space;
-    int64_t maps_read, program; /* where there are no records of mappings and execs */
+    int64_t maps_read, program, unloads; /* where there are no records of mappings and execs */
 };
 
 /* A call path and a state that a sample showed. */
@@ -57,13 +58,16 @@ struct traced_thread {
     struct sighting last_sample;
     struct sighting last_tick; /* if no sample has come after it */
     int64_t last_tick_length;
-    bool has_fine_samples; /* since the last of the main clock */
+    bool has_fine_samples;   /* since the last of the main clock */
+    uint32_t kernel_tick;    /* the path of one in kernel mode, if no sample has come after it; or NONE */
+    struct kernel_gaps gaps; /* which part of `running` fell where */
 
     /* waits.c */
     uint32_t wait_context; /* from the last look */
     int64_t look_time;     /* of a look whose wait has yet to come up in the records, or 0 */
     struct backlog seen_waiting;
-    bool is_in_seen_wait, has_woken;
+    bool is_in_seen_wait;
+    uint32_t wakes;                 /* since the last look; with no records of switches, 1 for any */
     struct scheduler_times counted; /* how much of the kernel's totals is accounted for */
 
     struct thread_proxies *proxies;

@@ -178,7 +178,7 @@ bool ticks_next(struct ticks *ticks, struct observation *observation)
         .stack = {.registers.known = REGISTERS_ALL,
                   .bytes = slot->stack,
                   .size = MIN(tick->stack_size, sizeof slot->stack)},
-        .tick = {tick->user, tick->system, tick->total, tick->program},
+        .tick = {tick->user, tick->system, tick->total, tick->program, tick->unloads},
     };
     memcpy(observation->stack.registers.values, tick->registers, sizeof tick->registers);
     return true;

@@ -112,7 +112,7 @@ static void sample_take(struct tracker *tracker, struct traced_thread *thread, c
     const struct sighting sighting = {path_add_kernel(tasks->finder, context, &seen->stack), context,
                                       seen->in_kernel ? STATE_KERNEL : STATE_USER, seen->time};
     if (seen->event == tasks->plan->clock) {
-        cpu_time_sample(&tracker->cpu, thread, sighting, seen->is_fine);
+        cpu_time_sample(&tracker->cpu, thread, sighting, seen);
     } else {
         double values[PLAN_VALUES_MAX] = {1};
         values[1 + seen->event] =
@@ -209,7 +209,8 @@ static void history_observe(struct tracker *tracker, const struct observation *s
         thread_run(tracker, thread, seen->cpu, seen->time);
         process_exec(tasks, thread->process, seen->name);
         region_paths_forget(tasks->regions, thread->tid, seen->time);
-        thread->last_context = NONE;
+        thread->last_context = thread->kernel_tick = NONE;
+        kernel_gaps_forget_paths(&thread->gaps);
         thread_rename(thread, seen->name);
         break;
     case OBSERVED_RENAME:
@@ -243,7 +244,7 @@ static void totals_take(struct traced_thread *thread, struct scheduler_times tim
     thread->cpu_time += ran;
     thread->counted.running += ran;
     thread->counted.ready += ready;
-    thread->has_woken |= ran > 0;
+    thread->wakes |= ran > 0;
     thread->clock = MAX(thread->clock, time);
 }
 
@@ -259,7 +260,10 @@ static void lone_tick_observe(struct tracker *tracker, const struct observation 
         if (strcmp(text_of(tracker->tasks.model, process->command), seen->name) != 0)
             process_exec(&tracker->tasks, process, seen->name);
         maps_read(tracker, process, seen->time);
+    } else if (process->unloads != seen->tick.unloads) {
+        maps_read(tracker, process, seen->time);
     }
+    process->unloads = seen->tick.unloads;
     totals_take(thread, (struct scheduler_times){.running = seen->tick.total}, thread->clock);
     tick_take(tracker, thread, seen);
 }
@@ -296,7 +300,7 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
         return false;
     }
     relatives_adopt(tracker, thread, now - tracker->waits.interval / 2);
-    if (thread->has_woken && (thread->cpu_time < MAPS_LIFETIME || now - process->maps_read > MAPS_LIFETIME) &&
+    if (thread->wakes && (thread->cpu_time < MAPS_LIFETIME || now - process->maps_read > MAPS_LIFETIME) &&
         process->maps_read != now) {
         char command[THREAD_NAME_SIZE] = "";
         proc_thread_name(process->pid, process->pid, command);
@@ -325,6 +329,7 @@ size_t tracker_look(struct tracker *tracker, int64_t now)
 {
     struct task_set *tasks = &tracker->tasks;
     size_t running = 0;
+    waits_begin_looks(&tracker->waits, now);
     for (size_t i = 0; i < tasks->thread_count;) {
         struct traced_thread *thread = tasks->threads[i];
         if (!tracker->cpu.has_history && !thread_poll(tracker, thread, now))

@@ -36,7 +36,7 @@ static void seen_take(struct traced_thread *thread, int64_t amount, int64_t sinc
 
 static void short_waits_take(struct wait_ledger *ledger, struct traced_thread *thread)
 {
-    unplaced_charge(ledger, thread, thread->waiting.amount - INTERVALS_PLACED * ledger->interval,
+    unplaced_charge(ledger, thread, thread->waiting.amount - INTERVALS_PLACED * ledger->spacing,
                     thread->clock);
     seen_take(thread, thread->waiting.amount, thread->waiting.since);
 }
@@ -70,9 +70,9 @@ void thread_change_state(struct wait_ledger *ledger, struct traced_thread *threa
 {
     thread_advance(thread, time);
     /* A long wait was bound to be seen, so it says nothing of the others. */
-    if (thread->is_in_seen_wait && thread->clock - thread->state_since < 2 * ledger->interval)
+    if (thread->is_in_seen_wait && thread->clock - thread->state_since < 2 * ledger->spacing)
         short_waits_take(ledger, thread);
-    thread->has_woken |= thread->state == STATE_WAITING;
+    thread->wakes += thread->state == STATE_WAITING;
     thread->is_in_seen_wait = false;
     thread->state = state;
     thread->state_since = thread->clock;
@@ -86,15 +86,20 @@ static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread 
     if (!proc_scheduler_times(thread->process->pid, thread->tid, &times))
         return;
     const int64_t unfinished = thread->state == STATE_READY ? now - thread->state_since : 0;
-    const int64_t delay = times.ready - thread->counted.ready - (thread->preempted_time - unfinished);
+    /* The total is newer than the records, by much if we were held up ourselves. */
+    const int64_t delay =
+        times.ready - thread->counted.ready - (thread->preempted_time - unfinished) - (launch_clock() - now);
     if (delay <= 0)
         return;
     thread->counted.ready += delay;
-    if (!thread->has_woken)
+    if (!thread->wakes)
         return;
     const int64_t this_wait = thread->state == STATE_WAITING ? now - thread->state_since : 0;
-    const int64_t of_seen = MIN(delay, thread->seen_waiting.amount);
-    const int64_t of_others = MAX(MIN(delay - of_seen, thread->waiting.amount - this_wait), 0);
+    /* One of the wakes ended the wait that was seen. The others take their shares, if they are long enough.
+     */
+    const int64_t others = MAX(thread->waiting.amount - this_wait, 0);
+    const int64_t of_seen = MIN(MAX(delay / thread->wakes, delay - others), thread->seen_waiting.amount);
+    const int64_t of_others = MIN(delay - of_seen, others);
     thread->seen_waiting.amount -= of_seen;
     thread->waiting.amount -= of_others;
     backlog_add(&thread->ready, of_others, now - of_others);
@@ -127,20 +132,31 @@ static void look(struct wait_ledger *ledger, struct traced_thread *thread, int64
         return;
     thread->wait_context = context;
     thread->look_time = time;
+    kernel_gaps_see_wait(&thread->gaps, context);
 }
 
 /* With no records of switches, the time that the kernel's totals leave over was spent waiting. */
 static void look_without_history(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
 {
-    if (thread->has_woken || !thread->is_in_seen_wait) {
+    if (thread->wakes || !thread->is_in_seen_wait) {
         thread->look_time = 0;
         look(ledger, thread, now);
         thread->is_in_seen_wait = thread->look_time != 0;
     }
     if (thread->is_in_seen_wait)
         short_waits_take(ledger, thread);
-    thread->has_woken = false;
+    /* A thread that seldom runs may get no tick for long, and then one somewhere else. */
+    if (thread->is_in_seen_wait && thread->ready.amount > 0)
+        backlog_charge(ledger->tasks, thread, &thread->ready, INT64_MAX,
+                       sighting_named(ledger->tasks, thread->wait_context, NAME_READY, STATE_READY, now));
+    thread->wakes = 0;
     seen_charge(ledger, thread, INT64_MAX, now);
+}
+
+void waits_begin_looks(struct wait_ledger *ledger, int64_t now)
+{
+    ledger->spacing = MAX(ledger->interval, ledger->last_look ? (now - ledger->last_look) * 2 / 3 : 0);
+    ledger->last_look = now;
 }
 
 void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
@@ -150,10 +166,10 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
         return;
     }
     thread_advance(thread, now);
-    const bool has_woken = thread->has_woken;
+    const bool has_woken = thread->wakes > 0;
     if (has_woken || (thread->state == STATE_WAITING && !thread->is_in_seen_wait))
         wake_delays_charge(ledger, thread, now);
-    thread->has_woken = false;
+    thread->wakes = 0;
     thread->look_time = 0;
     if (thread->is_in_seen_wait) {
         if (thread->seen_waiting.amount > 2 * WAIT_HELD_BACK)

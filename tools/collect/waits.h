@@ -9,14 +9,18 @@
 
 struct wait_ledger {
     struct task_set *tasks;
-    int64_t interval; /* between looks, as it has been lately */
-    int64_t refused;  /* time in waits that this user was not allowed to look at */
+    int64_t interval;           /* between looks, as it is meant to be */
+    int64_t last_look, spacing; /* that, or more if the last look came late */
+    int64_t refused;            /* time in waits that this user was not allowed to look at */
 };
 
 /* Brings the thread's backlogs up to `time`, by the state that it has been in. */
 void thread_advance(struct traced_thread *thread, int64_t time);
 void thread_change_state(struct wait_ledger *ledger, struct traced_thread *thread, enum thread_state state,
                          int64_t time);
+
+/* Begins a round of looks. */
+void waits_begin_looks(struct wait_ledger *ledger, int64_t now);
 
 /* Charges the waits that the last look placed, and looks again if need be. The thread's records must have
  * been taken in up to `now`. */

@@ -1,6 +1,7 @@
 /* A thread's registers, as far as unwinding needs them. They go by their DWARF numbers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Beside the program counter, the stack pointer and the frame pointer, one more register is followed from
@@ -18,3 +19,17 @@ struct registers {
     uint64_t values[REGISTER_COUNT];
     uint64_t known; /* a REGISTER_BIT for each */
 };
+
+/* Whether a thread has just come back from a system call. Only x86-64 leaves a sign of that: the return
+ * address, in rcx. */
+static inline bool registers_show_system_call(const struct registers *registers)
+{
+#ifdef __x86_64__
+    enum { REGISTER_RCX = 2 };
+    return registers->known == REGISTERS_ALL &&
+           registers->values[REGISTER_RCX] == registers->values[REGISTER_PC];
+#else
+    (void)registers;
+    return false;
+#endif
+}

@@ -1,4 +1,5 @@
-/* Scenes that spend known amounts of time: running, in the kernel, and waiting. */
+/* Scenes that spend known amounts of time: running, in the kernel, and waiting. Where the scheduler decides
+ * how much, they print a name and the nanoseconds. */
 #include "burn.h"
 #include "scenes.h"
 
@@ -6,6 +7,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,8 +18,7 @@ KEPT static void load(int milliseconds)
 {
     static char buffer[1 << 18];
     const int fd = open("/dev/urandom", O_RDONLY);
-    for (const long long end = thread_ns() + milliseconds * 1000000LL; thread_ns() < end;)
-        CHECK(read(fd, buffer, sizeof buffer) == sizeof buffer);
+    REPEAT_FOR(milliseconds, CLOCK_ALL_TICKS, CHECK(read(fd, buffer, sizeof buffer) == sizeof buffer));
     close(fd);
 }
 
@@ -29,12 +30,34 @@ static void scene_kernel(char **arguments)
     NO_TAIL_CALL();
 }
 
+/* The kernel's account of the calling thread, in nanoseconds. */
+static long long ready_ns(void)
+{
+    char text[96] = "";
+    const int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+    CHECK(read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
+    return atoll(strchr(text, ' '));
+}
+
+/* It goes forward only while the thread neither runs nor waits for a CPU. */
+static long long asleep_ns(void)
+{
+    long long ready, rest;
+    do {
+        ready = ready_ns();
+        rest = clock_ns(CLOCK_MONOTONIC) - thread_ns();
+    } while (ready != ready_ns());
+    return rest - ready;
+}
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 KEPT static void *contender(void *unused)
 {
+    const long long start = asleep_ns();
     pthread_mutex_lock(&lock);
-    NO_TAIL_CALL();
+    printf("contender %lld\n", asleep_ns() - start);
+    recorder_await(LOOK_ROUNDS); /* only a living thread shows how long it was ready */
     return unused;
 }
 
@@ -48,23 +71,46 @@ KEPT static void litter(int depth)
     NO_TAIL_CALL();
 }
 
+static sem_t alarm_clock;
+
+/* Rings after that many milliseconds, or when the recorder has had its looks. */
+static void *waker(void *milliseconds)
+{
+    usleep(*(int *)milliseconds * 1000);
+    recorder_await(LOOK_ROUNDS);
+    sem_post(&alarm_clock);
+    return NULL;
+}
+
+static pthread_t alarm_set(int *milliseconds)
+{
+    pthread_t thread;
+    CHECK(sem_init(&alarm_clock, 0, 0) == 0 && pthread_create(&thread, NULL, waker, milliseconds) == 0);
+    return thread;
+}
+
 /* alloca makes its frame depend on the frame pointer, which is not known of a blocked thread. */
 KEPT static void nap(int milliseconds)
 {
     volatile char *room = alloca(milliseconds + 500);
     *room = 0;
-    usleep(milliseconds * 1000);
-    NO_TAIL_CALL();
+    pthread_detach(alarm_set(&milliseconds));
+    const long long start = asleep_ns();
+    sem_wait(&alarm_clock);
+    printf("nap %lld\n", asleep_ns() - start);
 }
 
 KEPT static void short_naps(int count)
 {
-    while (count--)
+    const long long start = asleep_ns();
+    pthread_detach(alarm_set(&(int){0}));
+    while (count-- > 0 || sem_trywait(&alarm_clock) != 0)
         usleep(1000);
+    printf("short_naps %lld\n", asleep_ns() - start);
 }
 
-/* waits MILLISECONDS: one sleep that long, and as long again in short ones, while a thread waits for a lock.
- */
+/* waits MILLISECONDS: one sleep of at least that long, and as long again in short ones, while a thread waits
+ * for a lock. */
 static void scene_waits(char **arguments)
 {
     pthread_t thread;
@@ -80,7 +126,7 @@ static void scene_waits(char **arguments)
 KEPT static void *rival(void *unused)
 {
     work(100);
-    NO_TAIL_CALL();
+    printf("rival %lld\n", ready_ns());
     return unused;
 }
 
@@ -120,6 +166,7 @@ static void scene_brief(char **arguments)
         }
         for (int i = 0; i < 4; i++)
             CHECK(*arguments[0] == 't' ? pthread_join(threads[i], NULL) == 0 : wait(NULL) > 0);
+        recorder_await(0);
     }
 }
 
@@ -133,12 +180,20 @@ static void scene_phases(char **arguments)
     NO_TAIL_CALL();
 }
 
+/* A stack this deep is read from the living process. */
+KEPT static void work_and_stay(int milliseconds)
+{
+    work(milliseconds);
+    recorder_await(1);
+    NO_TAIL_CALL();
+}
+
 KEPT static int pong(int depth);
 
 KEPT static int ping(int depth)
 {
     if (depth == 0)
-        work(100);
+        work_and_stay(100);
     const int result = depth ? pong(depth - 1) : 0;
     NO_TAIL_CALL();
     return result;
@@ -151,12 +206,10 @@ KEPT static int pong(int depth)
     return result;
 }
 
-/* It stays for a while, since a stack this deep is read from the living process. */
 static void scene_deep(char **arguments)
 {
     (void)arguments;
     ping(8000);
-    nap(200);
     NO_TAIL_CALL();
 }
 

@@ -18,6 +18,8 @@ KEPT static int descend(int levels)
         return descend(levels - 1) + padding[levels % 256];
     three_quarters(duration * 3 / 4);
     one_quarter(duration / 4);
+    /* What does not fit in a sample is read from the living thread. */
+    recorder_await(1);
     return padding[1];
 }
 

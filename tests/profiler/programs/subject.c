@@ -51,6 +51,7 @@ static void scene_end(char **arguments)
         raise(atoi(arguments[0]));
     /* As a batch system would, end the tool from a third process. */
     const pid_t tool = getppid();
+    recorder_await(1);
     if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0)
         _exit(kill(tool, atoi(arguments[1])));
     wait(NULL);
@@ -82,6 +83,7 @@ static void scene_plugins(char **arguments)
         CHECK(plugin);
         void *run = dlsym(plugin, "plugin_run");
         ((void (*)(int))run)(round % 2 ? 10 : 30);
+        recorder_await(1); /* with no perf_event, it finds a library only while that is loaded */
         dlclose(plugin);
         if (run == first)
             puts("reused");
@@ -251,6 +253,7 @@ static void scene_crowd(char **arguments)
         CHECK(pthread_create(&(pthread_t){0}, NULL, idle_thread, NULL) == 0);
         pthread_barrier_wait(&gathered);
     }
+    recorder_await(LOOK_ROUNDS);
     for (int i = 0; i < 24; i++)
         CHECK(open("/dev/null", O_RDONLY) >= 0);
 }
@@ -261,8 +264,7 @@ static void *reading_thread(void *unused)
     static char buffer[1 << 18];
     const int fd = open("/dev/zero", O_RDONLY);
     for (int i = 0; i < 20; i++) {
-        for (const long long end = thread_ns() + 8000000; thread_ns() < end;)
-            CHECK(read(fd, buffer, sizeof buffer) > 0);
+        REPEAT_FOR(8, CLOCK_ALL_TICKS, CHECK(read(fd, buffer, sizeof buffer) > 0));
         work(2);
     }
     return idle_thread(unused);
@@ -308,11 +310,14 @@ KEPT static void touch(int pages)
         ((volatile char *)memory)[(size_t)i * PAGE] = 1;
         for (int j = 0; j < 20000; j++)
             __asm__ volatile("");
+        if (i % 100 == 99)
+            recorder_await(0);
     }
 }
 
 static void scene_faults(char **arguments)
 {
+    recorder_await(0); /* so that its own page faults come here */
     touch(atoi(arguments[0]));
     work(100);
 }
@@ -339,6 +344,8 @@ static void scene_threads(char **arguments)
         thrd_t thread;
         CHECK(thrd_create(&thread, brief_thread, NULL) == thrd_success &&
               thrd_join(thread, NULL) == thrd_success);
+        if (i % 8 == 0)
+            recorder_await(0);
     }
 }
 

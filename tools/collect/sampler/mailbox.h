@@ -24,6 +24,7 @@ struct mailbox_tick {
     int64_t user, system; /* CPU time since the thread's last tick */
     int64_t total;
     int64_t program; /* when the sampler started in this program */
+    int64_t unloads; /* how many libraries it has closed */
     char command[16];
     uint64_t registers[REGISTER_COUNT];
     uint64_t stack_size;

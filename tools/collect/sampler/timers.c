@@ -59,6 +59,7 @@ static pthread_key_t exit_key;
 static struct kernel_sigaction libc_action;
 static int32_t process_id;
 static int64_t program_start;
+static atomic_long unloads;
 static char command[16];
 
 /* The C library's wrappers set errno, refuse our signal, and may have been replaced by the program's. */
@@ -140,6 +141,7 @@ static void tick_send(struct thread_timer *timer, const ucontext_t *context)
         tick->system = mailbox->may_tick_in_kernel ? more_system : 0;
         tick->total = clock_read(CLOCK_EXACT);
         tick->program = program_start;
+        tick->unloads = unloads;
         for (size_t c = 0; c < sizeof command; c++)
             tick->command[c] = command[c];
         registers_copy(context, tick->registers);
@@ -360,6 +362,14 @@ INTERPOSED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
     const int result = NEXT(thrd_create)(thr, iso_thread_run, timer);
     if (result != thrd_success)
         timer->is_taken = false;
+    return result;
+}
+
+/* Another library may take this one's addresses. */
+INTERPOSED int dlclose(void *handle)
+{
+    const int result = NEXT(dlclose)(handle);
+    unloads++;
     return result;
 }
 

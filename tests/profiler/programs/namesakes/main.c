@@ -7,6 +7,7 @@ KEPT static void helper(void)
 
 int main(void)
 {
+    recorder_await(0); /* so that its own page faults come here */
     one();
     two();
     helper();

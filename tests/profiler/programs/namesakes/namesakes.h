@@ -21,5 +21,7 @@ INLINED void pages_touch(size_t count)
         /* Samples that leave the program no time would be throttled. */
         for (int j = 0; j < 200000; j++)
             __asm__ volatile("");
+        if (i % 32 == 0)
+            recorder_await(0);
     }
 }

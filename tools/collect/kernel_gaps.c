@@ -1,0 +1,110 @@
+#include "collect/kernel_gaps.h"
+
+#include "common/alloc.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* After this many samples in user mode, an entry into the kernel no longer explains a gap. */
+enum { ENTRY_LIFETIME = 8 };
+
+void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context)
+{
+    gaps->last_seen = context;
+    gaps->was_waiting = false;
+    if (gaps->last_entry != NONE && ++gaps->samples_since_entry > ENTRY_LIFETIME)
+        gaps->last_entry = NONE;
+}
+
+void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context)
+{
+    gaps->last_entry = context;
+    gaps->samples_since_entry = 0;
+}
+
+/* A wait is no entry: looks find the calls that block, which need not be those that work. */
+void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context)
+{
+    gaps->last_seen = context;
+    gaps->was_waiting = true;
+}
+
+void kernel_gaps_forget_paths(struct kernel_gaps *gaps)
+{
+    gaps->last_seen = gaps->last_entry = NONE;
+}
+
+static uint32_t parent_of(const struct model *model, uint32_t context)
+{
+    return context_at(model, context)->parent;
+}
+
+static int depth_of(const struct model *model, uint32_t context)
+{
+    int depth = 0;
+    for (; context != NONE; context = parent_of(model, context))
+        depth++;
+    return depth;
+}
+
+/* Where two paths part, they are at two places in the function that one call entered. This gives the first's.
+ */
+static uint32_t common_function(const struct model *model, uint32_t first, uint32_t second)
+{
+    int lead = depth_of(model, first) - depth_of(model, second);
+    for (; lead > 0; lead--)
+        first = parent_of(model, first);
+    for (; lead < 0; lead++)
+        second = parent_of(model, second);
+    while (parent_of(model, first) != parent_of(model, second)) {
+        first = parent_of(model, first);
+        second = parent_of(model, second);
+    }
+    return first == second || parent_of(model, first) != NONE ? first : NONE;
+}
+
+static uint32_t place_infer(const struct kernel_gaps *gaps, const struct model *model, uint32_t next)
+{
+    if (gaps->last_entry != NONE)
+        return gaps->last_entry;
+    if (next == NONE || gaps->last_seen == NONE)
+        return gaps->was_waiting ? gaps->last_seen : NONE;
+    return common_function(model, gaps->last_seen, next);
+}
+
+void kernel_gaps_add(struct kernel_gaps *gaps, const struct model *model, int64_t amount, uint32_t next,
+                     int64_t time)
+{
+    gaps->pending = xreallocarray(gaps->pending, gaps->count + 1, sizeof *gaps->pending);
+    gaps->pending[gaps->count++] = (struct kernel_gap){place_infer(gaps, model, next), amount, time};
+    gaps->total += amount;
+}
+
+struct kernel_gap kernel_gaps_take(struct kernel_gaps *gaps, int64_t most)
+{
+    struct kernel_gap taken = *gaps->pending;
+    taken.amount = MIN(taken.amount, most);
+    gaps->total -= taken.amount;
+    gaps->pending->amount -= taken.amount;
+    taken.end -= gaps->pending->amount;
+    if (gaps->pending->amount == 0)
+        memmove(gaps->pending, gaps->pending + 1, --gaps->count * sizeof *gaps->pending);
+    return taken;
+}
+
+void kernel_gaps_limit(struct kernel_gaps *gaps, int64_t total)
+{
+    while (gaps->count > 0 && gaps->total > total) {
+        struct kernel_gap *newest = &gaps->pending[gaps->count - 1];
+        const int64_t dropped = MIN(newest->amount, gaps->total - total);
+        gaps->total -= dropped;
+        newest->amount -= dropped;
+        gaps->count -= newest->amount == 0;
+    }
+}
+
+void kernel_gaps_free(struct kernel_gaps *gaps)
+{
+    free(gaps->pending);
+}

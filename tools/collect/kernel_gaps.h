@@ -1,0 +1,48 @@
+/* Placing kernel time that no sample and no tick has shown.
+ *
+ * The kernel drops an ordinary user's samples while a thread is in kernel mode, which leaves gaps among the
+ * rest. A gap goes where the thread was lately seen to enter the kernel, or else to the innermost function
+ * that was on the stack both before and after it. That is an inference, so the path ends in a mark. */
+#pragma once
+
+#include "model/model.h"
+
+#define NAME_KERNEL_NEARBY "[kernel, near here]"
+
+struct kernel_gap {
+    uint32_t context; /* without the mark; NONE if nothing is known */
+    int64_t amount, end;
+};
+
+/* One thread's. */
+struct kernel_gaps {
+    struct kernel_gap *pending; /* the oldest first */
+    size_t count;
+    int64_t total;
+
+    uint32_t last_seen; /* in the last sample or wait, or NONE */
+    bool was_waiting;
+    uint32_t last_entry; /* into the kernel, or NONE */
+    int samples_since_entry;
+};
+
+#define KERNEL_GAPS_NONE ((struct kernel_gaps){.last_seen = NONE, .last_entry = NONE})
+
+/* What is seen of the thread. An entry is a call path that was in the kernel, or had just left it. */
+void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context);
+void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context);
+void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context);
+/* For an exec, after which the earlier paths say nothing. */
+void kernel_gaps_forget_paths(struct kernel_gaps *gaps);
+
+/* Adds a gap that ends at `time` with a sample on the path `next`, or with the thread if that is NONE. */
+void kernel_gaps_add(struct kernel_gaps *gaps, const struct model *model, int64_t amount, uint32_t next,
+                     int64_t time);
+
+/* Takes out the oldest gap, or as much of it as `most`. There must be one. */
+struct kernel_gap kernel_gaps_take(struct kernel_gaps *gaps, int64_t most);
+
+/* Drops the newest gaps until they add up to `total` at most. */
+void kernel_gaps_limit(struct kernel_gaps *gaps, int64_t total);
+
+void kernel_gaps_free(struct kernel_gaps *gaps);
