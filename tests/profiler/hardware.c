@@ -37,6 +37,9 @@ static void kernel_time_and_waits_are_placed(void **state)
     assert_true(weight("^_start;.*;main;scene_waits;nap;.*sem_wait") / 1e6 > 0.95 * measured("nap"));
     assert_true(weight("contender;.*pthread_mutex_lock") / 1e6 > 0.95 * measured("contender"));
     expect(0, RECORD "profiler_fragile set_ids");
+    expect(0, RECORD "profiler_fragile next_symbol");
+    expect(0, RECORD "profiler_sandbox");
+    expect(0, RECORD "profiler_sandbox_unoptimised");
 }
 
 static void cycles_sample_and_instructions_follow(void **state)

@@ -9,7 +9,8 @@
 static void fragile_programs_run_as_they_do_alone(void **state)
 {
     (void)state;
-    static const char *const scenes[] = {"calls", "tiny_stack", "seccomp", "address_space", "set_ids"};
+    static const char *const scenes[] = {"calls",         "tiny_stack", "seccomp",
+                                         "address_space", "set_ids",    "next_symbol"};
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         expect(0, RECORD "profiler_fragile %s", scenes[i]);
 }
@@ -21,6 +22,20 @@ static void a_sandboxed_program_is_still_profiled(void **state)
     expect(0, RECORD "profiler_fragile seccomp");
     fold("");
     assert_true(weight("main;scene_seccomp;spin") > 0 && weight("confined_thread") > 0);
+}
+
+static void a_filter_may_be_installed_without_the_c_library(void **state)
+{
+    (void)state;
+    static const char *const commands[] = {
+        "profiler_sandbox", "profiler_sandbox_unoptimised", "profiler_sandbox_by_dlsym",
+        "sh -c 'profiler_sandbox && profiler_sandbox'",
+        "profiler_fragile library_sandbox \"$PROGRAMS/profiler_sandbox_library.so\""};
+    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++) {
+        expect(0, RECORD "%s", commands[i]);
+        fold_noting("", perf_event_works() ? "" : "may install a seccomp filter");
+        assert_true(weight(perf_event_works() ? "sandbox_run" : "^\\[unsampled\\]") > 10e6);
+    }
 }
 
 static void the_program_sees_its_own_environment_and_limits(void **state)
@@ -155,6 +170,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(fragile_programs_run_as_they_do_alone),
         cmocka_unit_test(a_sandboxed_program_is_still_profiled),
+        cmocka_unit_test(a_filter_may_be_installed_without_the_c_library),
         cmocka_unit_test(the_program_sees_its_own_environment_and_limits),
         cmocka_unit_test(other_kinds_of_program_run_in_silence),
         cmocka_unit_test(another_user_is_followed_in_silence),

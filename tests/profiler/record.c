@@ -195,6 +195,7 @@ static void the_program_may_use_papi(void **state)
     (void)state;
     skip_on(sample_rate_flaw(1500));
     assert_between(atoi(expect(0, RECORD CLOCK "profiler_counter")->out), 50, 150);
+    require_sampling(); /* the program has this build's sanitizers, which keep the timer out */
     fold("");
     assert_worked("counted_work", 70 / 30.0);
     assert_worked("work_after_shutdown", 1);

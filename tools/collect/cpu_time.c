@@ -172,10 +172,13 @@ static bool tick_charge(struct cpu_ledger *ledger, struct traced_thread *thread,
 {
     int64_t amount = MAX(MIN(thread->running.amount, own), 0);
     if (thread->cpu_time < YOUNG_THREAD_TIME && amount < length) {
-        /* With no history, most short threads are never seen, so a tick is taken on trust. */
+        /* With no history, most short threads are never seen, so a tick is taken on trust. On a busy machine
+         * one thread may get more than its share, so only one tick is lent. */
         struct backlog *others = &leftover_of(ledger, thread)->backlog;
         const int64_t borrowed =
-            ledger->has_history ? MAX(MIN(others->amount, length - amount), 0) : length - amount;
+            MAX(MIN(ledger->has_history ? others->amount : length + thread->running.amount - amount,
+                    length - amount),
+                0);
         if (ledger->has_history) {
             others->amount -= borrowed;
             thread->running.amount += borrowed;

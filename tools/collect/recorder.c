@@ -270,6 +270,9 @@ static void gaps_note(struct recorder *recorder, const double times[PLAN_EVENTS_
     if (!tracker->cpu.has_samples && !recorder->has_sampler)
         model_note(model, "The timer runs only in a command that is linked with this machine's C library, so "
                           "the CPU time has no call paths.");
+    if (!tracker->cpu.has_samples && ticks_have_met_filter(recorder->ticks))
+        model_note(model, "The timer keeps out of a process that may install a seccomp filter, so its CPU "
+                          "time has no call paths.");
     if ((double)tracker->waits.refused > NOTEWORTHY * totals[plan->wall])
         model_note(model, "Waits are shown as " NAME_WAITING
                           ", with no call path, where this user may not trace the process.");

@@ -131,6 +131,11 @@ void ticks_want(struct ticks *ticks, bool user, bool kernel)
     }
 }
 
+bool ticks_have_met_filter(const struct ticks *ticks)
+{
+    return ticks && ticks->mailbox->has_met_filter;
+}
+
 static int by_time(const void *a, const void *b)
 {
     const struct queued_tick *x = a, *y = b;

@@ -14,6 +14,9 @@ void ticks_close(struct ticks *ticks);
 /* Says which ticks to send, beside those of young threads. */
 void ticks_want(struct ticks *ticks, bool user, bool kernel);
 
+/* Whether the sampler has stood down in some process, because of a seccomp filter. */
+bool ticks_have_met_filter(const struct ticks *ticks);
+
 /* Whether this kernel can signal a thread that a tick finds in kernel mode, and not cut its call short. */
 bool kernel_ticks_are_harmless(void);
 

@@ -2,6 +2,7 @@
 #include "burn.h"
 #include "scenes.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -83,6 +84,23 @@ static void scene_seccomp(char **arguments)
     _exit(0);
 }
 
+/* library_sandbox FILE */
+static void scene_library_sandbox(char **arguments)
+{
+    void *const library = dlopen(arguments[0], RTLD_NOW);
+    CHECK(library);
+    _exit(((int (*)(void))dlsym(library, "sandbox_run"))());
+}
+
+/* From a program, the next function of a name is the first library's. From the sampler it would be another.
+ */
+static void scene_next_symbol(char **arguments)
+{
+    (void)arguments;
+    CHECK(dlsym(RTLD_NEXT, "execv") == dlsym(RTLD_DEFAULT, "execv"));
+    CHECK(!dlsym(RTLD_DEFAULT, "no_such_function") && strstr(dlerror(), "profiler_fragile") && !dlerror());
+}
+
 static void scene_address_space(char **arguments)
 {
     (void)arguments;
@@ -105,4 +123,5 @@ static void scene_set_ids(char **arguments)
     _exit(0);
 }
 
-SCENES_MAIN(SCENE(calls), SCENE(tiny_stack), SCENE(seccomp), SCENE(address_space), SCENE(set_ids))
+SCENES_MAIN(SCENE(calls), SCENE(tiny_stack), SCENE(seccomp), SCENE(address_space), SCENE(set_ids),
+            SCENE(library_sandbox), SCENE(next_symbol))

@@ -3,11 +3,12 @@ if(NOT TALLY_SAMPLER)
   return()
 endif()
 
-add_library(tally_sampler MODULE exec.c program.c sampler.c start.c timers.c)
+add_library(tally_sampler MODULE exec.c filter_code.c libraries.c program.c sampler.c start.c timers.c)
 target_include_directories(tally_sampler PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(tally_sampler PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-# A sanitizer's runtime cannot be preloaded into just any program. Tail calls keep our frames off its threads.
-target_compile_options(tally_sampler PRIVATE -O2 -fvisibility=hidden -fno-sanitize=all)
+# A sanitizer's runtime cannot be preloaded into just any program. Tail calls keep our frames off its threads,
+# and let dlsym see who called it.
+target_compile_options(tally_sampler PRIVATE -O2 -foptimize-sibling-calls -fvisibility=hidden -fno-sanitize=all)
 # Binding is done at load, because lazy binding takes the loader's lock and much of a small stack.
 # It is loaded into every process, where each segment costs a mapping and a page fault.
 target_link_options(tally_sampler PRIVATE -fno-sanitize=all LINKER:-z,now,-z,nodelete,-z,noseparate-code,--as-needed)

@@ -40,7 +40,7 @@ struct file_id {
     uint64_t device, inode;
 };
 
-enum { MAILBOX_SLOTS_MAX = 128 };
+enum { MAILBOX_SLOTS_MAX = 128, HARMLESS_FILES_MAX = 479 };
 
 struct mailbox {
     uint64_t cookie;
@@ -49,6 +49,8 @@ struct mailbox {
     bool may_tick_in_kernel;
     bool wants_user, wants_kernel; /* the ticks of young threads are always wanted */
     atomic_bool is_closed;
+    atomic_bool has_met_filter; /* a process has stopped its timers because of seccomp */
+    _Atomic uint64_t harmless_files[HARMLESS_FILES_MAX]; /* hashes of those whose code installs no filter */
     atomic_uchar states[MAILBOX_SLOTS_MAX];
     struct mailbox_slot slots[];
 };

@@ -1,5 +1,6 @@
 /* The sampler's start in a program. It takes itself out of the environment, so that the program sees what it
  * would alone, and nothing that it starts gets the sampler unchecked. exec.c puts it back. */
+#include "collect/sampler/libraries.h"
 #include "collect/sampler/sampler.h"
 #include "collect/sampler/timers.h"
 
@@ -69,6 +70,8 @@ __attribute__((constructor)) static void sampler_start(void)
     const int error = errno;
     if (environment_clean() && !__sanitizer_set_report_path &&
         (sampler.mailbox = mailbox_attach(sampler.setting + sizeof SAMPLER_VARIABLE)))
+        libraries_check();
+    if (sampler_is_active())
         timers_start();
     errno = error;
 }

@@ -1,16 +1,17 @@
 #include "collect/sampler/timers.h"
 
 #include "collect/sampler/sampler.h"
+#include "collect/sampler/system_call.h"
 
 #include <errno.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <threads.h>
 #include <ucontext.h>
@@ -61,29 +62,6 @@ static int32_t process_id;
 static int64_t program_start;
 static atomic_long unloads;
 static char command[16];
-
-/* The C library's wrappers set errno, refuse our signal, and may have been replaced by the program's. */
-__attribute__((always_inline)) static inline long system_call(long number, long a, long b, long c, long d,
-                                                              long e, long f)
-{
-#ifdef __x86_64__
-    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
-                     : "rcx", "r11", "memory");
-    return number;
-#else
-    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
-    register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
-    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
-    return x0;
-#endif
-}
-
-#define CALL_PADDED(number, a, b, c, d, e, f, ...)                                                           \
-    system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-#define CALL(...) CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
 static int64_t clock_read(int clock)
 {
@@ -373,9 +351,10 @@ INTERPOSED int dlclose(void *handle)
     return result;
 }
 
-/* A seccomp filter may kill the program for any call of ours, even the return from a handler. */
-static void stop_for_good(void)
+void timers_stop_for_filter(void)
 {
+    if (sampler.mailbox)
+        sampler.mailbox->has_met_filter = true;
     const bool has_timers = is_own_process();
     sampler.has_stopped = true;
     for (int i = 0; has_timers && i < timers_used; i++)
@@ -389,7 +368,7 @@ __attribute__((always_inline)) static inline long program_call(long number, cons
 {
     if (number == SYS_prctl ? (int)arguments[0] == PR_SET_SECCOMP
                             : number == SYS_seccomp && (unsigned)arguments[0] <= SECCOMP_SET_MODE_FILTER)
-        stop_for_good();
+        timers_stop_for_filter();
     struct thread_timer *const paused =
         number == SYS_sigaltstack && arguments[0] && is_own_process() ? own_timer : NULL;
     if (paused)
@@ -409,7 +388,7 @@ INTERPOSED int sigaltstack(const stack_t *ss, stack_t *oss)
     return (int)program_call(SYS_sigaltstack, (const long[6]){(long)ss, (long)oss});
 }
 
-INTERPOSED int prctl(int option, ...)
+static int own_prctl(int option, ...)
 {
     long arguments[6] = {option};
     va_list list;
@@ -420,7 +399,7 @@ INTERPOSED int prctl(int option, ...)
     return (int)program_call(SYS_prctl, arguments);
 }
 
-INTERPOSED long syscall(long sysno, ...)
+static long own_syscall(long sysno, ...)
 {
     long arguments[6];
     va_list list;
@@ -429,4 +408,14 @@ INTERPOSED long syscall(long sysno, ...)
         arguments[i] = va_arg(list, long);
     va_end(list);
     return program_call(sysno, arguments);
+}
+
+INTERPOSED int prctl(int option, ...) __attribute__((alias("own_prctl")));
+INTERPOSED long syscall(long sysno, ...) __attribute__((alias("own_syscall")));
+
+void *timers_stand_in(const char *name)
+{
+    return strcmp(name, "prctl") == 0     ? (void *)own_prctl
+           : strcmp(name, "syscall") == 0 ? (void *)own_syscall
+                                          : NULL;
 }

@@ -3,3 +3,9 @@
 
 /* Starts the calling thread's timer, and has threads and forked children start theirs. */
 void timers_start(void);
+
+/* Stops them all for good. A seccomp filter may kill the program for any call of ours. */
+void timers_stop_for_filter(void);
+
+/* Our version of a function of the C library's that can install a filter, or NULL for any other name. */
+void *timers_stand_in(const char *name);

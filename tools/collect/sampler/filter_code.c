@@ -1,0 +1,188 @@
+#include "collect/sampler/filter_code.h"
+
+#include "collect/sampler/system_call.h"
+
+#include <string.h>
+#include <sys/prctl.h>
+
+enum {
+    CHUNK_SIZE = 8 << 10,
+    MARGIN = 128,      /* read on each side of a chunk */
+    NUMBER_REACH = 64, /* how far before its call a number may be loaded */
+    OPTION_REACH = 48, /* and how far from that its first argument */
+};
+
+enum {
+    SIGN_CALL = 1,   /* a system call instruction */
+    SIGN_NUMBER = 2, /* the number of seccomp or prctl, as an operand */
+    SIGN_ALLOW = 4,  /* the statement with which a filter allows a call */
+    SIGNS_ALL = 7,
+};
+
+/* The first place from `at` on that has these two bytes; or one at or past `end`. */
+static const uint8_t *pair_find(const uint8_t *at, const uint8_t *end, uint8_t first, uint8_t second)
+{
+    typedef uint8_t bytes __attribute__((vector_size(16)));
+    typedef uint64_t words __attribute__((vector_size(16)));
+    for (; at < end; at += sizeof(bytes)) {
+        bytes here, next;
+        memcpy(&here, at, sizeof here);
+        memcpy(&next, at + 1, sizeof next);
+        const words matches = (words)((here == first) & (next == second));
+        if (matches[0] | matches[1])
+            return at + (matches[0] ? __builtin_ctzll(matches[0]) : 64 + __builtin_ctzll(matches[1])) / 8;
+    }
+    return at;
+}
+
+#define FOR_EACH_PAIR(at, first, second)                                                                     \
+    for (const uint8_t *at = start; (at = pair_find(at, end, first, second)) < end; at++) /* NOLINT */
+
+/* BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW), which ends in these two bytes. */
+static bool is_allow_statement(const uint8_t *last_two)
+{
+    return memcmp(last_two - 6, "\6\0\0\0\0\0", 6) == 0;
+}
+
+#ifdef __x86_64__
+
+/* Most such bytes in code are part of the distance in a call, a jump or an address. */
+static bool is_in_distance(const uint8_t *at)
+{
+    for (const uint8_t *distance = at - 2; distance <= at; distance++) {
+        const uint8_t before = distance[-1];
+        const bool takes_distance = before == 0xe8 || before == 0xe9 || (before & 0xc7) == 0x05 ||
+                                    ((before & 0xf0) == 0x80 && distance[-2] == 0x0f);
+        if (takes_distance && (uint8_t)(distance[3] + 4) < 8)
+            return true;
+    }
+    return false;
+}
+
+/* The register that a `mov` gives this operand to, if that is `value`; or -1. */
+static int register_given(const uint8_t *operand, uint32_t value)
+{
+    const bool is_move =
+        (operand[-1] & 0xf8) == 0xb8 || (operand[-2] == 0xc7 && (operand[-1] & 0xf8) == 0xc0);
+    return is_move && memcmp(operand, &value, sizeof value) == 0 ? operand[-1] & 7 : -1;
+}
+
+#else
+
+static uint32_t instruction_at(const uint8_t *at)
+{
+    uint32_t instruction;
+    memcpy(&instruction, at, sizeof instruction);
+    return instruction;
+}
+
+/* The register that a `movz` gives `value` to, or -1. */
+static int register_given(const uint8_t *at, uint32_t value)
+{
+    const uint32_t instruction = instruction_at(at);
+    return (instruction & 0x7fffffe0) == (0x52800000 | value << 5) ? (int)(instruction & 31) : -1;
+}
+
+#endif
+
+/* The register that gets the number of a call that installs a filter, or -1. prctl has many other uses. */
+static int number_register(const uint8_t *at)
+{
+    if (register_given(at, SYS_prctl) < 0)
+        return register_given(at, SYS_seccomp);
+    for (const uint8_t *near = at - OPTION_REACH; near < at + OPTION_REACH; near++)
+        if (register_given(near, PR_SET_SECCOMP) >= 0)
+            return register_given(at, SYS_prctl);
+    return -1;
+}
+
+#ifdef __x86_64__
+
+/* Unoptimised code stores each field by itself, starting with `movw $6`. */
+static bool is_allow_in_parts(const uint8_t *last_two)
+{
+    enum { REACH = 40, ADDRESS_MAX = 6 };
+    for (const uint8_t *at = last_two - REACH; !last_two[-1] && !last_two[-2] && at < last_two; at++)
+        if (at[0] == 0x66 && at[1] == 0xc7 && memmem(at + 2, ADDRESS_MAX + 2, "\6", 2))
+            return true;
+    return false;
+}
+
+static int signs_find(const uint8_t *start, const uint8_t *end)
+{
+    enum { RAX = 0, RDI = 7 }; /* for the kernel, and for a function that wraps the instruction */
+    int signs = 0;
+    FOR_EACH_PAIR(at, 0x0f, 0x05)
+    {
+        if (is_in_distance(at))
+            continue;
+        signs |= SIGN_CALL;
+        for (const uint8_t *operand = at - NUMBER_REACH; operand < at; operand++)
+            signs |= number_register(operand) == RAX ? SIGNS_ALL : 0;
+    }
+    FOR_EACH_PAIR(at, SYS_seccomp & 0xff, SYS_seccomp >> 8)
+    signs |= number_register(at) == RAX || number_register(at) == RDI ? SIGN_NUMBER : 0;
+    FOR_EACH_PAIR(at, SYS_prctl, 0)
+    signs |= number_register(at) >= 0 ? SIGN_NUMBER : 0;
+    FOR_EACH_PAIR(at, 0xff, 0x7f)
+    signs |= is_allow_statement(at) || is_allow_in_parts(at) ? SIGN_ALLOW : 0;
+    return signs;
+}
+
+#else
+
+static int signs_find(const uint8_t *start, const uint8_t *end)
+{
+    const uint32_t system_call = 0xd4000001;
+    int signs = 0;
+    for (const uint8_t *at = start; at < end; at += 4) {
+        const uint32_t instruction = instruction_at(at);
+        for (const uint8_t *before = at - NUMBER_REACH; instruction == system_call && before < at;
+             before += 4)
+            signs |= number_register(before) == 8 ? SIGNS_ALL : SIGN_CALL;
+        signs |= number_register(at) >= 0 ? SIGN_NUMBER : 0;
+        /* movz or movk of 0x7fff, shifted by 16 or 48 bits */
+        signs |= (instruction & 0x5fbfffe0) == 0x52afffe0 ? SIGN_ALLOW : 0;
+    }
+    return signs;
+}
+
+#endif
+
+static int allow_find(const uint8_t *start, const uint8_t *end)
+{
+    FOR_EACH_PAIR(at, 0xff, 0x7f)
+    if (is_allow_statement(at))
+        return SIGN_ALLOW;
+    return 0;
+}
+
+/* It is read from the file, since touching it in memory would add to the program's size. */
+static int segment_search(int fd, const ElfW(Phdr) * segment, int (*find)(const uint8_t *, const uint8_t *))
+{
+    uint8_t bytes[MARGIN + CHUNK_SIZE + MARGIN];
+    int signs = 0;
+    for (uint64_t done = 0; done < segment->p_filesz; done += CHUNK_SIZE) {
+        const uint64_t offset = segment->p_offset + done, before = offset < MARGIN ? offset : MARGIN;
+        const uint64_t size = segment->p_filesz - done < CHUNK_SIZE ? segment->p_filesz - done : CHUNK_SIZE;
+        memset(bytes, 0, MARGIN);
+        memset(bytes + MARGIN + size, 0, MARGIN);
+        if (CALL(SYS_pread64, fd, bytes + MARGIN - before, before + size + MARGIN, offset - before) <
+            (long)(before + size))
+            break;
+        signs |= find(bytes + MARGIN, bytes + MARGIN + size);
+    }
+    return signs;
+}
+
+bool code_may_install_filter(int fd, const ElfW(Phdr) * segments, size_t count)
+{
+    int signs = 0;
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_X)
+            signs |= segment_search(fd, &segments[i], signs_find);
+    for (size_t i = 0; signs == (SIGN_CALL | SIGN_NUMBER) && i < count; i++)
+        if (segments[i].p_type == PT_LOAD)
+            signs |= segment_search(fd, &segments[i], allow_find);
+    return signs == SIGNS_ALL;
+}
