@@ -10,8 +10,9 @@ Name:           tally
 Version:        0.1.0
 Release:        1%{?dist}
 Summary:        Performance counters and profiles through the PAPI API
-# Only the Valgrind tool, a separate executable, is under the GPL.
-License:        BSD-3-Clause AND GPL-2.0-or-later
+# Only the Valgrind tool, a separate executable, is under the GPL. The command contains part of libiberty,
+# which is under the LGPL: see share/doc/tally/libiberty.NOTICE.
+License:        BSD-3-Clause AND GPL-2.0-or-later AND LGPL-2.1-or-later
 Source0:        tally-%{version}.tar.gz
 
 BuildRequires:  binutils-devel

@@ -20,9 +20,11 @@ class Papi(CMakePackage):
 
     git = CHECKOUT.as_uri()
 
-    license("BSD-3-Clause", when="~valgrind")
+    license("BSD-3-Clause", when="~tools")
+    # The command contains part of libiberty.
+    license("BSD-3-Clause AND LGPL-2.1-or-later", when="+tools~valgrind")
     # The Valgrind tool, a separate executable, is under the GPL.
-    license("BSD-3-Clause AND GPL-2.0-or-later", when="+valgrind")
+    license("BSD-3-Clause AND GPL-2.0-or-later AND LGPL-2.1-or-later", when="+valgrind")
 
     # The version is that of the API, since that is what dependants constrain.
     version("7.2.0", branch="main")
