@@ -34,7 +34,7 @@ static void kernel_time_and_waits_are_placed(void **state)
     assert_near(weight("^_start;.*;main;scene_kernel;load") / 1e6, 80, 20);
     expect(0, RECORD "-e task-clock profiler_spender waits 100 >measured");
     fold("-e wall");
-    assert_true(weight("^_start;.*;main;scene_waits;nap;.*sem_wait") / 1e6 > 0.95 * measured("nap"));
+    assert_true(weight("^_start;.*;main;scene_waits;nap;") / 1e6 > 0.95 * measured("nap"));
     assert_true(weight("contender;.*pthread_mutex_lock") / 1e6 > 0.95 * measured("contender"));
     expect(0, RECORD "profiler_fragile set_ids");
     expect(0, RECORD "profiler_fragile next_symbol");

@@ -112,7 +112,24 @@ static void the_command_may_remove_the_folder_and_itself(void **state)
     assert_between(weight("main;(scene_work;)?work") / 1e6, 30, 90 + overtime());
 }
 
-/* As on a full disk, the writes fail. */
+/* The command fills the disk as it starts, and then makes the journal grow. */
+static void a_full_disk_loses_nothing(void **state)
+{
+    (void)state;
+    if (run("mkdir small && unshare -Urm mount -t tmpfs -o size=1m none small")->status != 0)
+        skip_because("a small file system cannot be mounted in a private namespace");
+    const struct outcome *outcome = expect(1, "rm -rf p spare; mkdir spare; TMPDIR=$PWD/spare unshare -Urm "
+                                              "sh -c 'mount -t tmpfs -o size=1m none small && "
+                                              "tally record -o small/p sh -c \"cat /dev/zero >small/filler; "
+                                              "profiler_split 100 3000 && echo ran\"'");
+    assert_string_equal(outcome->out, "ran\n");
+    assert_contains(outcome->err, "instead");
+    expect(0, "mv spare/* p");
+    fold_noting("", "");
+    assert_true(weight("_quarter") > 170e6);
+}
+
+/* The folder cannot be made again. */
 static void a_profile_that_does_not_fit_goes_elsewhere(void **state)
 {
     (void)state;
@@ -176,6 +193,7 @@ int main(void)
         cmocka_unit_test(another_user_is_followed_in_silence),
         cmocka_unit_test(a_second_run_sets_the_first_aside),
         cmocka_unit_test(the_command_may_remove_the_folder_and_itself),
+        cmocka_unit_test(a_full_disk_loses_nothing),
         cmocka_unit_test(a_profile_that_does_not_fit_goes_elsewhere),
         cmocka_unit_test(what_outlives_the_command_is_named_and_unharmed),
         cmocka_unit_test(little_locked_memory_is_enough),

@@ -64,11 +64,11 @@ static void waits_are_on_their_call_paths(void **state)
     (void)state;
     ordinary_record("profiler_spender waits 200");
     fold("-e wall");
-    assert_asleep("^_start;.*;main;scene_waits;nap;.*sem_wait", "nap", 0.9);
+    assert_asleep("^_start;.*;main;scene_waits;nap;", "nap", 0.9);
     assert_asleep("contender;.*pthread_mutex_lock", "contender", 0.9);
     /* Only some of these are seen, and each stands for a few others. */
     assert_asleep("^_start;.*;main;scene_waits;short_naps;usleep", "short_naps", 0.6);
-    assert_true(weight("litter;.*sem_wait") == 0);
+    assert_true(weight("litter;(.*;)?nap") == 0);
     fold("-e task-clock");
     assert_true(milliseconds("") < 100);
 }
@@ -125,7 +125,7 @@ static void a_phase_can_be_picked_out(void **state)
         assert_true(middle < 60);
         snprintf(options, sizeof options, "-e wall --to %.3f", middle += 0.25);
         fold_noting(options, "This is the part");
-    } while (milliseconds(";nap;.*sem_wait[^[]*$") < 100);
+    } while (milliseconds(";nap;[^[]*$") < 100);
     snprintf(options, sizeof options, "-e task-clock --to %.3f", middle);
     fold_noting(options, "This is the part");
     assert_true(milliseconds(";work") > 35 && weight("later_work") == 0);

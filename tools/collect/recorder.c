@@ -216,6 +216,9 @@ static bool command_watch(struct recorder *recorder)
     const int error = recorder->rings ? rings_watch(recorder->rings, recorder->launch.pid, true, &event) : 0;
     if (error)
         return watch_failed(recorder, event, error);
+    /* With no records of forks, a process could be orphaned between two looks, and never be found. */
+    if (!recorder->rings)
+        launch_adopt_orphans();
     if (why)
         model_note(&recorder->model,
                    "The kernel hides %s from profilers, since %s. Profile a plain copy, or run as its owner.",
@@ -232,7 +235,7 @@ static void outliving_note(struct recorder *recorder)
     struct hashset pids = HASHSET_OF_WHOLE(pid_t);
     for (size_t i = 0; i < tasks->thread_count; i++)
         hashset_add(&pids, &tasks->threads[i]->process->pid);
-    char *names = processes_name(pids.items, pids.count);
+    char *names = recorder->rings ? processes_name(pids.items, pids.count) : launch_orphans();
     if (names)
         model_note(&recorder->model,
                    "The command left %s running, which is profiled only up to the command's end.", names);
