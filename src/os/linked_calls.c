@@ -42,14 +42,14 @@ static struct imports imports_of(const struct dl_phdr_info *object)
         }
     }
     /* The loader relocates the address only where it can write, so not in the vDSO. */
-    if (names < object->dlpi_addr)
+    if (names && names < object->dlpi_addr)
         names += object->dlpi_addr;
     return (struct imports){(const char *)names, size};
 }
 
 static bool imports_have(struct imports imports, const char *name)
 {
-    return imports.size > 0 && memmem(imports.names, imports.size, name, strlen(name) + 1);
+    return imports.names && memmem(imports.names, imports.size, name, strlen(name) + 1);
 }
 
 static void names_examine(struct imports imports)

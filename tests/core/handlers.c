@@ -202,9 +202,9 @@ static void jump_once(int set)
         siglongjmp(landing, 1);
 }
 
-static void counting_and_sampling_go_on_after_a_handler_jumps_out(void **state)
+/* Returns a running set whose first overflow, at PAGES faults, has just jumped out of its handler. */
+static int set_after_a_jump(void)
 {
-    (void)state;
     static int set;
     set = set_of("page-faults");
     if (sigsetjmp(landing, true) == 0) {
@@ -212,6 +212,13 @@ static void counting_and_sampling_go_on_after_a_handler_jumps_out(void **state)
         pages_touch(2 * PAGES);
         fail_msg("the handler was not called");
     }
+    return set;
+}
+
+static void counting_and_sampling_go_on_after_a_handler_jumps_out(void **state)
+{
+    (void)state;
+    const int set = set_after_a_jump();
     pages_touch(PAGES / 2);
     assert_faults(set_read(set), 1.5 * PAGES);
     pages_touch(2 * PAGES);
@@ -226,13 +233,7 @@ static void counting_and_sampling_go_on_after_a_handler_jumps_out(void **state)
 static void after_a_jump_no_call_waits_for_further_events(void **state)
 {
     (void)state;
-    static int set;
-    set = set_of("page-faults");
-    if (sigsetjmp(landing, true) == 0) {
-        sampling_start(set, "page-faults", PAGES, 0, jump_once);
-        pages_touch(2 * PAGES);
-        fail_msg("the handler was not called");
-    }
+    const int set = set_after_a_jump();
     pages_touch(PAGES / 2);
     cpu_spin(50 * MS);
     pages_touch(3 * PAGES / 4);
