@@ -51,8 +51,13 @@ uint32_t hashset_add(struct hashset *set, const void *item)
         set->items = xreallocarray(set->items, set->slot_count / 2, set->item_size);
         set->slots = xreallocarray(set->slots, set->slot_count, sizeof *set->slots);
         memset(set->slots, 0xff, set->slot_count * sizeof *set->slots);
-        for (uint32_t i = 0; i < set->count; i++)
-            *slot_for(set, item_at(set, i)) = i;
+        /* The items are distinct, so none is compared. */
+        for (uint32_t i = 0; i < set->count; i++) {
+            uint64_t place = key_hash(set, item_at(set, i));
+            while (set->slots[place & (set->slot_count - 1)] != NONE)
+                place++;
+            set->slots[place & (set->slot_count - 1)] = i;
+        }
     }
     uint32_t *slot = slot_for(set, item);
     if (*slot == NONE) {

@@ -36,7 +36,8 @@ target_compile_options(tally_valgrind PRIVATE
   -O2 -ffreestanding -fno-pie -fno-stack-protector -fno-strict-aliasing -Wno-unused-parameter)
 target_link_options(tally_valgrind PRIVATE
   -static -no-pie -nodefaultlibs -nostartfiles -u_start LINKER:-Ttext-segment=${load_address}
-  LINKER:--wrap=do_iropt_BB,--wrap=sanityCheckIRSB,--wrap=vgPlain_getenv,--wrap=vgPlain_di_notify_mmap)
+  LINKER:--wrap=do_iropt_BB,--wrap=sanityCheckIRSB,--wrap=cprop_BB,--wrap=do_deadcode_BB
+  LINKER:--wrap=vgPlain_getenv,--wrap=vgPlain_di_notify_mmap)
 target_link_libraries(tally_valgrind PRIVATE ${VALGRIND_coregrind} ${VALGRIND_vex} gcc)
 if(VALGRIND_gcc-sup)
   target_link_libraries(tally_valgrind PRIVATE ${VALGRIND_gcc-sup})

@@ -347,6 +347,8 @@ block_optimiser __wrap_do_iropt_BB, __real_do_iropt_BB;
 HChar *__wrap_vgPlain_getenv(const HChar *name), *__real_vgPlain_getenv(const HChar *name);
 ULong __wrap_vgPlain_di_notify_mmap(Addr address, Bool allows_own_files, Int fd);
 void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *stage, Bool is_flat, IRType word);
+IRSB *__wrap_cprop_BB(IRSB *block);
+void __wrap_do_deadcode_BB(IRSB *block);
 
 /* A tool is given each block after the optimiser, which has dropped loads that a CPU would do. Going before
  * it keeps them, and has the counting optimised too. */
@@ -360,6 +362,16 @@ IRSB *__wrap_do_iropt_BB(IRSB *block, void *specialise, void *needs_precision, V
 
 /* The core checks the types in each block four times over, which is a fifth of its time to translate. */
 void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *stage, Bool is_flat, IRType word)
+{
+}
+
+/* With these two the core tidies what a tool has added. The optimiser has already seen this one's. */
+IRSB *__wrap_cprop_BB(IRSB *block)
+{
+    return block;
+}
+
+void __wrap_do_deadcode_BB(IRSB *block)
 {
 }
 

@@ -3,7 +3,7 @@
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 
-enum { DIRECTION_BITS = 14, TARGET_BITS = 12, HINTS = 2048 };
+enum { DIRECTION_BITS = 14, TARGET_BITS = 12, HINT_BITS = 11, HINTS = 1 << HINT_BITS };
 
 /* The code is compiled a second time for caches of the default shape, whatever their sizes. */
 enum { USUAL_LINE_BITS = 6, USUAL_L1_WAYS = 8, USUAL_LOWER_WAYS = 16 };
@@ -28,7 +28,7 @@ struct hit_hint {
 };
 
 struct simulated_core {
-    struct hit_hint lines[HINTS][2], pages[HINTS][2]; /* by their low bits, for code and for data */
+    struct hit_hint lines[2][HINTS], pages[2][HINTS]; /* for code and for data, by their low bits */
     struct lru_cache caches[CACHES];
     SizeT size;
     ULong clock;
@@ -177,7 +177,7 @@ ALWAYS_INLINE ULong oldest_way(const ULong *times, ULong ways)
     return (least - (Addr)times) % TICK / sizeof *times;
 }
 
-/* For an L1 or a TLB, whose hints are every other one from `hints` on. */
+/* For an L1 or a TLB. */
 ALWAYS_INLINE bool upper_line_misses(const struct lru_cache *cache, Int usual_ways, struct hit_hint *hints,
                                      ULong line, ULong key, ULong now)
 {
@@ -191,11 +191,11 @@ ALWAYS_INLINE bool upper_line_misses(const struct lru_cache *cache, Int usual_wa
     const bool misses = way == ways;
     if (misses) {
         way = oldest_way(times, ways);
-        hints[set[way] % HINTS * 2].key = 0;
+        hints[set[way] % HINTS].key = 0;
         set[way] = (UInt)line;
     }
     times[way] = now + (Addr)&times[way];
-    hints[line % HINTS * 2] = (struct hit_hint){key, &times[way]};
+    hints[line % HINTS] = (struct hit_hint){key, &times[way]};
     return misses;
 }
 
@@ -251,10 +251,23 @@ static void accesses_count(const ULong *end)
         simulated[COUNT_ACCESSES + kind] += accesses % (1 << FIELD_BITS);
 }
 
-/* An access that spans two lines has the key of the second and the hint of the first, so this fails it. */
-ALWAYS_INLINE bool hint_hits(struct hit_hint hints[HINTS][2], ULong entry, UInt bits, ULong now)
+ALWAYS_INLINE const struct hit_hint *hint_of(struct hit_hint hints[2][HINTS], ULong entry, UInt bits)
 {
-    const struct hit_hint *const hint = &hints[(entry >> bits) % HINTS][is_data(entry)];
+    if (bits != USUAL_LINE_BITS)
+        return &hints[is_data(entry)][(entry >> bits) % HINTS];
+    /* The same, in half the instructions: one product puts the line's low bits just under the bit for data.
+     */
+    enum { PLACE = TRACE_KIND_SHIFT - HINT_BITS, HINT_SIZE_BITS = 4 };
+    _Static_assert(sizeof **hints == 1 << HINT_SIZE_BITS, "the index is scaled by a shift");
+    const ULong chosen = entry & (trace_tag(TRACE_READ, 1) | (HINTS - 1) << USUAL_LINE_BITS);
+    const ULong product = chosen * (1 + (1ULL << (PLACE - USUAL_LINE_BITS)));
+    return (const struct hit_hint *)((const UChar *)hints + (product >> (PLACE - HINT_SIZE_BITS)));
+}
+
+/* An access that spans two lines has the key of the second and the hint of the first, so this fails it. */
+ALWAYS_INLINE bool hint_hits(struct hit_hint hints[2][HINTS], ULong entry, UInt bits, ULong now)
+{
+    const struct hit_hint *const hint = hint_of(hints, entry, bits);
     if (UNLIKELY(hint->key != line_key(entry, bits)))
         return false;
     *hint->time = now + (Addr)hint->time;
@@ -263,11 +276,11 @@ ALWAYS_INLINE bool hint_hits(struct hit_hint hints[HINTS][2], ULong entry, UInt 
 
 /* Here and below, an access that spans two lines misses once at most. */
 ALWAYS_INLINE bool upper_misses(const struct lru_cache *cache, Int usual_ways,
-                                struct hit_hint hints[HINTS][2], ULong entry, UInt bits, bool spans,
+                                struct hit_hint hints[2][HINTS], ULong entry, UInt bits, bool spans,
                                 ULong now)
 {
     const ULong line = (entry & TRACE_ADDRESS_BITS) >> bits, key = line_key(entry, bits);
-    struct hit_hint *const own = &hints[0][is_data(entry)];
+    struct hit_hint *const own = hints[is_data(entry)];
     const bool misses =
         upper_line_misses(cache, usual_ways, own, line, key - ((ULong)spans << bits), now - TICK * spans);
     return (spans && upper_line_misses(cache, usual_ways, own, line + 1, key, now)) || misses;

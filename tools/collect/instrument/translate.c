@@ -94,11 +94,15 @@ static IRDirty *call_add(const struct translation *translation, IRExpr *guard, c
 
 /* ---- The trace ---- */
 
-static void trace_drain(UChar *registers)
+/* On arm64, Valgrind cannot pass the registers' address to a call that is not always made. */
+static void trace_drain(void)
 {
-    ULong **const end = (ULong **)(registers + SHADOW_OFFSET(trace_end));
-    simulation_run(*end);
-    *end = trace;
+    const ThreadId thread = VG_(get_running_tid)();
+    const ULong *end;
+    VG_(get_shadow_regs_area)(thread, (UChar *)&end, 1, offsetof(struct shadow_state, trace_end), sizeof end);
+    simulation_run(end);
+    end = trace;
+    VG_(set_shadow_regs_area)(thread, 1, offsetof(struct shadow_state, trace_end), sizeof end, (UChar *)&end);
     if (session->by_path)
         paths_charge_simulated();
 }
@@ -110,7 +114,7 @@ static void trace_begin(struct translation *translation)
                                 ? NULL
                                 : combine(translation, Iop_CmpLT64U, address_of(trace + TRACE_BATCH),
                                           register_get(translation, SHADOW_OFFSET(trace_end)));
-    IRDirty *const call = CALL(translation, is_full, trace_drain, mkIRExprVec_1(IRExpr_GSPTR()));
+    IRDirty *const call = CALL(translation, is_full, trace_drain, mkIRExprVec_0());
     call->nFxState = 1;
     VG_(memset)(call->fxState, 0, sizeof call->fxState);
     call->fxState[0].fx = Ifx_Modify;
