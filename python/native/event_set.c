@@ -155,9 +155,10 @@ PyObject *event_facts(PyObject *Py_UNUSED(module), PyObject *arguments)
         !succeeded(tally_event_facts(PAPI_NULL, code, &facts)))
         return NULL;
     return Py_BuildValue(
-        "{ss ss ss ss ss ss ss ss sN sz}", "name", facts.generic_name ? facts.generic_name : name, "unit",
-        facts.unit, "description", facts.description, "kind", tally_event_kind_name(facts.kind), "scope",
-        tally_scope_name(facts.scope), "aggregation", tally_aggregation_name(facts.aggregation), "role",
-        tally_role_name(facts.role), "basis", tally_basis_name(facts.basis), "modes", modes_pack(facts.modes),
-        "formula", facts.formula);
+        "{ss ss ss ss ss ss ss ss sN sz sN sN}", "name", facts.generic_name ? facts.generic_name : name,
+        "unit", facts.unit, "description", facts.description, "kind", tally_event_kind_name(facts.kind),
+        "scope", tally_scope_name(facts.scope), "aggregation", tally_aggregation_name(facts.aggregation),
+        "role", tally_role_name(facts.role), "basis", tally_basis_name(facts.basis), "modes",
+        modes_pack(facts.modes), "formula", facts.formula, "from_rusage", PyBool_FromLong(facts.from_rusage),
+        "needs_children_ended", PyBool_FromLong(facts.needs_children_ended));
 }

@@ -18,9 +18,11 @@ class Event(TypedDict):
     scope: str  # what one reading covers, such as "thread" or "package"
     aggregation: str  # "sum", "level" or "ratio"
     role: str  # the well-known quantity that it is, such as "cycles", or "none"
-    basis: str  # "counted", "estimated" or "modelled"
+    basis: str  # "counted", "estimated", "modelled" or "instrumented"
     modes: list[str]  # which of "user" and "kernel" are counted
     formula: str | None  # over native events, if it is derived
+    from_rusage: bool  # the kernel refuses perf_event, so it comes from the CPU clocks and getrusage
+    needs_children_ended: bool  # it can be read only when the other processes that it counts have ended
 
 
 def events(pattern: str | None = None) -> list[Event]:
