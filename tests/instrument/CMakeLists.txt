@@ -26,11 +26,16 @@ target_compile_definitions(instrument_command PRIVATE
   WITHOUT_PERF_EVENT="$<TARGET_FILE:without_perf_event>" IN_REGION="$<TARGET_FILE:instrument_in_region>")
 add_dependencies(instrument_command instrument_in_region without_perf_event)
 
-if(NOT TALLY_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-  add_executable(instrument_library library.c ${loops})
+if(NOT TALLY_SANITIZE)
+  add_executable(instrument_library library.c ${loops} ${PROJECT_SOURCE_DIR}/tools/tally/check/answers.c)
   target_include_directories(instrument_library PRIVATE ${PROJECT_SOURCE_DIR}/tools/tally)
-  target_link_libraries(instrument_library PRIVATE test_support papi)
+  target_link_libraries(instrument_library PRIVATE test_support tool_common papi)
+  set_target_properties(instrument_library PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
   add_dependencies(instrument_library tally)
-  add_test(NAME instrument_library COMMAND tally instrument -- $<TARGET_FILE:instrument_library>)
-  set_tests_properties(instrument_library PROPERTIES TIMEOUT 300)
+  add_dependencies(pmu_tests instrument_library)
+  add_test(NAME instrument_library COMMAND
+    ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:tally> instrument -- $<TARGET_FILE:instrument_library>)
+  # The label has it run on arm64 too. That CPU has half precision.
+  set_tests_properties(instrument_library PROPERTIES
+    TIMEOUT 300 LABELS pmu ENVIRONMENT "PMU_VM_OPTIONS=--cpus 1 --cpu neoverse-n1")
 endif()

@@ -1,9 +1,11 @@
 /* The library's calls, in a program that runs under `tally instrument`. */
+#include "check/check.h"
 #include "check/loops.h"
 #include "support/check.h"
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -51,6 +53,78 @@ static void every_preset_fits_in_one_multiplexed_set(void **state)
     print_message("%d presets\n", PAPI_num_events(set) - 1);
     assert_in_range(PAPI_num_events(set), 46, 100);
     assert_int_equal(count_of(set, loop_double_vector, ROUNDS), 8 * ROUNDS);
+}
+
+/* What 1,000 more rounds add. */
+static long long increase_of(const char *event, void (*work)(long))
+{
+    int code;
+    assert_ok(PAPI_event_name_to_code(event, &code));
+    const int set = set_of(code);
+    count_of(set, work, 1);
+    return count_of(set, work, 1001) - count_of(set, work, 1);
+}
+
+/* These are the questions of `tally check`, which takes too long on an emulated machine. */
+static void every_exact_event_has_its_known_answer(void **state)
+{
+    (void)state;
+    const struct question *question;
+    int asked = 0;
+    for (size_t i = 0; (question = question_at(i)); i++) {
+        /* The emulated CPU has half precision, which Valgrind runs but leaves out of the CPU's features. */
+        const bool can_run = !question->can_run || question->can_run() || getenv("TALLY_TEST_EMULATED");
+        if (!can_run || strcmp(question->event, "page-faults") == 0)
+            continue;
+        const long long counted = increase_of(question->event, question->run);
+        if (counted != 1000LL * question->per_round)
+            fail_msg("%s is %lld for 1,000 rounds of %s", question->event, counted, question->work);
+        asked++;
+    }
+    print_message("%d known answers\n", asked);
+    assert_in_range(asked, 40, 100);
+}
+
+/* Four loads and three stores, of the kinds that Valgrind splits up or emulates. */
+static void unusual_accesses(long rounds)
+{
+    static _Alignas(64) long cells[16];
+    while (rounds-- > 0)
+#ifdef __aarch64__
+        __asm__ volatile("ldp x9, xzr, [%0]; ld4 {v0.4s-v3.4s}, [%0]; ldr xzr, [%0]; prfm pldl1keep, [%0]\n"
+                         "stp x9, x9, [%0]; st2 {v0.4s, v1.4s}, [%0]; ldxr x9, [%0]; stxr w10, x9, [%0]"
+                         :
+                         : "r"(cells)
+                         : "memory", "x9", "x10", "v0", "v1", "v2", "v3");
+#else
+        __asm__ volatile("lock incq (%0); xchg %%rax, (%0); fldt (%0); fstpt (%0); cmpps $0, (%0), %%xmm0"
+                         :
+                         : "r"(cells)
+                         : "memory", "cc", "rax", "xmm0");
+#endif
+}
+
+static void an_instruction_is_one_load_and_one_store_at_most(void **state)
+{
+    (void)state;
+    assert_int_equal(increase_of("PAPI_LD_INS", unusual_accesses), 4000);
+    assert_int_equal(increase_of("PAPI_SR_INS", unusual_accesses), 3000);
+}
+
+/* Nine lines that share a set of eight ways in L1, and no set in L2. */
+static void one_set_overfill(long rounds)
+{
+    static volatile char bytes[9 * 4096];
+    while (rounds-- > 0)
+        for (size_t i = 0; i < sizeof bytes; i += 4096)
+            (void)bytes[i];
+}
+
+static void the_caches_drop_their_least_recently_used_line(void **state)
+{
+    (void)state;
+    assert_in_range(increase_of("PAPI_L1_DCM", one_set_overfill), 8990, 9010);
+    assert_in_range(increase_of("PAPI_L2_DCM", one_set_overfill) + 10, 0, 20);
 }
 
 static void user_events_and_rates_count(void **state)
@@ -153,6 +227,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         library_test(calls_add_a_small_fixed_amount),
         library_test(every_preset_fits_in_one_multiplexed_set),
+        library_test(every_exact_event_has_its_known_answer),
+        library_test(an_instruction_is_one_load_and_one_store_at_most),
+        library_test(the_caches_drop_their_least_recently_used_line),
         library_test(user_events_and_rates_count),
         library_test(threads_count_apart_unless_they_inherit),
         library_test(a_thread_outside_the_instrumentation_is_refused),

@@ -12,6 +12,7 @@ struct instruction {
     UInt operations;    /* how far it raises its count of floating-point operations; the others rise by 1 */
     UInt operand_bytes; /* of a memory operand that Valgrind would load piece by piece, or 0 */
     bool touches_no_memory; /* although its translation does */
+    bool reads_no_memory;   /* likewise */
 };
 
 #define BRANCH_BITS COUNT_BITS(COUNT_CONDITIONAL, COUNT_RETURNS - COUNT_CONDITIONAL + 1)

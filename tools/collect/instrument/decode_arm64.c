@@ -146,6 +146,8 @@ void instruction_decode(struct instruction *instruction)
     /* A load into the zero register leaves nothing in the translation. */
     else if ((word & 0x3e000000) == 0x38000000 && field(word, 23, 22) == 1)
         instruction->counts |= COUNT_BIT(COUNT_LOADS);
+    /* A store-exclusive, of one register or of two, is translated to a compare-and-swap. */
+    instruction->reads_no_memory = (word & 0x3fe00000) == 0x08000000 || (word & 0xbfe00000) == 0x88200000;
 }
 
 enum unknown_kind instruction_classify_unknown(const UChar *bytes)

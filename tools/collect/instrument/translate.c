@@ -258,7 +258,8 @@ static void instructions_decode(struct translation *translation)
                 instruction_decode(instruction);
         } else if (instruction && !instruction->touches_no_memory) {
             const struct memory_use use = memory_use_of(translation->in, statement);
-            instruction->counts |= (ULong)use.reads << COUNT_LOADS | (ULong)use.writes << COUNT_STORES;
+            instruction->counts |= (ULong)(use.reads && !instruction->reads_no_memory) << COUNT_LOADS |
+                                   (ULong)use.writes << COUNT_STORES;
         }
     }
 }
