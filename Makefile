@@ -44,6 +44,7 @@ demo: all
 test:
 	@scripts/install-packages build test
 	@tests/presets/linux-lists --fetch >/dev/null || true
+	@tests/gpu/toolkit --fetch >/dev/null || true
 	$(call build,$(BUILD),-DBUILD_TESTING=ON)
 	@scripts/run-tests $(BUILD) -R '$(TESTS)'
 

@@ -245,4 +245,12 @@ enum { PAPI_HP_OPS_idx = PAPI_END_idx, PAPI_VEC_HP_idx };
 #define PAPI_VEC_HP  (PAPI_VEC_HP_idx | PAPI_PRESET_MASK)
 #define PAPI_END     (PAPI_END_idx | PAPI_PRESET_MASK)
 
+/* The cuda component's presets come after the room that is kept for the CPU's. */
+#define PAPI_CUDA_FP16_FMA (0x80 | PAPI_PRESET_MASK)
+#define PAPI_CUDA_BF16_FMA (0x81 | PAPI_PRESET_MASK)
+#define PAPI_CUDA_FP32_FMA (0x82 | PAPI_PRESET_MASK)
+#define PAPI_CUDA_FP64_FMA (0x83 | PAPI_PRESET_MASK)
+#define PAPI_CUDA_FP_FMA   (0x84 | PAPI_PRESET_MASK)
+#define PAPI_CUDA_FP8_OPS  (0x85 | PAPI_PRESET_MASK)
+
 #endif

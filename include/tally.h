@@ -271,6 +271,31 @@ const char *tally_cpu_model(int index);
  * PAPI_HUGE_STR_LEN bytes. PAPI_ENOEVNT if it has no such preset. */
 int tally_describe_preset(const char *model, int code, char *formula, char *origin);
 
+/* ---- NVIDIA's chips ----
+ *
+ * These ask NVIDIA's CUPTI library about any chip that it knows, and need no GPU. A chip's name, such as
+ * "GH100", may be in any letter case. One that CUPTI does not know gives PAPI_EINVAL. */
+
+/* The name of a chip, from index 0. PAPI_ENOEVNT past the last, and PAPI_ENOSUPP with no usable CUPTI. */
+int tally_gpu_chip(int index, const char **name);
+
+/* A preset, or a metric in its usual form. The strings last until any thread's next tally_gpu_metric. */
+struct tally_gpu_metric {
+    size_t size;
+    const char *name; /* a metric's is in CUPTI's spelling, without "cuda:::" */
+    const char *unit, *description;
+    const char *formula; /* of a preset that the chip has; otherwise NULL */
+    const char *refusal; /* NULL, or why it cannot be counted truly */
+    int is_preset;
+};
+
+/* A chip's presets and then its metrics, from index 0. PAPI_ENOEVNT past the last. */
+int tally_gpu_metric(const char *chip, int index, struct tally_gpu_metric *metric);
+
+/* Returns how many passes over the same work the chip needs for these metrics and presets together. An event
+ * set has only one. PAPI_EMULPASS if CUPTI does not count them together in any number. */
+int tally_gpu_passes(const char *chip, const char *const *names, int count);
+
 #ifdef __GNUC__
 #pragma GCC diagnostic pop
 #pragma GCC visibility pop

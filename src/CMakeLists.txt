@@ -6,7 +6,7 @@ target_link_libraries(tally_internal INTERFACE Threads::Threads ${CMAKE_DL_LIBS}
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
   os/*.c components/*.c events/*.c sets/*.c sampling/*.c api/*.c regions/*.c)
 file(GLOB compat_sources CONFIGURE_DEPENDS compat/*.c)
-list(FILTER sources EXCLUDE REGEX "/os/kernel\\.c$")
+list(FILTER sources EXCLUDE REGEX "/os/kernel\\.c$|/cuda/injection/")
 add_library(tally_core OBJECT ${sources} ${compat_sources})
 add_library(tally_kernel OBJECT os/kernel.c)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
@@ -21,6 +21,13 @@ foreach(objects tally_core tally_kernel)
     target_compile_options(${objects} PRIVATE -mno-outline-atomics)
   endif()
 endforeach()
+
+include(CudaRoot)
+set_source_files_properties(components/cuda/libraries.c PROPERTIES
+  COMPILE_DEFINITIONS TALLY_CUDA_ROOT="${cuda_root}")
+if(TALLY_TOOLS)
+  add_subdirectory(components/cuda/injection)
+endif()
 
 file(GLOB preset_files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/data/presets/*.txt)
 tally_embed(tally_core preset_files ${preset_files})

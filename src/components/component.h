@@ -2,7 +2,8 @@
  *
  * Operations return PAPI_OK, or a code from fail(). Those on names run under
  * LOCK_CATALOG. Those on counters take no lock, and `read` must be safe in a
- * signal handler and on several threads at once. */
+ * signal handler and on several threads at once, unless the component is
+ * `unsafe_in_handlers`. */
 #pragma once
 
 #include <stdbool.h>
@@ -89,6 +90,9 @@ struct component {
     const char *short_name;
     const char *description;
 
+    /* Whether `init` would cost a program too much to run only for PAPI_get_component_info, which then gives
+     * PAPI_EDELAY_INIT until an event is used. Optional. */
+    bool (*starts_late)(void);
     /* Runs once, on first use. A failure disables the component, with that reason. */
     int (*init)(void);
     /* Undoes a successful `init`. Optional. */
@@ -105,6 +109,9 @@ struct component {
     int (*list)(name_visitor *visit, void *context);
     /* Visits the full name of each unit mask of `native`'s event. Optional. */
     int (*list_masks)(const struct native *native, name_visitor *visit, void *context);
+    /* Set if it has too many names to try each in a walk, and so lists only those that it expects to count.
+     */
+    bool lists_untried;
     /* Corrects `facts` for a native with an encoding, counted under `target`, without opening it. They
      * arrive as those of a counted, machine-wide or package-wide sensor, with the native's role. Optional. */
     void (*facts)(const struct native *native, const struct target *target, struct tally_event_facts *facts);
@@ -162,6 +169,12 @@ struct component {
     /* Totals move only between `start` and `stop`, so a restart needs no reading.
      * Such a component has both operations. */
     bool pauses;
+
+    /* Its operations on counters may wait, take locks and allocate. So a set with its events cannot overflow,
+     * and an overflow handler cannot start, read or stop one. */
+    bool unsafe_in_handlers;
+    /* PAPI_accum refuses the ratios of its events. It adds up any others, as programs expect of PAPI. */
+    bool refuses_accum_of_ratios;
 
     /* What overflow handlers do is left out of its counts, as it is for a component that can interrupt. */
     bool leaves_out_handlers;

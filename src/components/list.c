@@ -19,6 +19,7 @@
     X(sde) \
     X(sysdetect) \
     X(instrument) \
+    X(cuda) \
     /* A new component goes on the line above. */
 /* clang-format on */
 

@@ -25,6 +25,7 @@ static PAPI_component_info_t records[COMPONENTS_MAX];
 static struct failure reasons[COMPONENTS_MAX]; /* why each is broken */
 
 static void (*_Atomic count_change_check)(void);
+static bool (*_Atomic handler_check)(void);
 
 /* Names that are no component's are passed over, since the setting may be meant for another PAPI too. */
 static bool is_disabled_by_environment(int index)
@@ -87,6 +88,13 @@ void component_disable(int index)
     lock_release(LOCK_CATALOG);
 }
 
+static bool start_can_wait(int index)
+{
+    const struct component *const component = component_at(index);
+    return component->starts_late && entries[index].stage == UNTRIED && !entries[index].turned_off &&
+           !is_disabled_by_environment(index) && component->starts_late();
+}
+
 static void record_fill(int index, PAPI_component_info_t *info)
 {
     const struct component *const component = component_at(index);
@@ -107,7 +115,11 @@ static void record_fill(int index, PAPI_component_info_t *info)
     snprintf(info->description, sizeof info->description, "%s", component->description);
     snprintf(info->version, sizeof info->version, "%s", TALLY_VERSION);
 
-    info->disabled = entry_start(index);
+    info->disabled = start_can_wait(index)
+                         ? fail(PAPI_EDELAY_INIT, "it starts when one of its events is first used")
+                         : entry_start(index);
+    if (info->disabled == PAPI_EDELAY_INIT)
+        info->num_cntrs = info->num_mpx_cntrs = SET_EVENTS_MAX;
     if (info->disabled) {
         snprintf(info->disabled_reason, sizeof info->disabled_reason, "%s", failure_text());
         return;
@@ -122,7 +134,8 @@ PAPI_component_info_t *component_info(int index)
 {
     if (!entries[index].described || (component_at(index)->changes && entries[index].stage != WORKING)) {
         record_fill(index, &records[index]);
-        entries[index].described = !result_is_shortage(records[index].disabled);
+        entries[index].described =
+            !result_is_shortage(records[index].disabled) && records[index].disabled != PAPI_EDELAY_INIT;
     }
     return &records[index];
 }
@@ -213,6 +226,22 @@ void component_count_changed(void)
 void component_on_count_change(void (*check)(void))
 {
     count_change_check = check;
+}
+
+int component_check_handler(const struct component *component)
+{
+    bool (*const is_in_handler)(void) = handler_check;
+    if (!component->unsafe_in_handlers || !is_in_handler || !is_in_handler())
+        return PAPI_OK;
+    return fail_as(WRONG_STATE, PAPI_ENOSUPP,
+                   "%s events cannot be used in an overflow's signal handler" REMEDY
+                   "use them after it returns",
+                   component->name);
+}
+
+void component_on_handler_check(bool (*is_in_handler)(void))
+{
+    handler_check = is_in_handler;
 }
 
 void components_shutdown(void)

@@ -38,4 +38,8 @@ int component_probe(const struct native *const *natives, int count);
 void component_count_changed(void);
 void component_on_count_change(void (*check)(void));
 
+/* Fails if the component is unsafe in signal handlers, and the caller is in an overflow's. */
+int component_check_handler(const struct component *component);
+void component_on_handler_check(bool (*is_in_handler)(void));
+
 void components_shutdown(void);

@@ -75,7 +75,7 @@ static int native_next(int *code, int component, bool first, bool known)
         return fail(PAPI_ENOEVNT, "no event follows '%.128s', since that spelling is not in the list",
                     native_name(*code));
     for (const int end = known ? listing->count : listing->probed_count; at < end && result == PAPI_OK; at++)
-        result = event_try(listing->codes[at], known);
+        result = event_try(listing->codes[at], known || component_at(component)->lists_untried);
     return walk_finish(result, result == FOUND ? listing->codes[at - 1] : 0, code);
 }
 
@@ -99,7 +99,7 @@ static int mask_visit(const char *name, void *context)
         return PAPI_OK;
     }
     const int result = native_enrol(walk->component, name, &walk->found);
-    return result == PAPI_OK ? event_try(walk->found, false) : result;
+    return result == PAPI_OK ? event_try(walk->found, component_at(walk->component)->lists_untried) : result;
 }
 
 /* From an event, its first mask; from a mask, the next. */
@@ -232,7 +232,8 @@ int events_count_natives(int component)
         listing->countable = 0;
         listing->has_countable = true;
         for (int i = 0; i < listing->probed_count; i++) {
-            const int result = event_try(listing->codes[i], false);
+            const int result =
+                component_at(component)->lists_untried ? FOUND : event_try(listing->codes[i], false);
             listing->countable += result == FOUND;
             listing->has_countable &= result >= 0;
         }

@@ -217,6 +217,7 @@ static void on_count_change(void)
 int delivery_install(void)
 {
     component_on_count_change(on_count_change);
+    component_on_handler_check(delivery_is_under_way);
     return signals_take(on_signal);
 }
 

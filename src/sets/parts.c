@@ -96,6 +96,11 @@ static uint64_t period_of(const struct eventset *set, const struct native *nativ
 /* Returns the index of the new slot. */
 static int slot_open(struct eventset *set, const struct native *native, bool with_previous)
 {
+    if (set->sampler && native->component->unsafe_in_handlers)
+        return fail(PAPI_ENOSUPP,
+                    THE_EVENT " cannot be read in a signal handler, so its set cannot overflow" REMEDY
+                              "give it a set of its own",
+                    native->name);
     struct slot *const slots = reallocarray(set->slots, set->slot_count + 1, sizeof *slots);
     if (!slots)
         return fail_memory();
@@ -291,7 +296,8 @@ static bool set_is_direct(const struct eventset *set)
 {
     const struct component *const component = set->parts[0].component;
     if (set->part_count != 1 || set->has_coverage || set->sampler || component->present || component->reset ||
-        set->member_count != set->channel_count || set->member_count > DIRECT_MAX)
+        component->unsafe_in_handlers || set->member_count != set->channel_count ||
+        set->member_count > DIRECT_MAX)
         return false;
     for (int i = 0; i < set->member_count; i++) {
         const struct definition *const definition = set->members[i].definition;
@@ -315,6 +321,8 @@ static void direct_open(struct eventset *set)
 
 static int part_read(const struct eventset *set, const struct part *part, uint64_t *row)
 {
+    if (part->component->unsafe_in_handlers && component_check_handler(part->component) != PAPI_OK)
+        return failure_code();
     struct coverage *coverage = row_coverage(set, row);
     if (coverage) {
         coverage += part->first_channel;
@@ -383,7 +391,9 @@ static int parts_stop_first(const struct eventset *set, int count, bool pausing)
     for (const struct part *part = set->parts; part < set->parts + count; part++) {
         if (part->component->pauses != pausing || !part->component->stop)
             continue;
-        const int stopped = part->component->stop(part->counters);
+        int stopped = component_check_handler(part->component);
+        if (stopped == PAPI_OK)
+            stopped = part->component->stop(part->counters);
         status = status != PAPI_OK ? status : stopped;
     }
     return status;
@@ -400,7 +410,9 @@ int parts_start(const struct eventset *set, bool pausing)
         const struct part *const part = &set->parts[i];
         if (part->component->pauses != pausing || !part->component->start)
             continue;
-        const int status = part->component->start(part->counters);
+        int status = component_check_handler(part->component);
+        if (status == PAPI_OK)
+            status = part->component->start(part->counters);
         if (status != PAPI_OK) {
             parts_stop_first(set, i, pausing);
             return status;

@@ -193,6 +193,14 @@ static int reset_step(const struct pass *pass, unsigned state, const struct step
 {
     struct eventset *const set = pass->set;
     long long *const sums = request->counts;
+    for (const struct member *member = set->members; sums && member < set->members + set->member_count;
+         member++)
+        if (member->definition->terms[0]->component->refuses_accum_of_ratios && member->definition->formula &&
+            !formula_is_linear(member->definition->formula))
+            return fail(PAPI_ENOSUPP,
+                        THE_EVENT " is a rate, which PAPI_accum cannot add up" REMEDY
+                                  "use PAPI_read, or accumulate its terms",
+                        member->definition->name);
     struct value values[set->member_count + 1];
     struct value *const wanted = sums ? values : NULL;
     const int status =

@@ -30,6 +30,8 @@ contains
     character(len=100000), save :: long_name
     character(len=40) :: symbol, long_descr, short_descr, note
 
+    call PAPIF_event_name_to_code('PAPI_CUDA_FP64_FMA', codes(1), check)
+    call expect(check == PAPI_OK .and. codes(1) == PAPI_CUDA_FP64_FMA, 'a GPU preset has its code')
     call PAPIF_event_name_to_code('perf::TASK-CLOCK', codes(1), check)
     call PAPIF_event_name_to_code('perf::PAGE-FAULTS' // char(0) // 'rest', codes(2), check)
     call expect(check == PAPI_OK, 'a NUL ends a name')

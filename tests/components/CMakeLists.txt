@@ -39,7 +39,7 @@ endif()
 # The library, with a list of components that ends in the test's own.
 add_executable(components_presets presets.c ${PROJECT_SOURCE_DIR}/src/components/list.c
   "$<FILTER:$<TARGET_OBJECTS:tally_core>,EXCLUDE,/components/list\\.c>")
-target_compile_definitions(components_presets PRIVATE sysdetect_component=widget_component)
+target_compile_definitions(components_presets PRIVATE cuda_component=widget_component)
 target_link_libraries(components_presets PRIVATE test_support tally_internal tally_sim)
 add_test(NAME components_presets COMMAND components_presets)
 set_tests_properties(components_presets PROPERTIES LABELS sim)

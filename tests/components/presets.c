@@ -1,4 +1,4 @@
-/* A component that supplies presets. It is built in the place of sysdetect. */
+/* A component that supplies presets. It is built in the place of cuda. */
 #include "components/meter/meters.h"
 #include "sim/fixture.h"
 

@@ -59,7 +59,7 @@ static void components_are_known_and_can_be_disabled_before_init(void **state)
     assert_true(PAPI_num_components() >= 2);
     assert_int_equal(PAPI_get_component_index("perf_event"), 0);
     assert_int_equal(PAPI_get_component_index("perf_event_uncore"), 1);
-    assert_code(PAPI_get_component_index("cuda"), PAPI_ENOCMP);
+    assert_code(PAPI_get_component_index("rocm"), PAPI_ENOCMP);
     assert_ok(PAPI_disable_component_by_name("perf_event_uncore"));
     assert_code(PAPI_disable_component(PAPI_num_components()), PAPI_ENOCMP);
 

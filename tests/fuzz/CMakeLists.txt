@@ -36,7 +36,7 @@ function(tally_fuzzer name)
   add_test(NAME ${target} COMMAND ${target} ${seeds})
 endfunction()
 
-foreach(name definitions event_files event_names formulas sysfs_formats)
+foreach(name cuda_names definitions event_files event_names formulas sysfs_formats)
   tally_fuzzer(${name})
 endforeach()
 

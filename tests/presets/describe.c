@@ -36,7 +36,7 @@ static void newer_presets_are_beyond_papi_s_own_walks(void **state)
     assert_int_equal(PAPI_VEC_HP, PAPI_PRESET_MASK | 109);
     assert_int_equal(walk_last(PAPI_ENUM_EVENTS), PAPI_REF_CYC);
     assert_int_equal(walk_last(PAPI_PRESET_ENUM_FP), PAPI_VEC_DP);
-    assert_int_equal(walk_last(TALLY_ENUM_KNOWN), PAPI_VEC_HP);
+    assert_int_equal(walk_last(TALLY_ENUM_KNOWN), PAPI_CUDA_FP8_OPS);
 }
 
 static void every_model_is_described_in_full_without_init(void **state)

@@ -186,6 +186,9 @@ int classic_main(int argc, char **argv)
 
     struct avail_totals totals = {0};
     section_print("PAPI Preset Events", walk_presets(), &options, &totals);
+    const int cuda = PAPI_get_component_index("cuda");
+    if (!options.model && tally_query_component(cuda) == PAPI_OK)
+        section_print("PAPI Component Preset Events", walk_component_presets(cuda), &options, &totals);
     if (!options.model)
         section_print("User Defined Events", walk_user_events(), &options, &totals);
     classic_print_rule('-');

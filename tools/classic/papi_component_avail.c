@@ -52,10 +52,10 @@ int classic_main(int argc, char **argv)
     classic_print_header("Components, and the hardware.");
     const PAPI_component_info_t *component;
     puts("Compiled-in components:");
-    for (int i = 0; (component = PAPI_get_component_info(i)); i++)
+    for (int i = 0; (component = catalog_component(i)); i++)
         compiled_print(component, in_detail);
     puts("\nActive components:");
-    for (int i = 0; (component = PAPI_get_component_info(i)); i++)
+    for (int i = 0; (component = catalog_component(i)); i++)
         if (!component->disabled)
             active_print(component, in_detail);
     classic_print_rule('-');

@@ -114,7 +114,7 @@ static bool is_wanted(const char *name, const struct native_avail_options *optio
 
 static int component_print(int index, const struct native_avail_options *options)
 {
-    const PAPI_component_info_t *component = PAPI_get_component_info(index);
+    const PAPI_component_info_t *component = catalog_component(index);
     if (!component || component->disabled)
         return 0;
     classic_print_rule('=');

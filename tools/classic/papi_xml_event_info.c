@@ -87,7 +87,7 @@ int classic_main(int argc, char **argv)
     puts("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<eventinfo>");
     hardware_print();
     for (int i = 0; i < PAPI_num_components(); i++) {
-        const PAPI_component_info_t *component = only < 0 || only == i ? PAPI_get_component_info(i) : NULL;
+        const PAPI_component_info_t *component = only < 0 || only == i ? catalog_component(i) : NULL;
         if (!component)
             continue;
         printf("<component index=\"%d\" type=\"%s\"", i, i == 0 ? "CPU" : "Unknown");
@@ -96,7 +96,7 @@ int classic_main(int argc, char **argv)
         if (natives || !presets)
             events_print("NATIVE", walk_natives(i, false), i, set);
         if (presets || !natives)
-            events_print("PRESET", walk_presets(), i, set);
+            events_print("PRESET", walk_all_presets(), i, set);
         puts("</component>");
     }
     puts("</eventinfo>");

@@ -1,6 +1,7 @@
 #include "collect/count.h"
 
 #include "collect/counters.h"
+#include "collect/gpu_command.h"
 #include "collect/readings.h"
 #include "common/alloc.h"
 #include "common/executable.h"
@@ -34,6 +35,9 @@ struct counting {
     struct job job;
     struct control control;
     struct counted_time time;
+    struct gpu_command gpu;
+    int gpu_passes;
+    bool missed_gpu, lacks_named_gpu_event;
     double uncounted_seconds;
     long long failed_runs;
     int ending;
@@ -274,6 +278,24 @@ static void run_keep(struct counting *counting, const struct launch *launch, con
     merge_repeat(result, run);
 }
 
+/* Returns 0, or the exit status of a failure. Only a first run can do without its GPU counts. */
+static int gpu_judge(struct counting *counting, struct model *run)
+{
+    const char *const why = gpu_command_why_missing(&counting->gpu);
+    counting->gpu_passes = gpu_command_passes(&counting->gpu);
+    counting->missed_gpu |= gpu_command_missed_gpu(&counting->gpu);
+    if (why && counting->result->target.runs > 0)
+        return message_error("cannot count on the GPU: %s", why);
+    for (uint32_t i = 0; why && i < counting->selection->count; i++) {
+        if (!choice_needs_gpu(counting->selection, i))
+            continue;
+        selection_skip(counting->selection, i, why);
+        run->metrics[TIMES + i].why_missing = model_text(run, why);
+        counting->lacks_named_gpu_event |= !*run->metrics[TIMES + i].group;
+    }
+    return 0;
+}
+
 /* With the counters open, and any command held. Returns 0, or the exit status of a failure. */
 static int run_measure(struct counting *counting, struct counted_sets *counters, struct launch *launch)
 {
@@ -296,6 +318,7 @@ static int run_measure(struct counting *counting, struct counted_sets *counters,
                          !counting->time.has_failed
                      ? 0
                      : EXIT_FAILURE;
+        status = status ? status : gpu_judge(counting, &run);
         counting->lacks_end |= counters_are_gone(counters);
         if (plan->command)
             launch_reap(launch);
@@ -311,7 +334,24 @@ static int run_measure(struct counting *counting, struct counted_sets *counters,
     return status;
 }
 
-static int run_once(struct counting *counting)
+/* A pass before the last gives only its GPU counts. Returns 0, or the exit status of a failure. */
+static int early_pass_run(struct counting *counting, struct launch *launch)
+{
+    const int status = launch_release(launch);
+    if (status != 0)
+        return status;
+    launch_wait(launch, LAUNCH_FOREVER);
+    gpu_command_end_pass(&counting->gpu);
+    if (!launch->interruption && !WIFSIGNALED(launch->status))
+        return 0;
+    counting->is_interrupted = true;
+    counting->ending = launch->status;
+    message_error("pass %d of %d did not finish", counting->gpu.session->pass,
+                  gpu_command_passes(&counting->gpu));
+    return launch->status == 0 ? EXIT_FAILURE : 0;
+}
+
+static int pass_run(struct counting *counting, bool *is_last)
 {
     const struct count_plan *const plan = counting->plan;
     struct launch launch = {0};
@@ -330,11 +370,30 @@ static int run_once(struct counting *counting)
     struct counted_sets *const counters = counters_open(counting->selection, &subject);
     int status = EXIT_FAILURE;
     if (counters && counters_start(counters))
-        status = run_measure(counting, counters, &launch);
+        status = (*is_last = gpu_command_is_last_pass(&counting->gpu))
+                     ? run_measure(counting, counters, &launch)
+                     : early_pass_run(counting, &launch);
     else if (plan->command)
         launch_cancel(&launch);
     if (counters)
         counters_close(counters);
+    return status;
+}
+
+static int run_once(struct counting *counting)
+{
+    const struct count_plan *const plan = counting->plan;
+    const char *const why_no_gpu = counts_whole_command(plan) && !plan->interval_ms
+                                       ? NULL
+                                       : "a GPU's counts are known only for the whole run of a command; "
+                                         "leave out -p, -a, -C, -G, -I, -D "
+                                         "and --control";
+    int status = gpu_command_open(&counting->gpu, counting->selection, why_no_gpu, plan->allows_passes)
+                     ? 0
+                     : EXIT_FAILURE;
+    for (bool is_last = false; status == 0 && !is_last && !counting->is_interrupted;)
+        status = pass_run(counting, &is_last);
+    gpu_command_close(&counting->gpu);
     return status;
 }
 
@@ -375,6 +434,14 @@ static void target_describe(const struct counting *counting)
         model_note(result, "The run ended before counting began.");
     else if (counting->plan->delay_ms || counting->control.is_open)
         model_note(result, "The counts and the elapsed time cover only the time when counting was on.");
+    if (counting->gpu_passes > 1)
+        model_note(
+            result,
+            "The GPU's events took %d runs of the command, one for each pass. The other counts and the "
+            "times are those of the last.",
+            counting->gpu_passes);
+    if (counting->missed_gpu)
+        model_note(result, "The command also used a GPU that no event was for. Choose one with :device=N.");
     if (counting->was_cut_short)
         model_note(result, "The last run did not finish, and is left out.");
     char *const outliving = counting->plan->pid ? NULL : launch_orphans();
@@ -413,5 +480,5 @@ int count(struct stat_selection *selection, const struct count_plan *plan, struc
     free(counting.readings);
     free(counting.measures);
     free(counting.why_uncounted);
-    return status;
+    return status == 0 && counting.ending == 0 && counting.lacks_named_gpu_event ? EXIT_FAILURE : status;
 }

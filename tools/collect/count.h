@@ -14,6 +14,7 @@ struct count_plan {
     struct counted_cpus cpus;
     long long runs, interval_ms;
     long long delay_ms; /* before counting starts; -1 leaves that to `control` */
+    bool allows_passes; /* the command may run once for each pass on a GPU */
     struct control control;
     interval_visitor *visit;
     void *context;

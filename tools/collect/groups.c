@@ -51,11 +51,20 @@ static void topdown_discover(struct event_list *members)
         event_list_add(members, "topdown:::TOPDOWN_RETIRING_PERC");
 }
 
+static void gpu_discover(struct event_list *members)
+{
+    event_list_split(members, "cuda:::kernel_launches,cuda:::kernel_time,cuda:::bytes_copied,"
+                              "cuda:::bytes_to_device,cuda:::bytes_to_host,cuda:::copy_time");
+}
+
 /* The groups whose members depend on the machine. */
 static const struct {
     const char *name;
     void (*discover)(struct event_list *members);
-} discovered[] = {{"energy", energy_discover}, {"memory", memory_discover}, {"topdown", topdown_discover}};
+} discovered[] = {{"energy", energy_discover},
+                  {"memory", memory_discover},
+                  {"topdown", topdown_discover},
+                  {"gpu", gpu_discover}};
 
 static bool is_member(const struct derived_formula *definition, const struct metric_group *group)
 {

@@ -69,6 +69,8 @@ static const char *why_unfit(const struct tally_event_facts *facts)
                "events that it is made of";
     if (facts->aggregation == TALLY_AGGREGATION_LEVEL)
         return "is a level rather than a count, so it cannot be shared out among call paths";
+    if (facts->scope == TALLY_SCOPE_PROCESS)
+        return "can be read only inside the program, so it cannot be recorded; use regions or `tally stat`";
     return NULL;
 }
 

@@ -16,24 +16,34 @@ void catalog_open(void)
 
 struct walk walk_presets(void)
 {
-    return (struct walk){(int)PAPI_PRESET_MASK, -1, TALLY_ENUM_FIRST_KNOWN, TALLY_ENUM_KNOWN};
+    return (struct walk){(int)PAPI_PRESET_MASK, -1, TALLY_ENUM_FIRST_KNOWN, TALLY_ENUM_KNOWN, true};
+}
+
+struct walk walk_all_presets(void)
+{
+    return (struct walk){(int)PAPI_PRESET_MASK, -1, TALLY_ENUM_FIRST_KNOWN, TALLY_ENUM_KNOWN, false};
+}
+
+struct walk walk_component_presets(int component)
+{
+    return (struct walk){(int)PAPI_PRESET_MASK, component, PAPI_ENUM_FIRST, PAPI_ENUM_EVENTS, false};
 }
 
 struct walk walk_user_events(void)
 {
-    return (struct walk){(int)PAPI_UE_MASK, -1, PAPI_ENUM_FIRST, PAPI_ENUM_EVENTS};
+    return (struct walk){(int)PAPI_UE_MASK, -1, PAPI_ENUM_FIRST, PAPI_ENUM_EVENTS, false};
 }
 
 struct walk walk_natives(int component, bool with_uncountable)
 {
     if (with_uncountable)
-        return (struct walk){PAPI_NATIVE_MASK, component, TALLY_ENUM_FIRST_KNOWN, TALLY_ENUM_KNOWN};
-    return (struct walk){PAPI_NATIVE_MASK, component, PAPI_ENUM_FIRST, PAPI_ENUM_EVENTS};
+        return (struct walk){PAPI_NATIVE_MASK, component, TALLY_ENUM_FIRST_KNOWN, TALLY_ENUM_KNOWN, false};
+    return (struct walk){PAPI_NATIVE_MASK, component, PAPI_ENUM_FIRST, PAPI_ENUM_EVENTS, false};
 }
 
 struct walk walk_unit_masks(int code)
 {
-    return (struct walk){code, -1, PAPI_NTV_ENUM_UMASKS, PAPI_NTV_ENUM_UMASKS};
+    return (struct walk){code, -1, PAPI_NTV_ENUM_UMASKS, PAPI_NTV_ENUM_UMASKS, false};
 }
 
 bool walk_next(struct walk *walk)
@@ -41,7 +51,8 @@ bool walk_next(struct walk *walk)
     int modifier = walk->modifier;
     walk->modifier = walk->next_modifier;
     if (walk->component < 0)
-        return PAPI_enum_event(&walk->code, modifier) == PAPI_OK;
+        return PAPI_enum_event(&walk->code, modifier) == PAPI_OK &&
+               !(walk->ends_with_cpu && walk->code >= PAPI_PRESET_MASK + PAPI_MAX_PRESET_EVENTS);
     return PAPI_enum_cmp_event(&walk->code, modifier, walk->component) == PAPI_OK;
 }
 
@@ -66,6 +77,15 @@ const char *catalog_mask_suffix(const char *name)
 {
     const char *colon = strrchr(name, ':');
     return colon ? colon : name;
+}
+
+const PAPI_component_info_t *catalog_component(int index)
+{
+    const PAPI_component_info_t *const component = PAPI_get_component_info(index);
+    if (!component || component->disabled != PAPI_EDELAY_INIT)
+        return component;
+    tally_query_component(index);
+    return PAPI_get_component_info(index);
 }
 
 char *catalog_pmu_names(const PAPI_component_info_t *component)

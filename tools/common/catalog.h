@@ -13,9 +13,13 @@ void catalog_open(void);
 struct walk {
     int code;
     int component, modifier, next_modifier;
+    bool ends_with_cpu;
 };
 
+/* The CPU's; those and then every component's; and those of one component that works. */
 struct walk walk_presets(void);
+struct walk walk_all_presets(void);
+struct walk walk_component_presets(int component);
 struct walk walk_user_events(void);
 struct walk walk_natives(int component, bool with_uncountable);
 struct walk walk_unit_masks(int code);
@@ -29,6 +33,9 @@ bool catalog_is_derived(const PAPI_event_info_t *info);
 
 /* What follows the base event's name in a unit mask's, from the colon on. */
 const char *catalog_mask_suffix(const char *name);
+
+/* PAPI_get_component_info, once a component that starts only on first use has been started. */
+const PAPI_component_info_t *catalog_component(int index);
 
 /* The PMUs that a component counts with, as "a, b". Free the result. */
 char *catalog_pmu_names(const PAPI_component_info_t *component);

@@ -69,3 +69,15 @@ const char *executable_why_uncounted(const char *command)
     free(path);
     return why && !file_begins("/proc/sys/fs/suid_dumpable", "1") ? why : NULL;
 }
+
+char *executable_beside_tool(const char *relative)
+{
+    char *const self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        return NULL;
+    char *const wanted = xasprintf("%.*s/%s", (int)(strrchr(self, '/') - self), self, relative);
+    char *const found = realpath(wanted, NULL);
+    free(self);
+    free(wanted);
+    return found;
+}

@@ -89,6 +89,8 @@ static const struct metric_group groups[] = {
     {"topdown",
      "Retiring, bad speculation, front-end bound and back-end bound share out all the CPU's slots. "
      "Retiring is useful work, and the largest of the other three is what to look at first."},
+    {"gpu", "Kernel time well below the elapsed time means that the GPU waits for the host. If copies take "
+            "about as long as kernels, keep the data on the GPU, or overlap the two."},
 };
 
 const struct derived_formula *derived_formula_at(size_t index)

@@ -41,6 +41,9 @@ _tally_value() {
     list:--cpu)
       _tally_offer "$current" < <("$tally" list --cpu '?' 2>&1 | sed -n 's/.*models are: //p' | tr -s ', ' '\n')
       ;;
+    list:--gpu)
+      _tally_offer "$current" < <("$tally" list --gpu '?' 2>&1 | sed -n 's/.*chips are: //p' | tr -s ', ' '\n')
+      ;;
     *) _tally_offer_files "$current" ;;
   esac
 }

@@ -200,10 +200,6 @@ int meters_add(counters_t *counters, const struct counter_request *request)
     struct meters *const meters = counters;
     const struct native *const native = request->native;
     const struct meter_encoding *const meter = native->encoding;
-    if (request->period && meter->sources[0].type->unsafe_in_handlers)
-        return fail(PAPI_ENOSUPP,
-                    THE_EVENT " cannot overflow, because it cannot be read safely in a signal handler",
-                    native->name);
     struct meter_input *inputs =
         reallocarray(meters->inputs, meters->input_count + meter->source_count, sizeof *inputs);
     if (!inputs)

@@ -14,7 +14,6 @@ struct meter_source_type {
     void (*close)(int fd);
     int (*read)(const struct meter_source *source, int fd, uint64_t *number);
     int (*write)(const struct meter_source *source, uint64_t number);
-    bool unsafe_in_handlers;
 };
 
 /* The file at `place`, which holds one integer. */

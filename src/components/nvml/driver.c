@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define LIBRARY "libnvidia-ml.so.1"
@@ -83,7 +84,8 @@ static int status_explain(int status, const char *what)
 /* The library is never unloaded: it may have started threads. */
 static int library_load(void)
 {
-    void *const library = dlopen(LIBRARY, RTLD_NOW | RTLD_LOCAL);
+    const char *const chosen = secure_getenv("PAPI_NVML_MAIN");
+    void *const library = dlopen(chosen && *chosen ? chosen : LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return fail(PAPI_ENOSUPP,
                     "%.300s; it comes with NVIDIA's driver, and a container must be given the GPUs",

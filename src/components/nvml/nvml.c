@@ -50,8 +50,7 @@ static int gpu_put(const struct meter_source *source, uint64_t number)
     return gpu_limit_power(source->gpu.index, source->place, number);
 }
 
-static const struct meter_source_type source_gpu = {
-    .open = gpu_prepare, .read = gpu_get, .write = gpu_put, .unsafe_in_handlers = true};
+static const struct meter_source_type source_gpu = {.open = gpu_prepare, .read = gpu_get, .write = gpu_put};
 
 static void quantity_offer(int index, const char *model, enum gpu_quantity quantity)
 {
@@ -132,4 +131,5 @@ const struct component nvml_component = {
     .resolve = events_resolve,
     .list = events_list,
     METER_OPERATIONS,
+    .unsafe_in_handlers = true,
 };

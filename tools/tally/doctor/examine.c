@@ -1,5 +1,7 @@
 #include "doctor/examine.h"
 
+#include "doctor/gpus.h"
+
 #include "collect/instrumentation.h"
 #include "common/alloc.h"
 #include "common/catalog.h"
@@ -246,7 +248,7 @@ static void instrumentation_examine(struct findings *findings)
 static void components_examine(struct findings *findings)
 {
     const PAPI_component_info_t *component;
-    for (int i = 1; (component = PAPI_get_component_info(i)); i++) {
+    for (int i = 1; (component = catalog_component(i)); i++) {
         const int count = component->num_native_events;
         const bool works = tally_query_component(i) == PAPI_OK;
         char *detail =
@@ -264,6 +266,7 @@ bool doctor_examine(struct findings *findings)
     machine_examine(findings);
     const bool can_count = counting_examine(findings);
     instrumentation_examine(findings);
+    gpus_examine(findings);
     components_examine(findings);
     return can_count;
 }

@@ -13,7 +13,7 @@ bool findings_add(struct findings *findings, enum finding_section section, const
                   char *detail)
 {
     findings->items = array_grow(findings->items, findings->count, sizeof *findings->items);
-    findings->items[findings->count++] = (struct finding){section, subject, works, detail};
+    findings->items[findings->count++] = (struct finding){section, xstrdup(subject), works, detail};
     return works;
 }
 
@@ -56,7 +56,9 @@ void findings_print_json(const struct findings *findings)
 
 void findings_free(struct findings *findings)
 {
-    for (size_t i = 0; i < findings->count; i++)
+    for (size_t i = 0; i < findings->count; i++) {
+        free(findings->items[i].subject);
         free(findings->items[i].detail);
+    }
     free(findings->items);
 }

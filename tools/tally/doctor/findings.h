@@ -9,7 +9,7 @@ enum finding_section { MACHINE, COUNTING, COMPONENTS, SECTIONS };
 
 struct finding {
     enum finding_section section;
-    const char *subject;
+    char *subject;
     bool works;
     char *detail;
 };

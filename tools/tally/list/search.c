@@ -6,27 +6,16 @@
 #include "common/catalog.h"
 #include "common/text.h"
 
-#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { GPU_EVENTS_SHOWN = 6 }; /* the kernels and copies, which come first */
 
 struct event_search {
     struct list_view *view;
     const char *pattern;
     bool tracepoints_work;
 };
-
-static bool is_wanted(const char *pattern, const struct list_entry *entry)
-{
-    if (!pattern)
-        return true;
-    if (!strpbrk(pattern, "*?["))
-        return strcasestr(entry->name, pattern) || strcasestr(entry->description, pattern) ||
-               strcasecmp(entry->kind, pattern) == 0 || strcasecmp(entry->component, pattern) == 0;
-    const char *prefix_end = strstr(entry->name, "::");
-    return fnmatch(pattern, entry->name, FNM_CASEFOLD) == 0 ||
-           (prefix_end && fnmatch(pattern, prefix_end + strspn(prefix_end, ":"), FNM_CASEFOLD) == 0);
-}
 
 /* The entry lasts until the next call. */
 static struct list_entry entry_of(const char *kind, int code, const char *component)
@@ -46,12 +35,7 @@ static char *formula_readable(const struct tally_event_facts *facts)
     struct tally_event_facts term = {.size = sizeof term};
     if (!facts || (!facts->formula && tally_event_facts(PAPI_NULL, facts->terms[0], &term) != PAPI_OK))
         return NULL;
-    char *text = xstrdup(facts->formula ? facts->formula : term.name), *end = text;
-    for (const char *c = text; *c; c++)
-        if (*c != '{' && *c != '}')
-            *end++ = *c;
-    *end = '\0';
-    return text;
+    return list_formula_text(facts->formula ? facts->formula : term.name);
 }
 
 static void derived_add(struct list_view *view, struct list_entry *entry)
@@ -78,9 +62,9 @@ static void cpu_preset_add(struct list_view *view, struct list_entry entry)
 static void presets_search(const struct event_search *search)
 {
     const char *model = search->view->model;
-    for (struct walk walk = walk_presets(); walk_next(&walk);) {
+    for (struct walk walk = walk_all_presets(); walk_next(&walk);) {
         struct list_entry entry = entry_of("preset", walk.code, "");
-        if (!is_wanted(search->pattern, &entry))
+        if (!list_entry_matches(&entry, search->pattern))
             continue;
         if (walk.code < PAPI_PRESET_MASK + PAPI_MAX_PRESET_EVENTS)
             cpu_preset_add(search->view, entry);
@@ -97,7 +81,7 @@ static void user_events_search(const struct event_search *search)
 {
     for (struct walk walk = walk_user_events(); walk_next(&walk);) {
         struct list_entry entry = entry_of("user", walk.code, "");
-        if (is_wanted(search->pattern, &entry))
+        if (list_entry_matches(&entry, search->pattern))
             derived_add(search->view, &entry);
     }
     list_view_end_section(search->view, "User-defined events");
@@ -112,7 +96,7 @@ static bool native_try(struct event_search *search, int code, const char *compon
         entry.kind = "tracepoint";
         entry.description = "Tracepoint";
     }
-    if (!is_wanted_anyway && !is_wanted(search->pattern, &entry))
+    if (!is_wanted_anyway && !list_entry_matches(&entry, search->pattern))
         return false;
     /* Trying a tracepoint takes tens of milliseconds, and there are thousands. All work or none does. */
     const bool is_available =
@@ -127,12 +111,23 @@ static void component_search(struct event_search *search, int index)
     const PAPI_component_info_t *component = PAPI_get_component_info(index);
     if (!component)
         return;
+    /* A GPU has thousands of metrics, and each takes milliseconds to try. */
+    size_t room = index == PAPI_get_component_index("cuda") && !search->pattern ? GPU_EVENTS_SHOWN : SIZE_MAX;
     const struct list_entry whole = {"component", component->name, component->description,
                                      .component = component->name};
-    if (is_wanted(search->pattern, &whole) && tally_query_component(index) != PAPI_OK)
+    if (list_entry_matches(&whole, search->pattern) && tally_query_component(index) != PAPI_OK)
         list_view_add(search->view, &whole, false);
     for (struct walk walk = walk_natives(index, search->view->with_all || search->pattern);
          walk_next(&walk);) {
+        if (room-- == 0) {
+            list_view_add(
+                search->view,
+                &(struct list_entry){"component", component->name,
+                                     "Its thousands of metrics are listed by a pattern, such as dram__bytes",
+                                     .component = component->name},
+                true);
+            break;
+        }
         const bool matched = native_try(search, walk.code, component->name, false);
         for (struct walk masks = walk_unit_masks(walk.code); search->pattern && walk_next(&masks);)
             native_try(search, masks.code, component->name, matched);
@@ -148,7 +143,7 @@ static void groups_search(const struct event_search *search)
     const struct metric_group *group;
     for (size_t i = 0; (group = metric_group_at(i)); i++) {
         struct list_entry entry = {"group", group->name, group->advice, .component = ""};
-        if (!is_wanted(search->pattern, &entry))
+        if (!list_entry_matches(&entry, search->pattern))
             continue;
         struct event_list members = {0};
         char *countable = NULL;

@@ -4,10 +4,33 @@
 #include "common/message.h"
 #include "common/text.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { JSON_FORMAT_VERSION = 1, NAME_COLUMN_MAX = 44 };
+
+bool list_entry_matches(const struct list_entry *entry, const char *pattern)
+{
+    if (!pattern)
+        return true;
+    if (!strpbrk(pattern, "*?["))
+        return strcasestr(entry->name, pattern) || strcasestr(entry->description, pattern) ||
+               strcasecmp(entry->kind, pattern) == 0 || strcasecmp(entry->component, pattern) == 0;
+    const char *prefix_end = strstr(entry->name, "::");
+    return fnmatch(pattern, entry->name, FNM_CASEFOLD) == 0 ||
+           (prefix_end && fnmatch(pattern, prefix_end + strspn(prefix_end, ":"), FNM_CASEFOLD) == 0);
+}
+
+char *list_formula_text(const char *formula)
+{
+    char *text = xstrdup(formula), *end = text;
+    for (const char *c = text; *c; c++)
+        if (*c != '{' && *c != '}')
+            *end++ = *c;
+    *end = '\0';
+    return text;
+}
 
 static void field_add(json_t *object, const char *key, const char *text)
 {
@@ -18,7 +41,7 @@ static void field_add(json_t *object, const char *key, const char *text)
 static json_t *entry_to_json(const struct list_entry *entry, bool is_available)
 {
     json_t *object = json_pack("{so ss sb}", "name", json_text(entry->name), "kind", entry->kind, "available",
-                               is_available);
+                               is_available && !entry->refusal && entry->passes <= 1);
     if (IS_PRESET(entry->code))
         json_object_set_new(object, "code", json_integer((unsigned)entry->code));
     field_add(object, "component", entry->component);
@@ -30,6 +53,10 @@ static json_t *entry_to_json(const struct list_entry *entry, bool is_available)
         field_add(object, "aggregation", tally_aggregation_name(facts->aggregation));
         field_add(object, "role", facts->role ? tally_role_name(facts->role) : NULL);
     }
+    field_add(object, "unit", entry->unit);
+    if (entry->passes > 0)
+        json_object_set_new(object, "passes", json_integer(entry->passes));
+    field_add(object, "reason", entry->refusal);
     field_add(object, "formula", entry->formula);
     field_add(object, "origin", entry->origin);
     struct tally_failure failure = {.size = sizeof failure};
@@ -87,7 +114,14 @@ static void entry_to_table(struct list_view *view, const struct list_entry *entr
         text_append(&view->spellings, ", ", entry->name);
         return;
     }
-    main_row(view->table, entry->name, entry->description, entry->facts ? entry->facts->unit : NULL);
+    const char *const unit = entry->facts ? entry->facts->unit : entry->unit;
+    char *const with_passes = entry->passes <= 0
+                                  ? NULL
+                                  : xasprintf("%s%s%d pass%s", unit ? unit : "", unit && *unit ? "; " : "",
+                                              entry->passes, entry->passes == 1 ? "" : "es");
+    main_row(view->table, entry->name, entry->description, with_passes ? with_passes : unit);
+    free(with_passes);
+    detail_row(view->table, "Not counted: ", entry->refusal);
     detail_row(view->table, "= ", entry->formula);
     detail_row(view->table, "", entry->origin);
 }
@@ -133,12 +167,18 @@ void list_view_end(struct list_view *view, const char *pattern)
 {
     table_finish(view->table, stdout, 0);
     if (view->as_json)
-        json_finish(json_pack("{si so so}", "version", JSON_FORMAT_VERSION, "cpu", json_text(view->model),
-                              "events", view->entries),
+        json_finish(json_pack("{si so so so}", "version", JSON_FORMAT_VERSION, "cpu", json_text(view->model),
+                              "gpu", json_text(view->chip), "events", view->entries),
                     stdout, false);
     else if (view->shown == 0 && view->hidden == 0)
         message_note("no event matches '%s'", pattern ? pattern : "");
     else if (view->hidden > 0)
         printf("%s cannot be counted %s: add --all to see why.\n", view->shown ? "Others" : "What matches",
                view->model ? "on that CPU" : "here");
+}
+
+void list_view_discard(struct list_view *view)
+{
+    table_free(view->table);
+    json_decref(view->entries);
 }

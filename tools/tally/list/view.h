@@ -13,12 +13,21 @@ struct list_entry {
     int code;
     const struct tally_event_facts *facts; /* NULL if it has none here */
     const char *formula, *origin;          /* NULL if it has none */
+
+    /* For a chip's metric, in place of the facts. */
+    const char *unit, *refusal;
+    int passes;
 };
+
+/* `pattern` is as the help describes it, or NULL for all. */
+bool list_entry_matches(const struct list_entry *entry, const char *pattern);
+/* A formula without its braces. Free the result. */
+char *list_formula_text(const char *formula);
 
 struct list_view {
     /* The options. */
     bool with_all, as_json;
-    const char *model;
+    const char *model, *chip;
 
     size_t shown, hidden;
     json_t *entries;
@@ -36,5 +45,7 @@ void list_view_add(struct list_view *view, const struct list_entry *entry, bool 
 /* Writes the entries since the last section under `title`, if there are any. */
 void list_view_end_section(struct list_view *view, const char *title);
 void list_view_end(struct list_view *view, const char *pattern);
+/* In place of that, after a failure. */
+void list_view_discard(struct list_view *view);
 
 #endif

@@ -11,7 +11,7 @@
 #include <string.h>
 
 enum { RUNS_MAX = 1000000, INTERVAL_MAX_MS = 86400000, EVENTS_MAX = 1000 };
-enum { OPTION_CONTROL = OPTION_CACHES + 1, OPTION_TOPDOWN };
+enum { OPTION_CONTROL = OPTION_CACHES + 1, OPTION_TOPDOWN, OPTION_PASSES };
 
 /* perf's names for what Tally's groups show. */
 static const struct {
@@ -62,6 +62,7 @@ static void help_print(void)
            "  -d, --detailed      add cache events; give it up to three times for more\n"
            "  -D, --delay MS      start counting after MS milliseconds, or for -1 when told to\n"
            "      --control SPEC  take enable and disable from fifo:CONTROL[,ACK] or fd:N[,N]\n"
+           "      --passes        run COMMAND once for each pass that the cuda events need\n"
            "      --instrument    count under Valgrind, with no hardware counters; see 'tally instrument'\n"
            "      --caches LIST   with --instrument, the caches to model\n"
            "  -o, --output FILE   write the report to FILE, or to stdout for -\n"
@@ -128,6 +129,8 @@ static bool option_apply(struct stat_options *options, int option)
         if (options->plan.pid)
             return !usage_error("-p takes one process");
         return usage_parse_integer("-p", optarg, 1, INT_MAX, &options->plan.pid);
+    case OPTION_PASSES:
+        return options->plan.allows_passes = true;
     case OPTION_INSTRUMENT:
         return options->is_instrumented = true;
     case OPTION_CACHES:
@@ -207,6 +210,7 @@ int stat_options_parse(struct stat_options *options, int argc, char **argv)
                                           {"cgroup", required_argument, NULL, 'G'},
                                           {"delay", required_argument, NULL, 'D'},
                                           {"control", required_argument, NULL, OPTION_CONTROL},
+                                          {"passes", no_argument, NULL, OPTION_PASSES},
                                           {"field-separator", required_argument, NULL, 'x'},
                                           {"json-output", no_argument, NULL, 'j'},
                                           DATA_OPTIONS,
