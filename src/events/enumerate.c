@@ -74,8 +74,13 @@ static int native_next(int *code, int component, bool first, bool known)
     if (!first && at == 0)
         return fail(PAPI_ENOEVNT, "no event follows '%.128s', since that spelling is not in the list",
                     native_name(*code));
-    for (const int end = known ? listing->count : listing->probed_count; at < end && result == PAPI_OK; at++)
+    for (const int end = known ? listing->count : listing->probed_count; at < end && result == PAPI_OK;
+         at++) {
         result = event_try(listing->codes[at], known || component_at(component)->lists_untried);
+        /* Instrumentation takes some of the CPU's events over. A step from one would start the walk again. */
+        if (result == FOUND && native_owner(listing->codes[at]) != component)
+            result = PAPI_OK;
+    }
     return walk_finish(result, result == FOUND ? listing->codes[at - 1] : 0, code);
 }
 

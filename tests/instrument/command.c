@@ -70,7 +70,10 @@ static void a_gate_passes_equal_runs_and_fails_two_percent(void **state)
         0,
         "for run in a:1000000 b:1000000 c:1021000; do tally stat --instrument --json -o ${run%%:*} -- " WORK
         " instructions ${run#*:} || exit; done");
-    assert_lacks(expect(0, "tally diff --fail-above 0.01 a b")->out, "elapsed");
+    const char *const text = expect(0, "tally diff --fail-above 0.01 a b")->out;
+    assert_lacks(text, "elapsed");
+    assert_lacks(text, "from noise");
+    assert_lacks(text, "how to add the kernel");
     expect(1, "tally diff --fail-above 1 a c");
 }
 
@@ -90,6 +93,19 @@ static void models_and_times_are_marked(void **state)
     assert_contains(text, "Times were taken under instrumentation");
     assert_contains(text, "l2=2M/16");
     assert_lacks(text, "/s");
+    expect(0, "tally report --csv marked >rows && grep '^cycles,.*,modelled' rows && "
+              "grep '^task-clock,.*,instrumented' rows && grep '^elapsed,.*,instrumented' rows && "
+              "! grep '^instructions,.*modelled' rows");
+}
+
+static void commands_under_instrumentation_mark_theirs_too(void **state)
+{
+    (void)state;
+    require_no_sanitizer();
+    const struct outcome *const outcome =
+        expect(0, "tally instrument -- sh -c 'tally stat -e instructions true; tally list PAPI_TOT_CYC'");
+    assert_contains(outcome->err, "Times were taken under instrumentation");
+    assert_contains(outcome->out, "[modelled]");
 }
 
 static void regions_count_and_their_times_are_marked(void **state)
@@ -185,6 +201,26 @@ static void programs_behave_as_they_would_alone(void **state)
     expect(-SIGTERM, "exec tally instrument -- sh -c 'kill $$'");
 }
 
+static void a_set_uid_child_runs_uncounted(void **state)
+{
+    (void)state;
+    const struct outcome *const outcome =
+        expect(0, "cp " WORK " privileged && chmod u+s privileged && tally stat --instrument -e instructions "
+                  "sh -c './privileged instructions 1 && " WORK " instructions 1000000'");
+    assert_contains(outcome->err, "1 of the programs that the command ran could not be followed");
+    assert_contains(outcome->err, " 10,");
+}
+
+static void an_unknown_instruction_is_explained_if_it_ends_a_process(void **state)
+{
+    (void)state;
+    const char *const text =
+        expect(0, "ulimit -c 0; tally stat --instrument -e instructions sh -c '" WORK " wide 1; true'")->err;
+    assert_contains(text, "A process was ended by an instruction");
+    assert_contains(text, "compile it with -m");
+    assert_string_equal(expect(0, "tally instrument -- " WORK " tries-wide 1")->err, "");
+}
+
 static void each_refusal_names_its_cause(void **state)
 {
     (void)state;
@@ -206,6 +242,10 @@ static void each_refusal_names_its_cause(void **state)
                     "built without Valgrind");
     next_run_simulates("none");
     assert_contains(expect(1, "tally stat -e PAPI_TOT_INS true")->err, "tally stat --instrument");
+    next_run_simulates("none");
+    assert_contains(expect(1, "tally record -e cycles true")->err, "tally record --instrument -e cycles");
+    next_run_simulates("intel,paranoid=3");
+    assert_contains(expect(1, "tally stat -e cycles true")->err, "tally stat --instrument");
     assert_contains(run("tally doctor")->out, "Instrumentation");
 }
 
@@ -219,12 +259,15 @@ int main(int argc, char **argv)
         cmocka_unit_test(threads_and_children_are_counted_without_perf_event),
         cmocka_unit_test(a_gate_passes_equal_runs_and_fails_two_percent),
         cmocka_unit_test(models_and_times_are_marked),
+        cmocka_unit_test(commands_under_instrumentation_mark_theirs_too),
         cmocka_unit_test(regions_count_and_their_times_are_marked),
         cmocka_unit_test(cycles_follow_the_formula),
         cmocka_unit_test(misses_agree_with_cachegrind),
         cmocka_unit_test(call_paths_are_exact),
         cmocka_unit_test(a_profile_follows_fork_and_exec),
         cmocka_unit_test(programs_behave_as_they_would_alone),
+        cmocka_unit_test(a_set_uid_child_runs_uncounted),
+        cmocka_unit_test(an_unknown_instruction_is_explained_if_it_ends_a_process),
         cmocka_unit_test(each_refusal_names_its_cause),
     };
     return cmocka_run_group_tests(tests, runner_up, runner_down);

@@ -127,6 +127,18 @@ static void the_caches_drop_their_least_recently_used_line(void **state)
     assert_in_range(increase_of("PAPI_L2_DCM", one_set_overfill) + 10, 0, 20);
 }
 
+static void a_walk_through_the_cpus_events_ends(void **state)
+{
+    (void)state;
+    int code = PAPI_NATIVE_MASK, steps = 0;
+    for (int step = TALLY_ENUM_FIRST_KNOWN; PAPI_enum_cmp_event(&code, step, 0) == PAPI_OK;
+         step = TALLY_ENUM_KNOWN) {
+        assert_int_equal(PAPI_get_event_component(code), 0);
+        assert_in_range(++steps, 1, 100000);
+    }
+    assert_true(steps > 0);
+}
+
 static void user_events_and_rates_count(void **state)
 {
     (void)state;
@@ -230,6 +242,7 @@ int main(void)
         library_test(every_exact_event_has_its_known_answer),
         library_test(an_instruction_is_one_load_and_one_store_at_most),
         library_test(the_caches_drop_their_least_recently_used_line),
+        library_test(a_walk_through_the_cpus_events_ends),
         library_test(user_events_and_rates_count),
         library_test(threads_count_apart_unless_they_inherit),
         library_test(a_thread_outside_the_instrumentation_is_refused),

@@ -69,6 +69,19 @@ static void wide_vectors(long rounds)
 #endif
 }
 
+static void on_illegal(int signal)
+{
+    longjmp(escape, signal);
+}
+
+/* As a library does to learn what the CPU has. */
+static void wide_vectors_try(long rounds)
+{
+    sigaction(SIGILL, &(struct sigaction){.sa_handler = on_illegal}, NULL);
+    if (!setjmp(escape))
+        wide_vectors(rounds);
+}
+
 FUNCTION static void leaf(long rounds)
 {
     loop_instructions(rounds);
@@ -161,6 +174,7 @@ int main(int argc, char **argv)
                  {"walk", walk},
                  {"emulated", emulated},
                  {"wide", wide_vectors},
+                 {"tries-wide", wide_vectors_try},
                  {"paths", paths},
                  {"threads", threads},
                  {"faults", faults}};

@@ -2,6 +2,7 @@
 
 #include "collect/counters.h"
 #include "collect/gpu_command.h"
+#include "collect/instrumentation.h"
 #include "collect/readings.h"
 #include "common/alloc.h"
 #include "common/executable.h"
@@ -54,7 +55,8 @@ static void mode_note(struct model *model, struct metric *metric, bool uses_rusa
                           "and kernel mode, and misses processes that nothing waited for.");
     } else if (model->target.user_only && metric_is_shown(metric) && metric_lacks_kernel(metric)) {
         metric->note = model_text(model, "user mode only");
-        model_note(model, NOTE_USER_ONLY);
+        if (!instrumentation_is_active()) /* no privilege would add the kernel */
+            model_note(model, NOTE_USER_ONLY);
     }
 }
 

@@ -55,6 +55,11 @@ const char *instrumentation_why_missing(void)
 #endif
 }
 
+bool instrumentation_is_active(void)
+{
+    return getenv(INSTRUMENT_SESSION_VARIABLE);
+}
+
 static bool file_is_32_bit(const char *path)
 {
     unsigned char start[EI_NIDENT] = {0};
@@ -183,7 +188,7 @@ int instrumentation_open(struct instrumentation *instrumentation, char *const *c
         return EXIT_USAGE;
     if (instrumentation_why_missing())
         return message_error("%s", instrumentation_why_missing());
-    if (getenv(INSTRUMENT_SESSION_VARIABLE))
+    if (instrumentation_is_active())
         return message_error("this already runs under instrumentation, which cannot be nested");
     const int status = command_check(command[0]);
     if (status != 0 || !(instrumentation->folder = folder_create()))
@@ -223,13 +228,15 @@ static uint32_t threads_count(const struct instrument_session *session, enum ins
 void instrumentation_mark(const struct instrumentation *instrumentation, struct model *model)
 {
     const struct instrument_session *const session = instrumentation->session;
+    if (!instrumentation_is_active())
+        return;
+    model_note(model, "Counted by instrumentation, in user mode only.");
+    model_mark_instrumented(model);
     if (!session)
         return;
     char **const argv = model->target.argv;
     for (int i = 0; argv && (i == 0 || argv[i - 1]); i++)
         argv[i] = argv[i + instrumentation->tool_words];
-    model_note(model, "Counted by instrumentation, in user mode only.");
-    model_mark_instrumented(model);
     if (session->wanted & COUNT_BITS(COUNT_L1_MISSES, COUNT_CONDITIONAL_MISSES - COUNT_L1_MISSES)) {
         char *const caches = geometry_print(&session->geometry);
         model_note(model, "The modelled caches are %s.", caches);
@@ -240,6 +247,8 @@ void instrumentation_mark(const struct instrumentation *instrumentation, struct 
         model_note(model,
                    "%u of the programs that the command ran could not be followed, and are not counted.",
                    lost);
+    if (session->unknown.was_fatal)
+        model_note(model, "A process was ended by an instruction that Valgrind cannot run.");
 }
 
 static void unknown_explain(const struct instrument_unknown *unknown)
@@ -261,8 +270,9 @@ void instrumentation_close(struct instrumentation *instrumentation, int ending)
 {
     if (!instrumentation->session)
         return;
-    if (ending != 0 && instrumentation->session->unknown.is_set)
-        unknown_explain(&instrumentation->session->unknown);
+    const struct instrument_unknown *const unknown = &instrumentation->session->unknown;
+    if (unknown->was_fatal || (ending != 0 && unknown->is_set))
+        unknown_explain(unknown);
     munmap(instrumentation->session, sizeof *instrumentation->session);
     folder_remove(instrumentation);
     for (int i = 0; i < instrumentation->tool_words; i++)

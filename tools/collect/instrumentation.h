@@ -24,6 +24,9 @@ struct instrumentation {
 /* NULL if `tally instrument` works here. Otherwise why not, and the remedy. */
 const char *instrumentation_why_missing(void);
 
+/* Whether this process has an instrumentation open, or runs under one. */
+bool instrumentation_is_active(void);
+
 /* Call it before the library is used. `caches` is as for geometry_parse. Returns 0, or an exit status after
  * a message. */
 int instrumentation_open(struct instrumentation *instrumentation, char *const *command, const char *caches);
@@ -31,7 +34,9 @@ int instrumentation_open(struct instrumentation *instrumentation, char *const *c
 /* Runs the command to its end. Returns 0 and its wait status, or an exit status after a message. */
 int instrumentation_run(const struct instrumentation *instrumentation, int *ending);
 
-/* These two do nothing unless it is open. The first marks the times in what was measured, and notes how the
- * counts were taken. The second explains a command that failed for Valgrind's sake, given its wait status. */
+/* If instrumentation is active, marks the times in what was measured, and notes how the counts were taken. */
 void instrumentation_mark(const struct instrumentation *instrumentation, struct model *model);
+
+/* Explains a command that failed for Valgrind's sake, given its wait status. Does nothing unless it is open.
+ */
 void instrumentation_close(struct instrumentation *instrumentation, int ending);

@@ -139,6 +139,16 @@ static int attrs_fetch(struct planned_event *event, int code)
                              : message_error("cannot sample with %s: %s", event->name, tally_last_error());
 }
 
+static int event_refuse(const char *name)
+{
+    struct tally_failure failure = {.size = sizeof failure};
+    const bool lacks_pmu = tally_last_failure(&failure) == PAPI_OK && failure.kind == TALLY_FAILURE_NO_PMU;
+    const int status = message_error("cannot record %s: %s", name, cause_of_last_failure());
+    if (lacks_pmu)
+        message_note("`tally record --instrument -e %s` needs no PMU", name);
+    return status;
+}
+
 /* The recorder has its own ways to sample CPU time, so it needs nothing of the library for that. */
 static const struct tally_event_facts clock_facts = {.unit = "ns",
                                                      .scope = TALLY_SCOPE_THREAD,
@@ -160,7 +170,7 @@ static int facts_find(const struct event_plan *plan, const char *name, int thres
         tally_event_facts(PAPI_NULL, *code, facts) != PAPI_OK ||
         (proxy_method(facts) != METHOD_SWITCHES && proxy_method(facts) != METHOD_MIGRATIONS &&
          PAPI_query_event(*code) != PAPI_OK))
-        return message_error("cannot record %s: %s", name, cause_of_last_failure());
+        return event_refuse(name);
     const char *unfit = why_unfit(facts);
     return unfit ? message_error("%s %s", name, unfit) : 0;
 }

@@ -364,7 +364,9 @@ char *comparison_make(struct comparison *comparison, const struct model *before,
         if (!matcher.contexts_seen[i])
             fault = xasprintf("the %s '%s' is not in both runs",
                               after->kind == MODEL_PROFILE ? "function" : "region", rules->contexts[i]);
-    if (!matcher.has_interval && after->kind != MODEL_PROFILE)
+    const bool is_repeatable =
+        after->elapsed != NONE && after->metrics[after->elapsed].basis == TALLY_BASIS_INSTRUMENTED;
+    if (!matcher.has_interval && after->kind != MODEL_PROFILE && !is_repeatable)
         note_add(
             comparison,
             xstrdup(

@@ -310,7 +310,11 @@ static void csv_row(const struct model *model, const struct derived_list *derive
     csv_number(out, figure->runs.count > 1 ? figure->runs.most : NAN);
     csv_number(out, ratio ? derived_at(ratio, model, 0) : NAN);
     csv_text(out, ratio ? ratio->phrase : "");
-    csv_text(out, *metric->why_missing ? metric->why_missing : metric->note);
+    const bool is_marked = metric->basis == TALLY_BASIS_MODELLED || metric->basis == TALLY_BASIS_INSTRUMENTED;
+    char *const note = xasprintf("%s%s%s", is_marked ? tally_basis_name(metric->basis) : "",
+                                 is_marked && *metric->note ? "; " : "", metric->note);
+    csv_text(out, *metric->why_missing ? metric->why_missing : note);
+    free(note);
     range_csv(out, figure_range(figure));
     range_csv(out, ratio ? derived_range(ratio, model, 0) : RANGE_NONE);
     fputc('\n', out);

@@ -126,9 +126,10 @@ struct instrument_thread {
     uint64_t counts[COUNTS];
 };
 
-/* The last instruction that the run met and Valgrind does not know. */
+/* An instruction that Valgrind does not know: the first that ended a process, or else the last that was met.
+ */
 struct instrument_unknown {
-    uint32_t is_set;
+    uint32_t is_set, was_fatal;
     uint32_t is_wide_vector; /* AVX-512 or SVE */
     uint8_t bytes[4];
     char file[256];

@@ -12,6 +12,9 @@
 /* Intel's driver refuses shorter periods on Haswell and Broadwell. */
 enum { HIGHEST_PERIOD_FLOOR = 128 };
 
+#define BY_INSTRUMENTATION                                                                                   \
+    "count by instrumentation, with `tally instrument -- PROGRAM` or `tally stat --instrument`"
+
 static bool machine_is_virtual(void)
 {
     uint32_t registers[4];
@@ -23,15 +26,13 @@ int refusal_no_pmu(const char *event)
     const int status = pmu_cores_ready();
     if (status != PAPI_OK)
         return status;
-    return fail_as(
-        NO_PMU, PAPI_ENOEVNT,
-        "%.128s needs a hardware counter, and " CAUSE "%s" REMEDY
-        "count by instrumentation, with `tally instrument -- PROGRAM` or `tally stat --instrument`, or "
-        "use a bare-metal machine or turn on the VM's virtual PMU, or count software events such "
-        "as task-clock and page-faults",
-        event,
-        machine_is_virtual() ? "there is no PMU in this virtual machine"
-                             : "the kernel reports no PMU, as in most virtual machines");
+    return fail_as(NO_PMU, PAPI_ENOEVNT,
+                   "%.128s needs a hardware counter, and " CAUSE "%s" REMEDY BY_INSTRUMENTATION ", or "
+                   "use a bare-metal machine or turn on the VM's virtual PMU, or count software events such "
+                   "as task-clock and page-faults",
+                   event,
+                   machine_is_virtual() ? "there is no PMU in this virtual machine"
+                                        : "the kernel reports no PMU, as in most virtual machines");
 }
 
 static const char *watchdog_advice(void)
@@ -98,13 +99,25 @@ static bool process_is_filtered(void)
     return filtered;
 }
 
-static int refusal_by_filter(const char *event)
+static bool needs_core_pmu(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
+           attr->type == PERF_TYPE_RAW;
+}
+
+/* For a user who is kept from the PMU altogether. */
+static const char *instrumentation_advice(const struct perf_event_attr *attr, pid_t pid)
+{
+    return needs_core_pmu(attr) && pid != -1 && !attr->exclude_user ? ", or " BY_INSTRUMENTATION : "";
+}
+
+static int refusal_by_filter(const char *event, const char *advice)
 {
     return fail(PAPI_EPERM,
                 "cannot count %.128s: " CAUSE
                 "a seccomp filter, such as a container's, blocks perf_event_open" REMEDY
-                "start the container with `--cap-add %s`, or with a seccomp profile that allows the call",
-                event, capability_name());
+                "start the container with `--cap-add %s`, or with a seccomp profile that allows the call%s",
+                event, capability_name(), advice);
 }
 
 static int refusal_by_policy(const char *event, const struct perf_event_attr *attr, pid_t pid)
@@ -120,7 +133,8 @@ static int refusal_by_policy(const char *event, const struct perf_event_attr *at
                     "kernel.perf_event_paranoid is %lld, which forbids this user to count "
                     "%s" REMEDY "run `sudo sysctl kernel.perf_event_paranoid=%d`%s%s",
                     event, level, why[level > 2 ? 2 : needed], needed,
-                    level > 2 ? "" : ", or give the program CAP_", level > 2 ? "" : capability_name());
+                    level > 2 ? instrumentation_advice(attr, pid) : ", or give the program CAP_",
+                    level > 2 ? "" : capability_name());
     if (pid > 0)
         return fail(PAPI_EPERM,
                     "cannot count %.128s in " CAUSE
@@ -132,12 +146,6 @@ static int refusal_by_policy(const char *event, const struct perf_event_attr *at
                 "a security policy (SELinux, AppArmor or lockdown) or the PMU's driver "
                 "forbids it" REMEDY "see the audit log, or run with CAP_%s",
                 event, capability_name());
-}
-
-static bool needs_core_pmu(const struct perf_event_attr *attr)
-{
-    return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE ||
-           attr->type == PERF_TYPE_RAW;
 }
 
 static bool cpu_is_online(int cpu)
@@ -161,12 +169,13 @@ static int refusal_choose(int error, const char *event, const struct perf_event_
     /* No permission would help without a PMU, so say that first. */
     const bool lacks_pmu = needs_core_pmu(attr) && pmu_core_count() == 0;
     if ((error == EPERM || error == ENOSYS) && process_is_filtered())
-        return lacks_pmu ? refusal_no_pmu(event) : refusal_by_filter(event);
+        return lacks_pmu ? refusal_no_pmu(event)
+                         : refusal_by_filter(event, instrumentation_advice(attr, pid));
     if (error == ENOSYS)
         return fail(PAPI_ENOSUPP,
                     "cannot count %.128s: " CAUSE "this kernel has no perf_event_open" REMEDY
-                    "use one built with CONFIG_PERF_EVENTS",
-                    event);
+                    "use one built with CONFIG_PERF_EVENTS%s",
+                    event, instrumentation_advice(attr, pid));
     if (lacks_pmu)
         return refusal_no_pmu(event);
     if (error == EACCES || error == EPERM)

@@ -24,6 +24,8 @@
 
 SysRes VG_(am_mmap_anon_float_valgrind)(SizeT length);
 SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT length, UInt protection, Int fd, Off64T offset);
+Int VG_(check_executable)(Bool *is_privileged, const HChar *path, Bool allows_privileged);
+extern Bool VG_(clo_trace_children);
 Bool VG_(extend_stack)(ThreadId thread, Addr address);
 void VG_(discard_translations)(Addr start, ULong range, const HChar *who);
 SysRes VG_(do_syscall)(UWord number, UWord, UWord, UWord, UWord, UWord, UWord, UWord, UWord);

@@ -19,6 +19,7 @@ static const HChar *session_path;
 static struct instrument_session *session;
 static ULong translated; /* the counts that the present translations take */
 static struct followed_thread *threads;
+static ULong unknowns_survived; /* instructions whose SIGILL the program has handled */
 static bool is_instrumenting;
 
 /* ---- The session ---- */
@@ -195,10 +196,29 @@ static bool exec_may_succeed(UInt number, const UWord *arguments)
     return number == __NR_execveat || (number == __NR_execve && path_allows(arguments[0], MAY_EXECUTE));
 }
 
+/* Valgrind cannot run a program that gains privileges, or a 32-bit one. */
+static bool program_can_be_followed(const HChar *path)
+{
+    Bool is_privileged = False;
+    VG_(check_executable)(&is_privileged, path, False);
+    UChar start[5] = {0};
+    const Int fd = VG_(fd_open)(path, VKI_O_RDONLY | VKI_O_NONBLOCK, 0);
+    if (fd >= 0) {
+        VG_(read)(fd, start, sizeof start);
+        VG_(close)(fd);
+    }
+    return !is_privileged && VG_(memcmp)(start, "\177ELF\1", sizeof start) != 0;
+}
+
 static void syscall_begin(ThreadId thread, UInt number, UWord *arguments, UInt argument_count)
 {
+    /* Some handlers only print a backtrace, and raise the signal again. */
+    if (number == __NR_tgkill && arguments[2] == VKI_SIGILL)
+        unknowns_survived = 0;
     if (!exec_may_succeed(number, arguments))
         return;
+    /* One that is not followed runs by itself, and `tally` says so, since its record stays in the exec. */
+    VG_(clo_trace_children) = number != __NR_execve || program_can_be_followed((const HChar *)arguments[0]);
     threads[thread].record->stage = STAGE_IN_EXEC;
     threads[thread].is_in_exec = true;
     paths_save();
@@ -226,6 +246,8 @@ static void syscall_end(ThreadId thread, UInt number, UWord *arguments, UInt arg
 
 static void handler_begin(ThreadId thread, Int signal, Bool on_alternate_stack)
 {
+    if (signal == VKI_SIGILL)
+        unknowns_survived = translation_unknowns();
     overflows_enter_handler(thread, signal);
     if (session->by_path)
         paths_enter_handler(thread, on_alternate_stack);
@@ -288,6 +310,8 @@ static void tool_start(void)
 
 static void tool_end(Int status)
 {
+    if (translation_unknowns() > unknowns_survived)
+        session->unknown.was_fatal = true;
     paths_save();
 }
 

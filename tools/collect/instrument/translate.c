@@ -10,6 +10,7 @@ enum { BLOCK_INSTRUCTIONS_MAX = 128 }; /* Valgrind's own limit is 100 */
 static struct instrument_session *session;
 static ULong wanted;
 static struct trace_needs needs;
+static ULong unknowns;
 
 /* One block, on its way from `in` to `out`. */
 struct translation {
@@ -361,13 +362,19 @@ static void unknown_note(Addr address)
 {
     struct instrument_unknown *const unknown = &session->unknown;
     const enum unknown_kind kind = instruction_classify_unknown((const UChar *)address);
-    if (kind == UNKNOWN_ON_PURPOSE)
+    if (kind == UNKNOWN_ON_PURPOSE || unknown->was_fatal)
         return;
     const HChar *const file = VG_(am_get_filename)(VG_(am_find_nsegment)(address));
     VG_(strncpy)(unknown->file, file ? file : "", sizeof unknown->file - 1);
     VG_(memcpy)(unknown->bytes, (const void *)address, sizeof unknown->bytes);
     unknown->is_wide_vector = kind == UNKNOWN_WIDE_VECTOR;
     unknown->is_set = true;
+    unknowns++;
+}
+
+ULong translation_unknowns(void)
+{
+    return unknowns;
 }
 
 static void block_end(struct translation *translation)

@@ -51,6 +51,7 @@ static json_t *entry_to_json(const struct list_entry *entry, bool is_available)
         field_add(object, "unit", facts->unit);
         field_add(object, "scope", tally_scope_name(facts->scope));
         field_add(object, "aggregation", tally_aggregation_name(facts->aggregation));
+        field_add(object, "basis", tally_basis_name(facts->basis));
         field_add(object, "role", facts->role ? tally_role_name(facts->role) : NULL);
     }
     field_add(object, "unit", entry->unit);
@@ -78,6 +79,12 @@ static void detail_row(struct table *table, const char *label, const char *text)
     table_style(table, STYLE_DIM);
 }
 
+/* What stands in brackets after a description. A modelled event has no unit. */
+static const char *label_of(const struct tally_event_facts *facts)
+{
+    return facts->basis == TALLY_BASIS_MODELLED ? "modelled" : facts->unit;
+}
+
 static void main_row(struct table *table, const char *name, const char *description, const char *units)
 {
     table_row(table);
@@ -98,7 +105,7 @@ static void generic_finish(struct list_view *view)
 {
     if (!view->spellings)
         return;
-    main_row(view->table, view->generic.generic_name, view->generic.description, view->generic.unit);
+    main_row(view->table, view->generic.generic_name, view->generic.description, label_of(&view->generic));
     detail_row(view->table, "also ", view->spellings);
     free(view->spellings);
     view->spellings = NULL;
@@ -114,7 +121,7 @@ static void entry_to_table(struct list_view *view, const struct list_entry *entr
         text_append(&view->spellings, ", ", entry->name);
         return;
     }
-    const char *const unit = entry->facts ? entry->facts->unit : entry->unit;
+    const char *const unit = entry->facts ? label_of(entry->facts) : entry->unit;
     char *const with_passes = entry->passes <= 0
                                   ? NULL
                                   : xasprintf("%s%s%d pass%s", unit ? unit : "", unit && *unit ? "; " : "",
