@@ -80,7 +80,8 @@ endif()
 
 tally_test(record LIBRARIES profiler_folded)
 tally_test(time LIBRARIES profiler_folded)
-target_compile_definitions(profiler_time PRIVATE WITHOUT_PERF_EVENT="$<TARGET_FILE:without_perf_event>")
+target_compile_definitions(profiler_time PRIVATE SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/programs"
+  WITHOUT_PERF_EVENT="$<TARGET_FILE:without_perf_event>")
 add_dependencies(profiler_time without_perf_event)
 tally_test(harm LIBRARIES profiler_folded)
 tally_test(table LIBRARIES command_runner tool_collect)

@@ -40,6 +40,27 @@ static void kernel_time_is_on_its_call_path(void **state)
     assert_contains(report, " waiting ");
 }
 
+/* The program links nothing, or has a loader of its own, as one built on an older glibc does. */
+static void kernel_time_is_inferred_where_the_timer_cannot_run(void **state)
+{
+    (void)state;
+    require_sampling();
+    require_program("cc");
+    static const char *const options[] = {"-O2 -static", "-O0 -Wl,--dynamic-linker=$PWD/loader"};
+    expect(0, "cp $(ldd /bin/sh | awk '/ld-linux/ { print $1 }') loader");
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++) {
+        expect(0, "cc -D_GNU_SOURCE -pthread %s " SOURCES "/spender.c -o spender", options[i]);
+        ordinary_record("./spender kernel 300");
+        fold_noting("-e task-clock", "in the kernel could not be sampled");
+        assert_near(state_milliseconds("kernel"), 300, 45);
+        assert_near(milliseconds("scene_kernel;work"), 150, 25);
+#ifdef __x86_64__
+        assert_near(milliseconds("scene_kernel;load;.*\\[kernel, near here\\]$"), 300, 45);
+        assert_true(milliseconds("scene_kernel;load;[a-z_]*read;") > 200);
+#endif
+    }
+}
+
 static void kernel_frames_are_shown_where_they_may_be_read(void **state)
 {
     (void)state;
@@ -196,6 +217,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernel_time_is_on_its_call_path),
+        cmocka_unit_test(kernel_time_is_inferred_where_the_timer_cannot_run),
         cmocka_unit_test(kernel_frames_are_shown_where_they_may_be_read),
         cmocka_unit_test(waits_are_on_their_call_paths),
         cmocka_unit_test(time_spent_ready_is_shown_as_such),

@@ -4,6 +4,11 @@
 
 #include <sys/param.h>
 
+enum {
+    SEARCH_PERIODS = 3,    /* a thread with no sample in this many is taken to be in the kernel, */
+    FAULT_SPACING = 16000, /* and in a system call, unless its page faults are fewer nanoseconds apart */
+};
+
 /* Ticks come by chance, so a backlog is kept for them up to about this size. */
 enum { BACKLOG_KEPT = YOUNG_THREAD_TIME, LEFTOVER_KEPT = 4 * YOUNG_THREAD_TIME };
 
@@ -146,9 +151,10 @@ void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, st
     sample_charge(ledger, thread, sighting, amount);
     if (gaps_are_kernel_time(ledger)) {
         if (registers_show_system_call(&sample->stack.registers))
-            kernel_gaps_see_entry(&thread->gaps, sighting.context);
+            kernel_gaps_see_entry(&thread->gaps, sighting.context, false);
         gap_close(ledger, thread, sighting.context, sighting.time);
         kernel_gaps_see_sample(&thread->gaps, sighting.context);
+        thread->last_sp = sample->stack.registers.values[REGISTER_SP];
     }
     thread->last_sample = sighting;
     backlog_trim(ledger, thread, sighting.time);
@@ -203,6 +209,7 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
     bool is_charged = false;
     if (user + system <= 0)
         return false;
+    thread->has_ticks = true;
     if (thread->cpu_time < YOUNG_THREAD_TIME)
         leftover_of(ledger, thread)->has_ticks = true;
     if (!ledger->has_samples && user > 0 && system > 0) {
@@ -214,13 +221,44 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
     } else if (!ledger->has_samples || (system > user && !ledger->has_kernel_samples)) {
         is_charged = tick_charge(ledger, thread, sighting, MAX(user, system), since_last);
         thread->kernel_tick = context;
-        kernel_gaps_see_entry(&thread->gaps, context);
+        kernel_gaps_see_entry(&thread->gaps, context, true);
     } else {
         thread->last_tick = sighting;
         thread->last_tick_length = user + system;
     }
     backlog_trim(ledger, thread, tick->time);
     return is_charged;
+}
+
+void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t now)
+{
+    struct task_set *tasks = ledger->tasks;
+    const int32_t pid = thread->process->pid;
+    struct memory_state memory = {0};
+    kernel_gaps_limit(&thread->gaps, thread->running.amount);
+    if (!gaps_are_kernel_time(ledger) || thread->has_ticks || thread->state == STATE_WAITING ||
+        thread->cpu_time - thread->search_cpu_time < SEARCH_PERIODS * period_of(ledger) ||
+        thread->running.amount - thread->gaps.total < SEARCH_PERIODS * period_of(ledger) ||
+        !proc_memory_state(pid, thread->tid, &memory))
+        return;
+    const bool is_faulting =
+        (memory.faults - thread->search_faults) * FAULT_SPACING > thread->cpu_time - thread->search_cpu_time;
+    thread->search_faults = memory.faults;
+    thread->search_cpu_time = thread->cpu_time;
+    const uint64_t sp = thread->last_sp ? thread->last_sp : thread->tid == pid ? memory.first_sp : 0;
+    const uint32_t context =
+        is_faulting || !sp ? NONE
+                           : path_find_system_call(tasks->finder, &thread->process->space, thread->tid, sp,
+                                                   region_paths_find(tasks->regions, pid, thread->tid, now));
+    if (context == NONE)
+        return;
+    kernel_gaps_see_entry(&thread->gaps, context, true);
+    gap_close(ledger, thread, NONE, now);
+    backlog_trim(ledger, thread, now);
+    thread->last_context = context;
+    if (thread->ready.amount > 0)
+        backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
+                       sighting_named(tasks, context, NAME_READY, STATE_READY, now));
 }
 
 void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint64_t count, int64_t time)

@@ -9,6 +9,9 @@
 /* After this many samples in user mode, an entry into the kernel no longer explains a gap. */
 enum { ENTRY_LIFETIME = 8 };
 
+/* In nanoseconds. The calls that samples find returning are the frequent ones, which leave no such gap. */
+enum { LONG_GAP = 16000000 };
+
 void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context)
 {
     gaps->last_seen = context;
@@ -17,8 +20,9 @@ void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context)
         gaps->last_entry = NONE;
 }
 
-void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context)
+void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context, bool is_inside)
 {
+    gaps->was_inside = is_inside;
     gaps->last_entry = context;
     gaps->samples_since_entry = 0;
 }
@@ -64,9 +68,10 @@ static uint32_t common_function(const struct model *model, uint32_t first, uint3
     return first == second || parent_of(model, first) != NONE ? first : NONE;
 }
 
-static uint32_t place_infer(const struct kernel_gaps *gaps, const struct model *model, uint32_t next)
+static uint32_t place_infer(const struct kernel_gaps *gaps, const struct model *model, int64_t amount,
+                            uint32_t next)
 {
-    if (gaps->last_entry != NONE)
+    if (gaps->last_entry != NONE && (gaps->was_inside || amount < LONG_GAP))
         return gaps->last_entry;
     if (next == NONE || gaps->last_seen == NONE)
         return gaps->was_waiting ? gaps->last_seen : NONE;
@@ -77,7 +82,7 @@ void kernel_gaps_add(struct kernel_gaps *gaps, const struct model *model, int64_
                      int64_t time)
 {
     gaps->pending = xreallocarray(gaps->pending, gaps->count + 1, sizeof *gaps->pending);
-    gaps->pending[gaps->count++] = (struct kernel_gap){place_infer(gaps, model, next), amount, time};
+    gaps->pending[gaps->count++] = (struct kernel_gap){place_infer(gaps, model, amount, next), amount, time};
     gaps->total += amount;
 }
 

@@ -13,6 +13,9 @@
 enum {
     SITE_CACHE_BITS = 14,
     WINDOW_SIZE = 16 << 10,
+    /* Around a stack pointer that is out of date */
+    SEARCHED_BELOW = 32 << 10,
+    SEARCHED_ABOVE = 8 << 10,
     /* Deeper than this, a frame that repeats is left out. pprof spells out every path in full, so a deep
      * recursion would make a profile as large as the square of its depth. */
     DEPTH_KEPT_WHOLE = 1024,
@@ -42,6 +45,7 @@ struct path_finder {
     uint64_t window_start;
     size_t window_size;
     uint8_t window[WINDOW_SIZE];
+    uint8_t searched[SEARCHED_BELOW + SEARCHED_ABOVE];
 };
 
 struct path_finder *path_finder_new(struct image_set *images)
@@ -190,6 +194,24 @@ uint32_t path_find(struct path_finder *finder, struct address_space *space, int3
     if (path->depth > DEPTH_KEPT_WHOLE)
         repeats_remove(path);
     return path->depth ? context_of(finder, path, root) : NONE;
+}
+
+uint32_t path_find_system_call(struct path_finder *finder, struct address_space *space, int32_t tid,
+                               uint64_t sp, uint32_t root)
+{
+    struct stack_copy stack = {.bytes = finder->searched};
+    const uint64_t low = stack.registers.values[REGISTER_SP] = sp - SEARCHED_BELOW;
+    finder->space = space;
+    finder->stack = &stack;
+    finder->tid = tid;
+    finder->window_size = 0;
+    stack.size = live_read(finder, low, finder->searched, sizeof finder->searched);
+    const bool is_found =
+        stack.size > 0 && unwind_system_call(&(struct unwind_target){site_find, memory_read, finder}, low,
+                                             low + stack.size, &finder->path);
+    finder->stack = NULL;
+    return is_found && finder->path.depth <= DEPTH_KEPT_WHOLE ? context_of(finder, &finder->path, root)
+                                                              : NONE;
 }
 
 uint32_t path_add_kernel(struct path_finder *finder, uint32_t context, const struct stack_copy *stack)

@@ -34,4 +34,11 @@ void proc_mappings(int32_t pid, mapping_visitor *visit, void *context);
 /* The job that the process's environment names. False if that cannot be read. */
 bool proc_job(int32_t pid, struct job *job);
 
+struct memory_state {
+    int64_t faults;    /* of the thread, since it began */
+    uint64_t first_sp; /* of the process */
+};
+
+bool proc_memory_state(int32_t pid, int32_t tid, struct memory_state *state);
+
 bool proc_is_runnable(int32_t pid, int32_t tid);

@@ -211,6 +211,8 @@ static void history_observe(struct tracker *tracker, const struct observation *s
         region_paths_forget(tasks->regions, thread->tid, seen->time);
         thread->last_context = thread->kernel_tick = NONE;
         kernel_gaps_forget_paths(&thread->gaps);
+        thread->has_ticks = false;
+        thread->last_sp = 0;
         thread_rename(thread, seen->name);
         break;
     case OBSERVED_RENAME:
@@ -338,8 +340,10 @@ size_t tracker_look(struct tracker *tracker, int64_t now)
         if (!thread->process->is_ranked && ++thread->process->looks > 1)
             process_rank_find(tasks, thread->process);
         running += thread->state == STATE_RUNNING;
-        if (tasks->plan->clock != NONE && (thread->state != STATE_UNKNOWN || !tracker->cpu.has_history))
+        if (tasks->plan->clock != NONE && (thread->state != STATE_UNKNOWN || !tracker->cpu.has_history)) {
             waits_look(&tracker->waits, thread, now);
+            cpu_time_look(&tracker->cpu, thread, now);
+        }
         i++;
     }
     return running;

@@ -132,6 +132,7 @@ static void look(struct wait_ledger *ledger, struct traced_thread *thread, int64
         return;
     thread->wait_context = context;
     thread->look_time = time;
+    thread->last_sp = call.registers.values[REGISTER_SP];
     kernel_gaps_see_wait(&thread->gaps, context);
 }
 

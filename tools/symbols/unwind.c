@@ -21,15 +21,19 @@ enum {
     SEARCH_TRIALS = 8,
     CALLER_SEARCH_SIZE = 2 << 10,
     GUESSES_MAX = 2,
+    TAIL_CALLER_SIZE = 256,
+    SYSTEM_CALL_REACH = 96, /* from the start of the C library's function for it */
 };
 
 struct stack_walk {
     const struct unwind_target *target;
     struct registers registers;
-    bool is_interrupted; /* the program counter is not a return address */
-    bool is_sp_rough;    /* on arm64, a frame record may lie anywhere in its frame */
-    bool is_snapshot;    /* the thread has run on since */
-    int guesses;         /* that this walk rests on */
+    bool is_interrupted;     /* the program counter is not a return address */
+    bool is_sp_rough;        /* on arm64, a frame record may lie anywhere in its frame */
+    bool is_snapshot;        /* the thread has run on since */
+    int guesses;             /* that this walk rests on */
+    bool checks_calls;       /* the frames may be left over from calls that have returned */
+    uint64_t callee_address; /* if so, where the last frame was, or 0 */
 };
 
 static bool bytes_load(const struct stack_walk *walk, uint64_t address, void *bytes, size_t size)
@@ -368,6 +372,47 @@ static enum walk_end frames_add_by_caller(const struct stack_walk *walk, const s
     return WALK_LOST;
 }
 
+/* The function that a call to `address` reaches. */
+static uint64_t stub_follow(const struct stack_walk *walk, uint64_t address)
+{
+    uint8_t code[11];
+    int32_t distance;
+    if (!is_stub(walk, address) || !bytes_load(walk, address, code, sizeof code))
+        return address;
+    const uint8_t *const jump = memmem(code, sizeof code, "\xff\x25", 2);
+    uint64_t function;
+    memcpy(&distance, jump + 2, sizeof distance);
+    return word_load(walk, address + (jump - code) + 6 + distance, &function) ? function : address;
+}
+
+static bool function_holds(const struct stack_walk *walk, uint64_t function, uint64_t address)
+{
+    struct code_site start;
+    return function <= address && walk->target->site_find(walk->target->context, function, &start) &&
+           start.tables && unwind_tables_cover(start.tables, start.offset, start.offset + address - function);
+}
+
+/* Whether the call before the program counter can have led to the last frame: through a pointer, straight, or
+ * by way of a function that ends in a jump. */
+static bool call_leads_to_callee(const struct stack_walk *walk)
+{
+    uint64_t function;
+    uint8_t code[TAIL_CALLER_SIZE];
+    if (!follows_call(walk, walk->registers.values[REGISTER_PC], &function))
+        return false;
+    if (!function || function_holds(walk, function = stub_follow(walk, function), walk->callee_address))
+        return true;
+    const size_t size = bytes_load(walk, function, code, sizeof code) ? sizeof code : 0;
+    for (size_t end = 5; end <= size; end++) {
+        int32_t distance;
+        memcpy(&distance, code + end - sizeof distance, sizeof distance);
+        if (code[end - 5] == 0xe9 && function_holds(walk, function, function + end - 1) &&
+            function_holds(walk, stub_follow(walk, function + end + distance), walk->callee_address))
+            return true;
+    }
+    return false;
+}
+
 static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path)
 {
     const uint64_t *const values = walk->registers.values;
@@ -378,6 +423,9 @@ static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path)
         walk->target->site_find(walk->target->context, values[REGISTER_PC] - !walk->is_interrupted, &site)) {
         if (path->depth == UNWIND_DEPTH_MAX)
             return WALK_TOO_DEEP;
+        if (walk->callee_address && !call_leads_to_callee(walk))
+            return WALK_LOST;
+        walk->callee_address = walk->checks_calls ? values[REGISTER_PC] - !walk->is_interrupted : 0;
         path->locations[path->depth++] = site.location;
         /* A handler ran on an alternate stack. The one that it interrupted was not copied, and has changed.
          */
@@ -419,4 +467,35 @@ void unwind(const struct unwind_target *target, const struct registers *register
     path->depth = 0;
     const enum walk_end end = frames_add(&walk, path);
     path->end = end == WALK_AT_ROOT ? PATH_WHOLE : end == WALK_TOO_DEEP ? PATH_TOO_DEEP : PATH_INCOMPLETE;
+}
+
+/* `syscall`, and then the comparison with which the C library tells an error. */
+static bool makes_system_call(const struct stack_walk *walk, uint64_t function)
+{
+    uint8_t code[SYSTEM_CALL_REACH];
+    const uint8_t *const call = bytes_load(walk, function, code, sizeof code)
+                                    ? memmem(code, sizeof code, "\x0f\x05\x48\x3d", 4)
+                                    : NULL;
+    return call && function_holds(walk, function, function + (call - code));
+}
+
+/* Whatever lies under the latest call is older, so the search goes down. */
+bool unwind_system_call(const struct unwind_target *target, uint64_t low, uint64_t high,
+                        struct call_path *path)
+{
+    for (uint64_t slot = high / WORD * WORD; !IS_ARM64 && (slot -= WORD) >= low;) {
+        struct stack_walk walk = {.target = target, .is_interrupted = true, .checks_calls = true};
+        uint64_t address, function;
+        if (!word_load(&walk, slot, &address) || !follows_call(&walk, address, &function) || !function ||
+            !makes_system_call(&walk, function = stub_follow(&walk, function)))
+            continue;
+        walk.registers.values[REGISTER_PC] = function;
+        walk.registers.values[REGISTER_SP] = slot;
+        walk.registers.known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP);
+        path->depth = 0;
+        path->end = PATH_WHOLE;
+        if (frames_add(&walk, path) == WALK_AT_ROOT)
+            return true;
+    }
+    return false;
 }

@@ -219,6 +219,20 @@ const struct unwind_rule *unwind_tables_rule(struct unwind_tables *tables, uint6
     return known->rule;
 }
 
+bool unwind_tables_cover(struct unwind_tables *tables, uint64_t from, uint64_t to)
+{
+    const uint64_t last = address_of(tables, to);
+    Dwarf_Addr end = address_of(tables, from);
+    Dwarf_Frame *row;
+    for (int i = 0; from <= to && i < ROWS_IN_FUNCTION_MAX && (row = row_find(tables, end)); i++) {
+        elfutils.dwarf_frame_info(row, NULL, &end, NULL);
+        free(row);
+        if (end > last)
+            return true;
+    }
+    return false;
+}
+
 /* libdw gives the bounds of a row, and not of its function. Going back, the first row is the one that has
  * only the return address on the stack, and is followed by one that has the frame pointer too. */
 uint64_t unwind_tables_function_offset(struct unwind_tables *tables, uint64_t offset)

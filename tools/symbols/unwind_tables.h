@@ -37,5 +37,8 @@ const char *unwind_tables_build_id(const struct unwind_tables *tables);
 /* The rule for the code at this offset in the file, or NULL. It lasts as long as the tables. */
 const struct unwind_rule *unwind_tables_rule(struct unwind_tables *tables, uint64_t offset);
 
+/* Whether the tables cover all the code between two offsets, which is then one function as a rule. */
+bool unwind_tables_cover(struct unwind_tables *tables, uint64_t from, uint64_t to);
+
 /* On x86-64, how far `offset` is past the start of its function, which keeps a frame pointer; or 0. */
 uint64_t unwind_tables_function_offset(struct unwind_tables *tables, uint64_t offset);
