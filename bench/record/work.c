@@ -1,6 +1,7 @@
 /* work DEPTH MILLIONS: does that many steps of arithmetic under that many frames. */
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/random.h>
 
 static long steps;
 
@@ -20,6 +21,10 @@ int main(int argc, char **argv)
 {
     if (argc != 3)
         return 2;
+    /* Kernel time in every run, so that a profiler reads the kernel's symbols in the short ones too. */
+    static char noise[2 << 20];
+    if (getrandom(noise, sizeof noise, 0) < 0)
+        return 1;
     steps = atol(argv[2]) * 1000000;
     return descend(atoi(argv[1]), argc) == 0;
 }

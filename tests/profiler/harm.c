@@ -50,6 +50,15 @@ static void the_program_sees_its_own_environment_and_limits(void **state)
            "env $preload tally record -o p sh look >recorded && diff alone recorded || exit; done");
 }
 
+static void a_small_address_space_is_the_programs_own(void **state)
+{
+    (void)state;
+    static const char command[] =
+        "sh -c 'ulimit -v 50000; exec awk \"/VmSize/ { print \\$2 }\" /proc/self/status'";
+    const double alone = strtod(expect(0, "%s", command)->out, NULL);
+    assert_between(strtod(expect(0, RECORD "%s", command)->out, NULL), alone, alone + 512); /* kilobytes */
+}
+
 static void other_kinds_of_program_run_in_silence(void **state)
 {
     (void)state;
@@ -189,6 +198,7 @@ int main(void)
         cmocka_unit_test(a_sandboxed_program_is_still_profiled),
         cmocka_unit_test(a_filter_may_be_installed_without_the_c_library),
         cmocka_unit_test(the_program_sees_its_own_environment_and_limits),
+        cmocka_unit_test(a_small_address_space_is_the_programs_own),
         cmocka_unit_test(other_kinds_of_program_run_in_silence),
         cmocka_unit_test(another_user_is_followed_in_silence),
         cmocka_unit_test(a_second_run_sets_the_first_aside),

@@ -18,7 +18,7 @@ static void a_known_split_under_deep_stacks(void **state)
     expect(0, RECORD CLOCK "profiler_split 400");
     fold("");
     /* An ordinary user's kernel time is placed at the kernel's tick, so a short run leaves some unplaced. */
-    const double placed = 1 - percent("^\\[(kernel|unsampled)\\]") / 100;
+    const double placed = 1 - percent("^\\[(kernel|unsampled|exits and switches)\\]") / 100;
     assert_true(placed > 0.9);
     assert_near(percent("three_quarters") / placed, 75, 3);
     assert_near(percent("one_quarter") / placed, 25, 3);

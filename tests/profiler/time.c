@@ -94,6 +94,16 @@ static void waits_are_on_their_call_paths(void **state)
     assert_true(milliseconds("") < 100);
 }
 
+static void the_cost_of_switching_is_on_the_call_that_blocks(void **state)
+{
+    (void)state;
+    require_sampling();
+    require_event("page-faults:k"); /* a thread that runs for microseconds may miss every tick */
+    expect(0, "rm -f measured; " RECORD "profiler_spender switches >measured");
+    fold_noting("-e task-clock", "");
+    assert_true(milliseconds(";doze;") > 0.75 * measured("doze"));
+}
+
 static void time_spent_ready_is_shown_as_such(void **state)
 {
     (void)state;
@@ -220,6 +230,7 @@ int main(void)
         cmocka_unit_test(kernel_time_is_inferred_where_the_timer_cannot_run),
         cmocka_unit_test(kernel_frames_are_shown_where_they_may_be_read),
         cmocka_unit_test(waits_are_on_their_call_paths),
+        cmocka_unit_test(the_cost_of_switching_is_on_the_call_that_blocks),
         cmocka_unit_test(time_spent_ready_is_shown_as_such),
         cmocka_unit_test(short_lives_are_sampled_and_add_up),
         cmocka_unit_test(a_phase_can_be_picked_out),

@@ -9,6 +9,10 @@ enum {
     FAULT_SPACING = 16000, /* and in a system call, unless its page faults are fewer nanoseconds apart */
 };
 
+/* The cost of switches goes to a wait that was seen within this many nanoseconds, or else to a kernel sample.
+ */
+enum { WAIT_LIFETIME = 100000000 };
+
 /* Ticks come by chance, so a backlog is kept for them up to about this size. */
 enum { BACKLOG_KEPT = YOUNG_THREAD_TIME, LEFTOVER_KEPT = 4 * YOUNG_THREAD_TIME };
 
@@ -44,6 +48,20 @@ static int64_t period_of(const struct cpu_ledger *ledger)
     return ledger->tasks->plan->events[ledger->tasks->plan->clock].threshold;
 }
 
+/* Samples may have been charged for some of it already, since each switch restarts their clock. */
+static void switching_charge(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t context,
+                             int64_t time)
+{
+    const int64_t overdrawn = MIN(MAX(-thread->running.amount, 0), thread->switching.amount);
+    thread->running.amount += overdrawn;
+    thread->switching.amount -= overdrawn;
+    if (thread->switching.amount > 0)
+        backlog_charge(ledger->tasks, thread, &thread->switching, INT64_MAX,
+                       sighting_named(ledger->tasks, context,
+                                      context == NONE ? NAME_KERNEL : NAME_KERNEL_NEARBY, STATE_KERNEL,
+                                      time));
+}
+
 static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
                           int64_t amount)
 {
@@ -55,6 +73,8 @@ static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *threa
                                       sighting.time - amount, sighting.time},
                      values);
     thread->running.amount -= amount;
+    if (sighting.state == STATE_KERNEL && sighting.time - thread->wait_seen > WAIT_LIFETIME)
+        switching_charge(ledger, thread, sighting.user_context, sighting.time);
     if (thread->ready.amount > 0)
         backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
                        sighting_named(tasks, sighting.user_context, NAME_READY, STATE_READY, sighting.time));
@@ -235,6 +255,8 @@ void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int6
     struct task_set *tasks = ledger->tasks;
     const int32_t pid = thread->process->pid;
     struct memory_state memory = {0};
+    if (now - thread->wait_seen <= WAIT_LIFETIME || thread->switching.amount > BACKLOG_KEPT)
+        switching_charge(ledger, thread, thread->wait_context, now);
     kernel_gaps_limit(&thread->gaps, thread->running.amount);
     if (!gaps_are_kernel_time(ledger) || thread->has_ticks || thread->state == STATE_WAITING ||
         thread->cpu_time - thread->search_cpu_time < SEARCH_PERIODS * period_of(ledger) ||
@@ -281,6 +303,7 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
                        (struct sighting){thread->last_sample.context, NONE, thread->last_sample.state, time});
     if (is_young && thread->last_tick_length)
         tick_charge(ledger, thread, thread->last_tick, thread->last_tick_length, thread->last_tick_length);
+    switching_charge(ledger, thread, thread->wait_context, time);
     struct leftover *leftover = leftover_of(ledger, thread);
     const bool is_lone =
         thread->running.amount > 0 && tasks->process_count == 1 && thread->tid == thread->process->pid;

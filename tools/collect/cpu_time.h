@@ -38,7 +38,8 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
 /* Returns whether `is_fine` has changed. */
 bool cpu_time_choose_clock(struct cpu_ledger *ledger, int64_t now);
 
-/* If a thread with no timer has long been in the kernel, searches its stack for the call that it is in. */
+/* Places the cost of its switches. If a thread with no timer has long been in the
+ * kernel, searches its stack for the call that it is in. */
 void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t now);
 
 /* For samples that the kernel had no room for. */

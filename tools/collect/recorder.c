@@ -34,7 +34,13 @@ enum {
     /* Looks are spaced out so that they take at most one part in this many of the running threads' time. */
     LOOK_COST_DIVISOR = 60,
     LOOK_THREADS_COUNTED = 16,
+    /* Waking is most of our cost. So once the threads have only computed for a while, a filling ring does it.
+     */
+    CALM_TIME = 250000000,
+    CALM_INTERVAL = 20000000,
 };
+
+#define NAME_EXITS "[exits and switches]"
 
 /* A gap in the profile is worth a note from this share on. */
 #define NOTEWORTHY 0.05
@@ -112,8 +118,10 @@ static void run_follow(struct recorder *recorder)
         {.fd = recorder->rings ? rings_descriptor(recorder->rings) : -1, .events = POLLIN}};
     int64_t now = launch_clock(), next_look = now + ROUND_INTERVAL / 4, next_feed = pool_feed(recorder->pool);
     recorder->tracker.waits.interval = ROUND_INTERVAL;
+    recorder->tracker.last_change = now;
     do {
-        int64_t wait = MIN(next_look - now, 2 * ROUND_INTERVAL);
+        const bool is_calm = cpu->has_samples && now - recorder->tracker.last_change > CALM_TIME;
+        int64_t wait = is_calm ? CALM_INTERVAL : MIN(next_look - now, 2 * ROUND_INTERVAL);
         if (next_feed != LAUNCH_FOREVER)
             wait = MIN(wait, next_feed - now);
         ppoll(sources, COUNT_OF(sources), &(struct timespec){.tv_nsec = MAX(wait, 0)}, NULL);
@@ -123,8 +131,12 @@ static void run_follow(struct recorder *recorder)
             next_look = threads_look(recorder, now);
         if (next_feed != LAUNCH_FOREVER && now >= next_feed)
             next_feed = pool_feed(recorder->pool);
-        if (recorder->abilities.has_fine_clock && cpu_time_choose_clock(cpu, launch_clock()))
+        if (recorder->abilities.has_fine_clock && cpu_time_choose_clock(cpu, launch_clock())) {
             rings_switch_fine_clock(recorder->rings, cpu->is_fine);
+            /* With kernel samples too, the sampler adds little, and loading it is a large part of a short
+             * life. */
+            ticks_skip_new_programs(recorder->ticks, cpu->is_fine && cpu->has_kernel_samples);
+        }
         sample_table_tend(&recorder->table, now);
     } while (!is_over(recorder, sources[0].revents || sources[0].fd < 0));
     if (sources[0].fd >= 0)
@@ -302,10 +314,22 @@ static void remainders_charge(struct recorder *recorder, const double totals[PLA
                          values);
 }
 
-static double usage_time(const struct rusage *usage)
+static double timeval_ns(struct timeval time)
 {
-    return 1e9 * (double)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) +
-           1e3 * (double)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
+    return 1e9 * (double)time.tv_sec + 1e3 * (double)time.tv_usec;
+}
+
+/* The kernel's account has the time that each thread took to exit and to be switched, when it cannot be
+ * watched. More than all the kernel time must be something else, such as a set-uid program. */
+static void exits_charge(struct recorder *recorder, double cpu_time, int64_t now)
+{
+    struct tracker *tracker = &recorder->tracker;
+    const double rest = cpu_time - recorder->table.totals[1 + recorder->plan.clock];
+    if (recorder->rings && !tracker->has_lost_history && rest > 0 &&
+        rest <= timeval_ns(recorder->launch.usage.ru_stime))
+        time_charge(&tracker->tasks, (struct track){tracker->first_track.process, -1},
+                    sighting_named(&tracker->tasks, NONE, NAME_EXITS, STATE_KERNEL, now), llround(rest),
+                    recorder->table.origin);
 }
 
 static void accounts_close(struct recorder *recorder, bool has_run)
@@ -338,12 +362,13 @@ static void accounts_close(struct recorder *recorder, bool has_run)
     free(problem);
     if (!has_run)
         return;
-    /* The kernel's account also has the time that each process took to exit, when it can no longer be
-     * watched. */
     if (!recorder->request->pid)
         launch_reap(&recorder->launch);
-    if (plan->clock != NONE)
-        totals[plan->clock] = usage_time(&recorder->launch.usage);
+    if (plan->clock != NONE) {
+        totals[plan->clock] =
+            timeval_ns(recorder->launch.usage.ru_utime) + timeval_ns(recorder->launch.usage.ru_stime);
+        exits_charge(recorder, totals[plan->clock], now);
+    }
     remainders_charge(recorder, totals, now);
     gaps_note(recorder, times, watched_time);
     sample_table_finish(&recorder->table, now);

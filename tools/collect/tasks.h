@@ -52,6 +52,7 @@ struct traced_thread {
     int last_cpu;
     double switches, migrations; /* not yet charged */
     struct backlog running, ready, waiting;
+    struct backlog switching; /* CPU time that the records leave out, and in which no sample can fall */
 
     /* cpu_time.c */
     uint32_t last_context;
@@ -67,6 +68,7 @@ struct traced_thread {
 
     /* waits.c */
     uint32_t wait_context; /* from the last look */
+    int64_t wait_seen;     /* when that was */
     int64_t look_time;     /* of a look whose wait has yet to come up in the records, or 0 */
     struct backlog seen_waiting;
     bool is_in_seen_wait;

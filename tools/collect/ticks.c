@@ -131,6 +131,12 @@ void ticks_want(struct ticks *ticks, bool user, bool kernel)
     }
 }
 
+void ticks_skip_new_programs(struct ticks *ticks, bool skips)
+{
+    if (ticks)
+        ticks->mailbox->skips_new_programs = skips;
+}
+
 bool ticks_have_met_filter(const struct ticks *ticks)
 {
     return ticks && ticks->mailbox->has_met_filter;

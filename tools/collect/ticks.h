@@ -14,6 +14,9 @@ void ticks_close(struct ticks *ticks);
 /* Says which ticks to send, beside those of young threads. */
 void ticks_want(struct ticks *ticks, bool user, bool kernel);
 
+/* Says whether the programs that start from now on are to do without the sampler. */
+void ticks_skip_new_programs(struct ticks *ticks, bool skips);
+
 /* Whether the sampler has stood down in some process, because of a seccomp filter. */
 bool ticks_have_met_filter(const struct ticks *ticks);
 

@@ -321,6 +321,9 @@ void tracker_observe(struct tracker *tracker, const struct observation *observat
     model->throttled += observation->kind == OBSERVED_THROTTLE;
     tracker->cpu.was_throttled |= observation->kind == OBSERVED_THROTTLE;
     tracker->has_lost_history |= observation->kind == OBSERVED_LOST_HISTORY;
+    if (observation->kind == OBSERVED_BLOCK || observation->kind == OBSERVED_TICK ||
+        observation->kind == OBSERVED_FORK || observation->kind == OBSERVED_EXEC)
+        tracker->last_change = observation->time;
     if (tracker->cpu.has_history)
         history_observe(tracker, observation);
     else

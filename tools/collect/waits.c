@@ -78,17 +78,29 @@ void thread_change_state(struct wait_ledger *ledger, struct traced_thread *threa
     thread->state_since = thread->clock;
 }
 
+/* A switch takes CPU time on both sides of its record, which counts that as waiting. It is what the kernel's
+ * total of CPU time has beyond the records. */
+static void switch_costs_take(struct traced_thread *thread, int64_t ran, int64_t now)
+{
+    const int64_t unrecorded = ran - thread->counted.running - thread->cpu_time;
+    const int64_t this_wait = thread->state == STATE_WAITING ? now - thread->state_since : 0;
+    if (!thread->wakes || unrecorded <= 0)
+        return;
+    const int64_t of_others = MAX(MIN(unrecorded, thread->waiting.amount - this_wait), 0);
+    const int64_t of_seen = MIN(unrecorded - of_others, thread->seen_waiting.amount);
+    thread->waiting.amount -= of_others;
+    thread->seen_waiting.amount -= of_seen;
+    thread->counted.running += unrecorded;
+    backlog_add(&thread->switching, unrecorded, now - unrecorded);
+}
+
 /* The records do not say when a thread was woken, only when it ran again. The time between is what the
  * kernel's total of time spent ready has beyond the preemptions. */
-static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
+static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t ready,
+                               int64_t now)
 {
-    struct scheduler_times times;
-    if (!proc_scheduler_times(thread->process->pid, thread->tid, &times))
-        return;
     const int64_t unfinished = thread->state == STATE_READY ? now - thread->state_since : 0;
-    /* The total is newer than the records, by much if we were held up ourselves. */
-    const int64_t delay =
-        times.ready - thread->counted.ready - (thread->preempted_time - unfinished) - (launch_clock() - now);
+    const int64_t delay = ready - thread->counted.ready - (thread->preempted_time - unfinished);
     if (delay <= 0)
         return;
     thread->counted.ready += delay;
@@ -107,6 +119,17 @@ static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread 
         time_charge(ledger->tasks, thread_track(ledger->tasks, thread),
                     sighting_named(ledger->tasks, thread->wait_context, NAME_READY, STATE_READY, now),
                     of_seen, now - of_seen);
+}
+
+static void totals_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
+{
+    struct scheduler_times times;
+    if (!proc_scheduler_times(thread->process->pid, thread->tid, &times))
+        return;
+    /* They are newer than the records, by much if we were held up ourselves. */
+    const int64_t lead = launch_clock() - now;
+    switch_costs_take(thread, times.running - lead, now);
+    wake_delays_charge(ledger, thread, times.ready - lead, now);
 }
 
 static void look(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
@@ -131,7 +154,7 @@ static void look(struct wait_ledger *ledger, struct traced_thread *thread, int64
                        strcmp(call.text, again.text) != 0)))
         return;
     thread->wait_context = context;
-    thread->look_time = time;
+    thread->look_time = thread->wait_seen = time;
     thread->last_sp = call.registers.values[REGISTER_SP];
     kernel_gaps_see_wait(&thread->gaps, context);
 }
@@ -169,7 +192,7 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
     thread_advance(thread, now);
     const bool has_woken = thread->wakes > 0;
     if (has_woken || (thread->state == STATE_WAITING && !thread->is_in_seen_wait))
-        wake_delays_charge(ledger, thread, now);
+        totals_charge(ledger, thread, now);
     thread->wakes = 0;
     thread->look_time = 0;
     if (thread->is_in_seen_wait) {

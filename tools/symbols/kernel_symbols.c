@@ -30,6 +30,9 @@ static void symbols_read(struct kernel_address *addresses, size_t count)
         const uint64_t start = strtoull(line, &rest, 16);
         if (strlen(rest) < sizeof " T " || !strchr("TtWw", rest[1]))
             continue;
+        /* The kernel's own come first and in order, and each line is slow to make. */
+        if (addresses->start && start > addresses[count - 1].address && !strchr(rest, '['))
+            break;
         size_t low = 0;
         for (size_t high = count; low < high;) {
             const size_t middle = (low + high) / 2;

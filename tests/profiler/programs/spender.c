@@ -123,6 +123,24 @@ static void scene_waits(char **arguments)
     pthread_join(thread, NULL);
 }
 
+/* Nearly all of its CPU time goes on leaving the CPU and coming back. */
+KEPT static void doze(void)
+{
+    const long long start = thread_ns();
+    while (thread_ns() - start < 150000000)
+        for (int i = 0; i < 100; i++)
+            usleep(1);
+    printf("doze %lld\n", thread_ns() - start);
+    recorder_await(LOOK_ROUNDS);
+}
+
+static void scene_switches(char **arguments)
+{
+    (void)arguments;
+    doze();
+    NO_TAIL_CALL();
+}
+
 KEPT static void *rival(void *unused)
 {
     work(100);
@@ -234,5 +252,5 @@ static void scene_server(char **arguments)
     pthread_join(thread, NULL);
 }
 
-SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(brief), SCENE(phases), SCENE(deep),
-            SCENE(server))
+SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
+            SCENE(deep), SCENE(server))

@@ -49,7 +49,8 @@ static bool may_pass_on(const char *program, bool searches, char *const *environ
     const int error = errno;
     /* Another `tally record` has its own sampler. After a change of user or of root, ours may be out of
      * reach, and the loader would complain. With two user ids, it would leave ours in the environment. */
-    const bool may = sampler_is_active() && program && !variable_value(environment, SAMPLER_VARIABLE "=") &&
+    const bool may = sampler_is_active() && !sampler.mailbox->skips_new_programs && program &&
+                     !variable_value(environment, SAMPLER_VARIABLE "=") &&
                      !(others && (strlen(others) > PRELOAD_MAX || strstr(others, "san."))) &&
                      getuid() == geteuid() && getgid() == getegid() && access(sampler.library, R_OK) == 0 &&
                      program_takes_sampler(program,

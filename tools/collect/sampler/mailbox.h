@@ -49,8 +49,9 @@ struct mailbox {
     bool may_tick_in_kernel;
     bool wants_user, wants_kernel; /* the ticks of young threads are always wanted */
     atomic_bool is_closed;
+    atomic_bool skips_new_programs;
     atomic_bool has_met_filter; /* a process has stopped its timers because of seccomp */
-    _Atomic uint64_t harmless_files[HARMLESS_FILES_MAX]; /* hashes of those whose code installs no filter */
     atomic_uchar states[MAILBOX_SLOTS_MAX];
+    _Atomic uint64_t harmless_files[HARMLESS_FILES_MAX]; /* hashes of those whose code installs no filter */
     struct mailbox_slot slots[];
 };

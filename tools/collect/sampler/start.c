@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
@@ -65,10 +66,18 @@ static struct mailbox *mailbox_attach(const char *value)
     return NULL;
 }
 
+/* The mailbox and the alternate stacks would be a noticeable part of a small limit. */
+static bool has_room(void)
+{
+    enum { ADDRESS_SPACE_MIN = 1 << 30 };
+    struct rlimit limit;
+    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur >= ADDRESS_SPACE_MIN;
+}
+
 __attribute__((constructor)) static void sampler_start(void)
 {
     const int error = errno;
-    if (environment_clean() && !__sanitizer_set_report_path &&
+    if (environment_clean() && !__sanitizer_set_report_path && has_room() &&
         (sampler.mailbox = mailbox_attach(sampler.setting + sizeof SAMPLER_VARIABLE)))
         libraries_check();
     if (sampler_is_active())

@@ -99,6 +99,13 @@ static void stack_copy(const struct thread_timer *timer, struct mailbox_slot *sl
     slot->tick.stack_size = copied > 0 ? copied : 0;
 }
 
+static void timer_remove(struct thread_timer *timer)
+{
+    const int id = atomic_exchange(&timer->id, 0);
+    if (id)
+        CALL(SYS_timer_delete, id - 1);
+}
+
 static void tick_send(struct thread_timer *timer, const ucontext_t *context)
 {
     struct mailbox *const mailbox = sampler.mailbox;
@@ -107,8 +114,11 @@ static void tick_send(struct thread_timer *timer, const ucontext_t *context)
     timer->user = user;
     timer->system = system;
     const bool in_kernel = mailbox->may_tick_in_kernel && more_system > more_user;
-    if (user + system > YOUNG_THREAD_TIME && !(in_kernel ? mailbox->wants_kernel : mailbox->wants_user))
+    if (user + system > YOUNG_THREAD_TIME && !(in_kernel ? mailbox->wants_kernel : mailbox->wants_user)) {
+        if (!mailbox->wants_kernel && !mailbox->wants_user)
+            timer_remove(timer);
         return;
+    }
     for (uint32_t i = 0; i < mailbox->slot_count; i++) {
         if (!atomic_compare_exchange_strong(&mailbox->states[i], &(unsigned char){SLOT_FREE}, SLOT_CLAIMED))
             continue;
@@ -128,13 +138,6 @@ static void tick_send(struct thread_timer *timer, const ucontext_t *context)
         mailbox->states[i] = SLOT_FULL;
         return;
     }
-}
-
-static void timer_remove(struct thread_timer *timer)
-{
-    const int id = atomic_exchange(&timer->id, 0);
-    if (id)
-        CALL(SYS_timer_delete, id - 1);
 }
 
 static void on_tick(int number, siginfo_t *info, void *context)
