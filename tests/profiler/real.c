@@ -31,6 +31,7 @@ static void profile_cleanly(const char *command, const char *pattern)
 static void python_profiles_cleanly(void **state)
 {
     (void)state;
+    require_sampling();
     require_program("/usr/bin/python3");
     profile_cleanly("/usr/bin/python3 -c 'import json, subprocess, threading; "
                     "t = threading.Thread(target=lambda: json.dumps(list(range(200000)))); t.start(); "
@@ -41,6 +42,7 @@ static void python_profiles_cleanly(void **state)
 static void a_compiler_profiles_cleanly(void **state)
 {
     (void)state;
+    require_sampling();
     require_program("g++");
     expect(
         0,

@@ -20,8 +20,8 @@ static void a_known_split_under_deep_stacks(void **state)
     /* An ordinary user's kernel time is placed at the kernel's tick, so a short run leaves some unplaced. */
     const double placed = 1 - percent("^\\[(kernel|unsampled|exits and switches)\\]") / 100;
     assert_true(placed > 0.9);
-    assert_near(percent("three_quarters") / placed, 75, 3);
-    assert_near(percent("one_quarter") / placed, 25, 3);
+    assert_near(percent("three_quarters") / placed, 75, 3 + overtime() / 8);
+    assert_near(percent("one_quarter") / placed, 25, 3 + overtime() / 8);
     assert_true(percent("^[^[;]+;[^;]+;worker;(descend;){200}[a-z]+_quarter") / placed > 98);
     assert_int_equal(profiles_in_p(), 1);
     assert_true(atoi(expect(0, "cat p/* | wc -c")->out) < 40000);
@@ -87,8 +87,9 @@ static void malloc_dlopen_and_fork_do_not_deadlock(void **state)
 {
     (void)state;
     expect(0, RECORD FAST "profiler_subject locks \"$PROGRAMS\"/profiler_plugin_?.so");
+    require_sampling(); /* a timer may miss processes this short */
     /* The threads can map libraries faster than a recorder that waits for a CPU can follow. It says so. */
-    if (perf_event_works() && !strstr(expect(0, "tally report p 2>&1")->out, "dropped records"))
+    if (!strstr(expect(0, "tally report p 2>&1")->out, "dropped records"))
         assert_int_equal(profiles_in_p(), 21);
     expect(0, "tally report --folded p | grep -q 'churn;.*dlopen'");
 }
@@ -98,6 +99,7 @@ static void exceptions_are_thrown_and_names_demangled(void **state)
     (void)state;
     require_program("profiler_thrower");
     expect(0, RECORD FAST "profiler_thrower");
+    require_sampling(); /* its threads read their clocks so often that they may miss every tick */
     assert_contains(expect(0, "tally report --folded p")->out,
                     "shapes::Box<int>::fail(int);__cxa_throw;_Unwind_RaiseException");
 }

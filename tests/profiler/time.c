@@ -85,10 +85,12 @@ static void waits_are_on_their_call_paths(void **state)
     (void)state;
     ordinary_record("profiler_spender waits 200");
     fold("-e wall");
-    assert_asleep("^_start;.*;main;scene_waits;nap;", "nap", 0.9);
-    assert_asleep("contender;.*pthread_mutex_lock", "contender", 0.9);
+    /* With no records of switches, the ends of a wait are known only to the nearest look. */
+    const double share = perf_event_works() ? 0.9 : 0.6;
+    assert_asleep("^_start;.*;main;scene_waits;nap;", "nap", share);
+    assert_asleep("contender;.*pthread_mutex_lock", "contender", share);
     /* Only some of these are seen, and each stands for a few others. */
-    assert_asleep("^_start;.*;main;scene_waits;short_naps;usleep", "short_naps", 0.6);
+    assert_asleep("^_start;.*;main;scene_waits;short_naps;usleep", "short_naps", share - 0.3);
     assert_true(weight("litter;(.*;)?nap") == 0);
     fold("-e task-clock");
     assert_true(milliseconds("") < 100);

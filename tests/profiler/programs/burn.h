@@ -64,6 +64,7 @@ __attribute__((noinline, unused)) static long long *overtime_map(void)
                 step;                                                                                        \
             __atomic_add_fetch(overtime, thread_ns() - end, __ATOMIC_RELAXED);                               \
             munmap(overtime, sizeof *overtime);                                                              \
+            recorder_await(1);                                                                               \
         }                                                                                                    \
     } while (0)
 

@@ -94,7 +94,8 @@ static int object_check(struct dl_phdr_info *object, size_t size, void *is_first
 
 __attribute__((noinline)) void libraries_check(void)
 {
-    if (sampler_is_active())
+    /* The child of a fork may find the loader's list locked, by a thread that it does not have. */
+    if (sampler_is_active() && !sampler.is_forked)
         dl_iterate_phdr(object_check, &(bool){true});
 }
 

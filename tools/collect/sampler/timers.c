@@ -278,6 +278,7 @@ static void after_fork(void)
 {
     if (sampler.has_stopped)
         return;
+    sampler.is_forked = true;
     process_id = (int32_t)CALL(SYS_getpid);
     handlers_running = 0;
     for (int i = 0; i < timers_used; i++) {
