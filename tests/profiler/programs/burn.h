@@ -44,6 +44,7 @@ __attribute__((noinline, unused)) static long long *overtime_map(void)
 
 /* Repeats `step` for this much of the thread's own time, however loaded the machine is. Reading the CPU clock
  * lets the scheduler preempt a thread between ticks, so the wall clock paces. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define REPEAT_FOR(milliseconds, tick_clock, step)                                                           \
     do {                                                                                                     \
         enum { STRETCH = 5000000 };                                                                          \
@@ -67,6 +68,7 @@ __attribute__((noinline, unused)) static long long *overtime_map(void)
             recorder_await(1);                                                                               \
         }                                                                                                    \
     } while (0)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 __attribute__((always_inline)) static inline void burn(int milliseconds)
 {

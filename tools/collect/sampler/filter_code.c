@@ -3,11 +3,15 @@
 #include "collect/sampler/system_call.h"
 
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 enum {
-    CHUNK_SIZE = 8 << 10,
-    MARGIN = 128,      /* read on each side of a chunk */
+    PART_SIZE = 512 << 10,
+    PAGE_SIZE_MAX = 64 << 10,
+    MARGIN = 128,      /* that a search may look at on each side of a part */
     NUMBER_REACH = 64, /* how far before its call a number may be loaded */
     OPTION_REACH = 48, /* and how far from that its first argument */
 };
@@ -46,6 +50,8 @@ static bool is_allow_statement(const uint8_t *last_two)
 
 #ifdef __x86_64__
 
+enum { NUMBER_REGISTER = 0, FIRST_ARGUMENT = 7 }; /* rax and rdi */
+
 /* Most such bytes in code are part of the distance in a call, a jump or an address. */
 static bool is_in_distance(const uint8_t *at)
 {
@@ -69,6 +75,8 @@ static int register_given(const uint8_t *operand, uint32_t value)
 
 #else
 
+enum { NUMBER_REGISTER = 8, FIRST_ARGUMENT = 0 };
+
 static uint32_t instruction_at(const uint8_t *at)
 {
     uint32_t instruction;
@@ -85,15 +93,30 @@ static int register_given(const uint8_t *at, uint32_t value)
 
 #endif
 
-/* The register that gets the number of a call that installs a filter, or -1. prctl has many other uses. */
-static int number_register(const uint8_t *at)
+static bool is_option_near(const uint8_t *at)
 {
-    if (register_given(at, SYS_prctl) < 0)
-        return register_given(at, SYS_seccomp);
     for (const uint8_t *near = at - OPTION_REACH; near < at + OPTION_REACH; near++)
         if (register_given(near, PR_SET_SECCOMP) >= 0)
-            return register_given(at, SYS_prctl);
-    return -1;
+            return true;
+    return false;
+}
+
+/* Strict mode needs no statements, so asking prctl for a filter says as much as one. */
+static int number_signs(const uint8_t *at)
+{
+    const int target = register_given(at, SYS_prctl);
+    if ((target == NUMBER_REGISTER || target == FIRST_ARGUMENT) && is_option_near(at))
+        return SIGN_NUMBER | SIGN_ALLOW;
+    return target >= 0 || register_given(at, SYS_seccomp) >= 0 ? SIGN_NUMBER : 0;
+}
+
+/* For a system call instruction. A call of seccomp itself needs no other sign. */
+static int call_signs(const uint8_t *at)
+{
+    for (const uint8_t *before = at - NUMBER_REACH; before < at; before++)
+        if (register_given(before, SYS_seccomp) == NUMBER_REGISTER)
+            return SIGNS_ALL;
+    return SIGN_CALL;
 }
 
 #ifdef __x86_64__
@@ -110,20 +133,13 @@ static bool is_allow_in_parts(const uint8_t *last_two)
 
 static int signs_find(const uint8_t *start, const uint8_t *end)
 {
-    enum { RAX = 0, RDI = 7 }; /* for the kernel, and for a function that wraps the instruction */
     int signs = 0;
     FOR_EACH_PAIR(at, 0x0f, 0x05)
-    {
-        if (is_in_distance(at))
-            continue;
-        signs |= SIGN_CALL;
-        for (const uint8_t *operand = at - NUMBER_REACH; operand < at; operand++)
-            signs |= number_register(operand) == RAX ? SIGNS_ALL : 0;
-    }
+    signs |= is_in_distance(at) ? 0 : call_signs(at);
     FOR_EACH_PAIR(at, SYS_seccomp & 0xff, SYS_seccomp >> 8)
-    signs |= number_register(at) == RAX || number_register(at) == RDI ? SIGN_NUMBER : 0;
+    signs |= number_signs(at);
     FOR_EACH_PAIR(at, SYS_prctl, 0)
-    signs |= number_register(at) >= 0 ? SIGN_NUMBER : 0;
+    signs |= number_signs(at);
     FOR_EACH_PAIR(at, 0xff, 0x7f)
     signs |= is_allow_statement(at) || is_allow_in_parts(at) ? SIGN_ALLOW : 0;
     return signs;
@@ -133,14 +149,11 @@ static int signs_find(const uint8_t *start, const uint8_t *end)
 
 static int signs_find(const uint8_t *start, const uint8_t *end)
 {
-    const uint32_t system_call = 0xd4000001;
+    const uint32_t svc = 0xd4000001;
     int signs = 0;
-    for (const uint8_t *at = start; at < end; at += 4) {
+    for (const uint8_t *at = start; at < end; at += sizeof svc) {
         const uint32_t instruction = instruction_at(at);
-        for (const uint8_t *before = at - NUMBER_REACH; instruction == system_call && before < at;
-             before += 4)
-            signs |= number_register(before) == 8 ? SIGNS_ALL : SIGN_CALL;
-        signs |= number_register(at) >= 0 ? SIGN_NUMBER : 0;
+        signs |= instruction == svc ? call_signs(at) : number_signs(at);
         /* movz or movk of 0x7fff, shifted by 16 or 48 bits */
         signs |= (instruction & 0x5fbfffe0) == 0x52afffe0 ? SIGN_ALLOW : 0;
     }
@@ -157,20 +170,22 @@ static int allow_find(const uint8_t *start, const uint8_t *end)
     return 0;
 }
 
-/* It is read from the file, since touching it in memory would add to the program's size. */
+/* The file is mapped a part at a time. Touching the code where it is would add to the program's size, and
+ * reading it would add to the program's I/O. Its first and last bytes are headers, and are left out. */
 static int segment_search(int fd, const ElfW(Phdr) * segment, int (*find)(const uint8_t *, const uint8_t *))
 {
-    uint8_t bytes[MARGIN + CHUNK_SIZE + MARGIN];
+    const int64_t end =
+        MIN((int64_t)(segment->p_offset + segment->p_filesz), CALL(SYS_lseek, fd, 0, SEEK_END) - MARGIN);
     int signs = 0;
-    for (uint64_t done = 0; done < segment->p_filesz; done += CHUNK_SIZE) {
-        const uint64_t offset = segment->p_offset + done, before = offset < MARGIN ? offset : MARGIN;
-        const uint64_t size = segment->p_filesz - done < CHUNK_SIZE ? segment->p_filesz - done : CHUNK_SIZE;
-        memset(bytes, 0, MARGIN);
-        memset(bytes + MARGIN + size, 0, MARGIN);
-        if (CALL(SYS_pread64, fd, bytes + MARGIN - before, before + size + MARGIN, offset - before) <
-            (long)(before + size))
+    for (int64_t from = MAX(segment->p_offset, MARGIN); from < end; from += PART_SIZE) {
+        const int64_t to = MIN(from + PART_SIZE, end),
+                      first = (from - MARGIN) / PAGE_SIZE_MAX * PAGE_SIZE_MAX;
+        const long bytes =
+            CALL(SYS_mmap, NULL, to + MARGIN - first, PROT_READ, MAP_PRIVATE | MAP_POPULATE, fd, first);
+        if (bytes < 0)
             break;
-        signs |= find(bytes + MARGIN, bytes + MARGIN + size);
+        signs |= find((const uint8_t *)bytes + (from - first), (const uint8_t *)bytes + (to - first));
+        CALL(SYS_munmap, bytes, to + MARGIN - first);
     }
     return signs;
 }
