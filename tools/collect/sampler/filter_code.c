@@ -134,14 +134,14 @@ static bool is_allow_in_parts(const uint8_t *last_two)
 static int signs_find(const uint8_t *start, const uint8_t *end)
 {
     int signs = 0;
-    FOR_EACH_PAIR(at, 0x0f, 0x05)
-    signs |= is_in_distance(at) ? 0 : call_signs(at);
-    FOR_EACH_PAIR(at, SYS_seccomp & 0xff, SYS_seccomp >> 8)
-    signs |= number_signs(at);
-    FOR_EACH_PAIR(at, SYS_prctl, 0)
-    signs |= number_signs(at);
-    FOR_EACH_PAIR(at, 0xff, 0x7f)
-    signs |= is_allow_statement(at) || is_allow_in_parts(at) ? SIGN_ALLOW : 0;
+    FOR_EACH_PAIR (at, 0x0f, 0x05)
+        signs |= is_in_distance(at) ? 0 : call_signs(at);
+    FOR_EACH_PAIR (at, SYS_seccomp & 0xff, SYS_seccomp >> 8)
+        signs |= number_signs(at);
+    FOR_EACH_PAIR (at, SYS_prctl, 0)
+        signs |= number_signs(at);
+    FOR_EACH_PAIR (at, 0xff, 0x7f)
+        signs |= is_allow_statement(at) || is_allow_in_parts(at) ? SIGN_ALLOW : 0;
     return signs;
 }
 
@@ -164,9 +164,9 @@ static int signs_find(const uint8_t *start, const uint8_t *end)
 
 static int allow_find(const uint8_t *start, const uint8_t *end)
 {
-    FOR_EACH_PAIR(at, 0xff, 0x7f)
-    if (is_allow_statement(at))
-        return SIGN_ALLOW;
+    FOR_EACH_PAIR (at, 0xff, 0x7f)
+        if (is_allow_statement(at))
+            return SIGN_ALLOW;
     return 0;
 }
 
