@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 static const char *const chips[] = {"GA100", "GH100", "GB100"};
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the argument is declared. */
 #define FOR_EACH_CHIP(chip) for (const char *const *chip = chips; chip < chips + 3; chip++)
 
 #define passes_of(chip, ...)                                                                                 \

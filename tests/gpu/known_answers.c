@@ -98,7 +98,7 @@ static void fmas_check(void)
 static void rates_check(void)
 {
     double values[EVENTS_MAX] = {0};
-    const int set = SET_OF(CTAS, "cuda:::gpu__time_duration.sum", CTAS ".per_second",
+    const int set = SET_OF(CTAS, "cuda:::gpu__time_duration.sum", (CTAS ".per_second"),
                            "cuda:::sm__cycles_active.avg.pct_of_peak_sustained_elapsed");
     must(PAPI_start(set));
     for (int round = 0; round < 3; round++) {

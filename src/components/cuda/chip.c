@@ -63,7 +63,8 @@ int chip_open(const char *name, const struct gpu_chip **found)
         free(chip);
         return result;
     }
-    cuda_exit_arm(&(atomic_bool){false});
+    atomic_bool is_armed = false;
+    cuda_exit_arm(&is_armed);
     chip->next = chips;
     *found = chips = chip;
     return PAPI_OK;

@@ -22,7 +22,7 @@ struct gpu_chip {
 /* The chips that CUPTI knows, from index 0; NULL past the last. */
 const char *chip_known(int index);
 /* Loads a chip's metrics on first need. They last as long as the process. */
-int chip_open(const char *name, const struct gpu_chip **chip);
+int chip_open(const char *name, const struct gpu_chip **found);
 
 /* In any letter case; NULL if there is none. */
 const struct chip_metric *chip_find(const struct gpu_chip *chip, const char *name);

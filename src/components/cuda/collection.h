@@ -29,7 +29,7 @@ struct injection_hooks {
 
 /* Watches from now on, and traces if asked. */
 int collection_inject(bool traces, const struct injection_hooks *hooks);
-int collection_start_held(const struct gpu_term *terms, int count, struct gpu_run **run);
+int collection_start_held(const struct gpu_term *terms, int count, struct gpu_run **made);
 
 /* A value as the 64 bits that a term's totals are kept in, added to `total`. */
 uint64_t gpu_total_add(const struct gpu_term *term, uint64_t total, long double value);

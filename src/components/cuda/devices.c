@@ -82,6 +82,9 @@ static void profiler_initialize(void)
 int devices_start_profiler(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
+    const int result = libcupti_check_sanitizer();
+    if (result != PAPI_OK)
+        return result;
     pthread_once(&once, profiler_initialize);
     return libcupti_check(profiler_result, "start CUPTI's profiler");
 }

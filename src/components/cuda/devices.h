@@ -17,10 +17,10 @@ const unsigned char *device_uuid(int device);
 /* Starts CUPTI's profiler, once. Unlike tracing, it may need privilege. */
 int devices_start_profiler(void);
 /* The chip of a GPU that can be profiled. It makes no context. */
-int device_chip(int device, const struct chip_identity **chip);
+int device_chip(int index, const struct chip_identity **chip);
 /* The same, once it has asked which counters this user may have. The first time, that needs `context`, and
  * if that is NULL it holds one for a moment. Counters that are only busy are no failure. */
-int device_probe(int device, void *context, const struct chip_identity **chip);
+int device_probe(int index, void *context, const struct chip_identity **chip);
 
 /* A context, and proof that it is still the same one: CUDA uses the address again after a reset. */
 struct gpu_context {

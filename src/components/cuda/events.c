@@ -136,6 +136,7 @@ int cuda_events_preset(int preset, const char **formula)
     const int result = resolve_on_first(&native, &name);
     snprintf(text, sizeof text, "%s", native.formula ? native.formula : "");
     free(native.formula);
+    free(native.encoding);
     *formula = text;
     return result;
 }

@@ -19,7 +19,7 @@ struct launch_observer {
 };
 
 /* Returns PAPI_OK or a code from fail(). Launches must not be held during either. */
-int launches_watch(const struct launch_observer *observer);
+int launches_watch(const struct launch_observer *wanted);
 void launches_unwatch(void);
 bool launches_are_watched(void);
 

@@ -216,6 +216,18 @@ int libcupti_check_driver(void)
                 cupti_path, libcupti_release() / 100, version / 1000, version % 1000 / 10, version / 1000);
 }
 
+/* CUPTI opens libnvperf_host.so with RTLD_DEEPBIND, at which a sanitizer's dlopen exits. */
+int libcupti_check_sanitizer(void)
+{
+    void *const interceptor = dlsym(RTLD_DEFAULT, "__interceptor_dlopen");
+    Dl_info sanitizer, opener;
+    if (!interceptor || !dladdr(interceptor, &sanitizer) || !dladdr(dlsym(RTLD_DEFAULT, "dlopen"), &opener) ||
+        sanitizer.dli_fbase != opener.dli_fbase)
+        return PAPI_OK;
+    return fail(PAPI_ENOSUPP, "CUPTI cannot load its counters into a program that has a sanitizer" REMEDY
+                              "build it without -fsanitize, or use `tally stat -g gpu`");
+}
+
 /* Errors */
 
 int libcuda_check(int result, const char *doing)

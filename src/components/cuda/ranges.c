@@ -180,10 +180,9 @@ static int range_collect(struct range_series *series, bool was_idle)
     struct cupti_decode decode = PARAMETERS(cupti_decode, dropped, .profiler = series->profiler);
     struct cupti_data_info info =
         PARAMETERS(cupti_data_info, ranges, .data = series->data, .data_size = series->data_size);
-    int result = libcuda_check(libcuda.synchronize(), "wait for the GPU");
-    if (result != PAPI_OK || (result = range_end(series)) != PAPI_OK ||
-        (result = libcupti_check(libcupti.decode(&decode), "decode the GPU's counters")) != PAPI_OK ||
-        (result = libcupti_check(libcupti.data_info(&info), "decode the GPU's counters")) != PAPI_OK)
+    if (libcuda_check(libcuda.synchronize(), "wait for the GPU") != PAPI_OK || range_end(series) != PAPI_OK ||
+        libcupti_check(libcupti.decode(&decode), "decode the GPU's counters") != PAPI_OK ||
+        libcupti_check(libcupti.data_info(&info), "decode the GPU's counters") != PAPI_OK)
         return fail_again(PAPI_ECLOST);
     if (decode.dropped == 0 && info.ranges == 0 && was_idle)
         return PAPI_OK;

@@ -95,7 +95,8 @@ static CUresult call_note(const char *function, bool is_exit, CUresult result)
 
 static void devices_read(void)
 {
-    const char *text = getenv("STAND_IN_GPUS") ? getenv("STAND_IN_GPUS") : "GH100";
+    const char *const chosen = getenv("STAND_IN_GPUS");
+    const char *text = chosen ? chosen : "GH100";
     const char *const visible = getenv("CUDA_VISIBLE_DEVICES");
     int board_count = 0;
     for (int length;

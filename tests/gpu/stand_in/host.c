@@ -15,11 +15,13 @@ static void *real(const char *name)
 }
 
 #define REAL(function) ((__typeof__(function) *)real(#function))
+/* NOLINTBEGIN(bugprone-macro-parentheses): one argument is a type. */
 #define FORWARD(function, type)                                                                              \
     CUptiResult function(type *parameters)                                                                   \
     {                                                                                                        \
         return REAL(function)(parameters);                                                                   \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 FORWARD(cuptiProfilerHostGetSupportedChips, CUpti_Profiler_Host_GetSupportedChips_Params)
 FORWARD(cuptiProfilerHostGetBaseMetrics, CUpti_Profiler_Host_GetBaseMetrics_Params)

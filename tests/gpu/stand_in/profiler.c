@@ -90,6 +90,7 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *parameters
 
 CUptiResult cuptiProfilerDeviceSupported(CUpti_Profiler_DeviceSupported_Params *parameters)
 {
+    /* NOLINTNEXTLINE(misc-redundant-expression): the two sizes are the same in one release. */
     require_older_head(CUpti_Profiler_DeviceSupported_Params, api);
     require(is_initialized && parameters->api == CUPTI_PROFILER_RANGE_PROFILING &&
             parameters->cuDevice >= 100);
