@@ -5,9 +5,12 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define FFMA     "cuda:::sm__sass_thread_inst_executed_op_ffma_pred_on"
@@ -415,8 +418,17 @@ static void only_this_process_is_counted(void **state)
     (void)state;
     int set = PAPI_NULL;
     assert_ok(PAPI_create_eventset(&set));
-    assert_ok(PAPI_attach(set, getppid()));
+    const pid_t child = fork();
+    assert_true(child >= 0);
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+        _exit(0);
+    }
+    assert_ok(PAPI_attach(set, child));
     assert_refused(PAPI_add_named_event(set, CTAS), PAPI_ENOSUPP, "only the process that asks");
+    kill(child, SIGKILL);
+    waitpid(child, NULL, 0);
 }
 
 static int gpu_up(void **state)
