@@ -58,10 +58,12 @@ struct component_preset preset_catalog_label(int code)
 bool preset_catalog_find(const char *name, int *code)
 {
     int found = preset_find(name);
-    const struct preset_range range = preset_catalog_range(-1);
-    for (int index = range.first; found < 0 && index < range.end; index++)
-        if (text_same(name, preset_catalog_label(PAPI_PRESET_MASK + index).name))
-            found = index;
+    for (int owner = 1; found < 0 && owner < component_count(); owner++) {
+        const struct component *const component = component_at(owner);
+        for (int index = 0; found < 0 && index < component->preset_count; index++)
+            if (text_same(name, component->presets[index].name))
+                found = preset_catalog_range(owner).first + index;
+    }
     if (found >= 0)
         *code = PAPI_PRESET_MASK + found;
     return found >= 0;
