@@ -8,12 +8,15 @@ import random
 import sys
 from pathlib import Path
 
-from made_up import on, profile_write  # type: ignore[import-not-found]
+from made_up import on, profile_write  # type: ignore
 
 folder, ranks = Path(sys.argv[1]), int(sys.argv[2])
 folder.mkdir()
 chance = random.Random(1)
-paths = [["main", "step", f"phase{i % 8}", f"solve{i % 40}@{i}", f"kernel{i}" if i % 10 else "MPI_Wait"] for i in range(200)]
+paths = [
+    ["main", "step", f"phase{i % 8}", f"solve{i % 40}@{i}", f"kernel{i}" if i % 10 else "MPI_Wait"]
+    for i in range(200)
+]
 models = []
 for _ in range(16):
     samples = [

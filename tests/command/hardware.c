@@ -112,6 +112,9 @@ static void list_and_stat_reach_tracepoints(void **state)
                         "tracepoint");
     assert_true(
         event_value(stat_json("-e sched:sched_switch \"$SUBJECT\" sleeps 20"), "sched:sched_switch") >= 20);
+    json_t *const matched = stat_json("-e 'sched:sched_process_e*' true");
+    assert_true(event_value(matched, "sched:sched_process_exec") == 1);
+    assert_int_equal(json_array_size(json_object_get(matched, "events")), 2);
 }
 
 /* The same work is done in the group, in a group below it, and beside it. */
@@ -121,12 +124,14 @@ static void stat_counts_one_control_group(void **state)
     if (!pmu_emulated())
         skip_because("control groups are made only in the emulated machine");
     expect(0, "mkdir groups && mount -t cgroup2 none groups && mkdir -p groups/job/step groups/other");
-    const struct outcome *const outcome = run(
+    assert_contains(expect(1, "tally stat -G job -e faults true")->err, "lacks the perf_event controller");
+    expect(0, "echo +pids >groups/cgroup.subtree_control");
+    const struct outcome *const outcome = expect(
+        0,
+        "trap 'rmdir groups/job/step groups/job groups/other; umount groups' EXIT;"
         "tally stat --json -G job -e instructions:u,faults -- sh -c 'for group in job job/step other .; do "
         "sh -c \"echo \\$\\$ >groups/$group/cgroup.procs; exec $SUBJECT loop 1000000 faults 2000\"; done'");
-    json_t *const report = outcome->status == 0 ? parse(outcome->err) : NULL;
-    expect(0, "rmdir groups/job/step groups/job groups/other && umount groups");
-    assert_non_null(report);
+    json_t *const report = parse(outcome->err);
     assert_near(event_value(report, "instructions:u"), 2.1e7, 0.1e7);
     assert_near(event_value(report, "faults"), 4200, 200);
 }

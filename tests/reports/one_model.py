@@ -307,6 +307,14 @@ class OneModel(unittest.TestCase):
             Path("cut").write_bytes(forms["zipped"][:-20])
             self.assertIn("cut short", self.tally("report", "cut", status=1).stderr)
 
+    def test_a_page_is_not_poured_onto_a_terminal(self):
+        ends = os.openpty()
+        for end in ends:
+            self.addCleanup(os.close, end)
+        words = [TALLY, "report", INPUTS["counts"], "--html"]
+        done = subprocess.run(words, stdout=ends[1], stderr=subprocess.PIPE, text=True, check=False, timeout=60)
+        self.assertEqual((done.returncode, "name a file" in done.stderr), (1, True))
+
     def test_a_dash_is_standard_input(self):
         regions = json.loads(next(Path(INPUTS["regions"]).glob("*.json")).read_text())
         inputs = {

@@ -25,11 +25,12 @@
     .map(part => part <= 0.04045 ? part / 12.92 : ((part + 0.055) / 1.055) ** 2.4)
     .reduce((sum, part, i) => sum + part * [0.2126, 0.7152, 0.0722][i], 0);
   const paper = node => /^rgba/.test(getComputedStyle(node).backgroundColor) ? paper(node.parentElement) : getComputedStyle(node).backgroundColor;
+  const contrast = (...colours) => colours.map(colour => luminance(colour) + 0.05).sort((a, b) => b - a).reduce((light, dark) => light / dark);
   const contrastCheck = () => {
     for (const node of all("body :not(script, option, title)").filter(each => each.offsetWidth && each.firstChild?.nodeType === Node.TEXT_NODE)) {
-      const [dark, light] = [getComputedStyle(node).color, paper(node)].map(luminance).sort((a, b) => a - b);
-      same(`enough contrast in ${node.textContent}`, (light + 0.05) / (dark + 0.05) >= 4.5, true);
+      same(`enough contrast in ${node.textContent}`, contrast(getComputedStyle(node).color, paper(node)) >= 4.5, true);
     }
+    same("enough contrast in the search's hint", contrast(getComputedStyle(byId("search"), "::placeholder").color, paper(byId("search"))) >= 4.5, true);
   };
 
   const tests = {

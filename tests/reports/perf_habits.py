@@ -71,7 +71,7 @@ class Spellings(Habits):
         self.assertEqual({counts["faults:P"], counts["a,b"], counts["faults//"]}, {counts["page-faults"]})
 
     def test_times_are_events(self):
-        report = self.report("-e", "duration_time,user_time,system_time", *python("touch(3000)"))
+        report = self.report("-e", "duration_time:u,user_time,system_time", *python("touch(3000)"))
         for event, name in zip(report["events"], ["elapsed", "user", "system"]):
             self.assertAlmostEqual(event["value"] / 1e9, report["seconds"][name]["value"], places=6)
         self.assertIn("whole run", self.refusal("-I", "10", "-e", "user_time"))
@@ -82,6 +82,10 @@ class Spellings(Habits):
         self.assertIn("already the name", self.refusal("-e", "faults/name=x/,task-clock/name=x/"))
         self.assertIn("with -p", self.refusal("-t", "1"))
         self.assertIn("no way", self.refusal("--td-level=2"))
+        self.assertIn("breakpoint", self.refusal("-e", "mem:0x1000"))
+        self.assertIn("no tracepoint matches", self.refusal("-e", "nothing:like_this*"))
+        self.assertIn("one process", self.refusal("-p", "1,2"))
+        self.assertIn("--json -o FILE", self.refusal("record"))
         self.assertIn("0-3,8", self.refusal("-C", "1-"))
         self.assertIn("no CPU 16000", self.refusal("-C", "16000"))
         self.assertIn("needs --control", self.refusal("-D", "-1"))
@@ -111,6 +115,12 @@ class Layouts(Habits):
         for start, name in (("PERFILE2h", "perf report"), ("# callgrind format\n", "KCachegrind"), ("gmon", "gprof")):
             Path("file").write_text(start)
             self.assertIn(name, tally("report", "file").stderr)
+        Path("file").write_text("main;solve 12\n")
+        self.assertIn("folded stacks", tally("report", "file").stderr)
+        tally("stat", "-x,", "-o", "file", "-e", "faults", "true")
+        self.assertIn("`perf stat -x`", tally("report", "file").stderr)
+        subprocess.run([sys.executable, "-m", "cProfile", "-o", "file", os.devnull], check=True)
+        self.assertIn("cProfile", tally("report", "file").stderr)
 
 
 class Ranks(Habits):

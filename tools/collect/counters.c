@@ -252,11 +252,27 @@ static bool running_process_open(struct counted_sets *counters, pid_t pid)
     return ok;
 }
 
+/* The kernel refuses a group that lacks its controller as it does an event that it does not have. Every
+ * kernel has this clock. */
+static bool cgroup_is_countable(const struct counted_sets *counters, const struct counted_cpus *cpus)
+{
+    const int set = trial_set_new();
+    const bool is_refused = set_attach(counters, set, cpus->numbers[0]) == PAPI_OK &&
+                            PAPI_add_named_event(set, "cpu-clock") == PAPI_ENOEVNT;
+    trial_set_free(set);
+    return !is_refused ||
+           !message_error(
+               "the kernel cannot count the control group %s, which lacks the perf_event controller; "
+               "that comes with any other, so enable one in the top group's cgroup.subtree_control",
+               cpus->cgroup);
+}
+
 static bool cpu_sets_open(struct counted_sets *counters, const struct counted_cpus *cpus)
 {
     descriptor_limit_raise();
     counters->has_parts |= cpus->count > 1;
-    bool ok = first_set_open(counters, cpus->numbers[0]);
+    bool ok =
+        (!cpus->cgroup || cgroup_is_countable(counters, cpus)) && first_set_open(counters, cpus->numbers[0]);
     for (int i = 1; ok && counters->thread_slots > 0 && i < cpus->count; i++)
         ok = other_set_open(counters, cpus->numbers[i]);
     return ok;

@@ -8,6 +8,8 @@
 #include "common/definition.h"
 #include "common/message.h"
 
+#include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,7 +57,7 @@ static bool event_add_as(struct stat_selection *selection, const char *name, con
     struct metric metric = metric_plain(label, "");
     struct tally_event_facts facts = {.size = sizeof facts};
     for (uint32_t i = 0; i < TIMES; i++)
-        if (strcmp(name, times[i]) == 0)
+        if (spelling_is_event(name, times[i]))
             choice.time = i;
     if (choice.time != NONE) {
         metric.unit = "ns";
@@ -102,11 +104,37 @@ static bool labelled_add(struct stat_selection *selection, const char *text)
     return ok;
 }
 
+/* Such as "syscalls:sys_enter_*". */
+static bool tracepoints_add(struct stat_selection *selection, const char *pattern)
+{
+    bool ok = true, has_match = false;
+    for (struct walk walk = walk_natives(0, true); ok && walk_next(&walk);) {
+        char name[PAPI_HUGE_STR_LEN];
+        struct tally_event_facts facts = {.size = sizeof facts};
+        snprintf(name, sizeof name, "%s", catalog_describe(walk.code)->symbol);
+        if (fnmatch(pattern, name, 0) != 0 || tally_event_facts(PAPI_NULL, walk.code, &facts) != PAPI_OK ||
+            facts.kind != TALLY_EVENT_TRACEPOINT)
+            continue;
+        has_match = true;
+        ok = event_add(selection, name, NULL, false, NULL);
+    }
+    return has_match
+               ? ok
+               : !message_error("no tracepoint matches '%s'; `tally list tracepoint` shows those that this "
+                                "user can see in /sys/kernel/tracing",
+                                pattern);
+}
+
 static bool named_add(struct stat_selection *selection, const char *text)
 {
     char *const name = definition_name(text);
+    if (!name && strncmp(text, "mem:", 4) == 0)
+        return !message_error(
+            "Tally lacks perf's breakpoint events, such as %s, and has no other way to count them", text);
     if (!name)
-        return labelled_add(selection, text);
+        return (strchr(text, ':') && strpbrk(text, "*?[") && !strchr(text, '/')
+                    ? tracepoints_add
+                    : labelled_add)(selection, text);
     char *const line = name_is_free(selection, name, false) ? definition_load(text) : NULL;
     const bool ok = line && event_add(selection, name, NULL, false, NULL);
     free(line);

@@ -66,14 +66,20 @@ char *spelling_take_label(const char *word, char **label)
     return name;
 }
 
+bool spelling_is_event(const char *name, const char *event)
+{
+    const size_t length = strcspn(name, ":");
+    const char *const modifiers = name + length + (name[length] == ':');
+    return strlen(event) == length && strncmp(name, event, length) == 0 &&
+           !modifiers[strspn(modifiers, "ukhIGHpPSDWeb")];
+}
+
 char *spelling_complete_cache(const char *name)
 {
     static const char *const caches[] = {"l1d",    "l1i", "LLC", "L2",  "dTLB", "iTLB",
                                          "branch", "bpu", "btb", "bpc", "node"};
-    const size_t length = strcspn(name, ":");
-    const char *const modifiers = name + length + (name[length] == ':');
-    for (size_t i = 0; i < COUNT_OF(caches) && !modifiers[strspn(modifiers, "ukhIGHpPSDWeb")]; i++)
-        if (strlen(caches[i]) == length && strncmp(name, caches[i], length) == 0)
-            return xasprintf("%s-loads%s", caches[i], name + length);
+    for (size_t i = 0; i < COUNT_OF(caches); i++)
+        if (spelling_is_event(name, caches[i]))
+            return xasprintf("%s-loads%s", caches[i], name + strlen(caches[i]));
     return xstrdup(name);
 }

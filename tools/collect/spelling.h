@@ -7,6 +7,9 @@
  * A weak group, as in "{a,b}:W", may be split. False after a message. */
 bool spelling_split_group(const char *word, struct event_list *members, bool *is_weak);
 
+/* Whether `name` is `event`, with or without perf's modifiers. */
+bool spelling_is_event(const char *name, const char *event);
+
 /* A name that the library knows for one of perf's caches of one word, such as "LLC:u", and otherwise a copy.
  * The library leaves such words to the vendors, who have events called L1D and ITLB. */
 char *spelling_complete_cache(const char *name);

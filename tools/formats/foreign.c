@@ -46,6 +46,33 @@ static bool starts_with(const char *head, size_t length, const char *start)
     return !*start;
 }
 
+/* Its first line, or nothing if that holds a byte that text does not. */
+static size_t text_line_size(const char *head, size_t length)
+{
+    size_t size = 0;
+    while (size < length && (head[size] == '\t' || (unsigned char)head[size] >= ' '))
+        size++;
+    return size == length || head[size] == '\n' ? size : 0;
+}
+
+/* Rows with no heading are known by their shape. */
+static const char *line_format(const char *line, size_t size)
+{
+    size_t digits = 0;
+    while (digits < size && isdigit((unsigned char)line[size - 1 - digits]))
+        digits++;
+    if (size == 0 || strchr("{[\"", line[strspn(line, " \t")]))
+        return NULL;
+    if (digits > 0 && digits + 1 < size && line[size - 1 - digits] == ' ' && memchr(line, ';', size))
+        return "a list of folded stacks; draw it with flamegraph.pl, or give Tally the profile that it came "
+               "from";
+    const bool starts_with_count = strchr("0123456789<", line[strspn(line, " ")]);
+    return starts_with_count && (memmem(line, size, ",,", 2) || memmem(line, size, ";;", 2) ||
+                                 memmem(line, size, "msec", 4))
+               ? "in the layout of `perf stat -x`; count with `tally stat --json` instead"
+               : NULL;
+}
+
 const char *foreign_format(const char *head, size_t length)
 {
     for (size_t i = 0; i < COUNT_OF(formats); i++)
@@ -53,5 +80,8 @@ const char *foreign_format(const char *head, size_t length)
             return formats[i].what;
     if (length > 0 && isdigit((unsigned char)*head) && memmem(head, length, " templated_functions", 20))
         return "a profile of TAU's; open it in ParaProf";
-    return NULL;
+    /* Python's marshal format: a dictionary whose first key is a tuple of three. */
+    if (length > 2 && (head[1] & 0x7f) == ')' && head[2] == 3 && (unsigned char)*head == 0xfb)
+        return "a profile of Python's cProfile; open it with `python -m pstats`";
+    return line_format(head, text_line_size(head, length));
 }

@@ -375,8 +375,9 @@ char *comparison_make(struct comparison *comparison, const struct model *before,
         note_add(
             comparison,
             xasprintf("%zu of the figures rose by more than the limit, but not by more than noise explains. "
-                      "Runs in turns, with `tally diff --run`, can tell smaller changes.",
-                      matcher.unproven));
+                      "%s can tell smaller changes.",
+                      matcher.unproven,
+                      rules->in_turns ? "More runs, with -r," : "Runs in turns, with `tally diff --run`,"));
     free(matcher.metrics);
     free(matcher.contexts_seen);
     return fault;

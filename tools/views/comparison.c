@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* With no interval, changes within this many percent are not coloured. */
 enum { NOISE_PERCENT = 5, RUNS_WORTH_TRYING = 10000 };
@@ -44,6 +45,16 @@ static bool change_matters(const struct comparison *comparison, const struct cha
            fabsl(change->to - change->from) >=
                LEAST_SHARE * fmaxl(figure_at(comparison->before, CONTEXT_WHOLE, change->before_metric)->total,
                                    figure_at(comparison->after, CONTEXT_WHOLE, change->after_metric)->total);
+}
+
+/* A function that never waits has the same elapsed time as CPU time. */
+static bool change_repeats(const struct comparison *comparison, const struct change *change)
+{
+    return comparison->after->kind == MODEL_PROFILE && change > comparison->changes && !change->gated &&
+           change->after != CONTEXT_WHOLE && is_same_context(change, change - 1) &&
+           change->from == change[-1].from && change->to == change[-1].to &&
+           change_matters(comparison, change - 1) &&
+           strcmp(change_metric(comparison, change)->name, NAME_WALL) == 0;
 }
 
 static void change_cells(struct table *table, const struct comparison *comparison,
@@ -92,6 +103,8 @@ void comparison_document(const struct comparison *comparison, struct document *d
             is_hidden = true;
             continue;
         }
+        if (change_repeats(comparison, change))
+            continue;
         char *const path = change_path(comparison, change);
         if (kind == MODEL_REGIONS &&
             (change == comparison->changes || !is_same_context(change, change - 1))) {

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* With `only_original`, not one that may be made again: counts, or a profile that was merged from others. */
 static bool is_measurement(const char *path, bool only_original)
@@ -69,4 +70,11 @@ bool destination_apply(struct destination *destination, int option, char **argv)
         return !usage_error("choose one of the forms, such as --csv or --json");
     destination->form = option - OPTION_FORM;
     return true;
+}
+
+bool destination_open(const struct destination *destination, struct output *output)
+{
+    if (destination->form == FORM_HTML && !destination->path && isatty(STDOUT_FILENO))
+        return !message_error("a page is not for a terminal; name a file, as in --html report.html");
+    return output_open(output, destination->path, stdout);
 }

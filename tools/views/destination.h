@@ -2,6 +2,8 @@
  */
 #pragma once
 
+#include "common/output.h"
+
 #include <getopt.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -43,3 +45,6 @@ bool destination_apply(struct destination *destination, int option, char **argv)
 /* Whether writing to `path`, which may be NULL, would leave what was measured alone. It may not, after
  * `--html *.pb.gz`. A profile that was merged from others may be replaced. */
 bool destination_is_safe(const char *path, char *const *inputs, size_t count);
+
+/* Opens its file, or standard output. False after a message. */
+bool destination_open(const struct destination *destination, struct output *output);

@@ -19,11 +19,17 @@ struct perf_row {
     struct estimate_range range, ratio_range;
 };
 
+static bool metric_is_clock(const struct model *model, const struct metric *metric)
+{
+    return metric->role == TALLY_ROLE_CLOCK ||
+           (model->target.cpus && metric->scope != TALLY_SCOPE_PROCESS && strcmp(metric->unit, "ns") == 0);
+}
+
 /* The nanoseconds for which a counter that never gave way would have run. */
 static double time_enabled(const struct model *model)
 {
     for (uint32_t i = TIMES; i < model->metric_count; i++)
-        if (model->metrics[i].role == TALLY_ROLE_CLOCK && !*model->metrics[i].why_missing)
+        if (metric_is_clock(model, &model->metrics[i]) && !*model->metrics[i].why_missing)
             return (double)figure_at(model, 0, i)->total;
     return 1e9 * (double)(figure_at(model, 0, TIME_USER)->total + figure_at(model, 0, TIME_SYSTEM)->total);
 }
@@ -33,9 +39,7 @@ static struct perf_row row_of(const struct model *model, const struct derived_li
     const struct metric *const metric = &model->metrics[index];
     const struct figure *const figure = figure_at(model, 0, index);
     const struct derived *const ratio = derived_beside(derived, model, index);
-    const bool is_clock =
-        metric->role == TALLY_ROLE_CLOCK ||
-        (model->target.cpus && metric->scope != TALLY_SCOPE_PROCESS && strcmp(metric->unit, "ns") == 0);
+    const bool is_clock = metric_is_clock(model, metric);
     const double share = *metric->why_missing ? 0 : counts_share(model, index);
     struct perf_row row = {.unit = is_clock ? "msec" : metric->unit,
                            .event = metric->name,

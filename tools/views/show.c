@@ -98,7 +98,7 @@ bool notes_are_seen(const struct output *output, enum form form)
 bool report_show(struct report *report, bool by_line, enum split split, const struct destination *destination)
 {
     struct output output;
-    if (!output_open(&output, destination->path, stdout))
+    if (!destination_open(destination, &output))
         return false;
     report_write(report, by_line, split, destination->form, output.file);
     if (report->view == VIEW_FOLDED || !notes_are_seen(&output, destination->form))
@@ -110,7 +110,7 @@ bool comparison_show(const struct comparison *comparison, const char *title, con
                      const struct destination *destination)
 {
     struct output output;
-    if (!output_open(&output, destination->path, stdout))
+    if (!destination_open(destination, &output))
         return false;
     if (destination_is_for_people(destination)) {
         struct document document;

@@ -361,7 +361,7 @@ static bool view_show(struct source_view *view, const struct function_match *mat
         return false;
     }
     struct output output;
-    if (!output_open(&output, destination->path, stdout))
+    if (!destination_open(destination, &output))
         return false;
     if (destination_is_for_people(destination))
         document_write(view, destination->form == FORM_HTML, output.file);

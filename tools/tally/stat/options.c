@@ -3,6 +3,7 @@
 #include "collect/groups.h"
 #include "collect/instrumentation.h"
 #include "common/alloc.h"
+#include "common/executable.h"
 #include "common/message.h"
 
 #include <limits.h>
@@ -36,10 +37,14 @@ static const struct {
     {" --log-fd --append ", "give -o - and redirect the output, or give -o /dev/fd/N"},
     {" --timeout --interval-count ", "put `timeout SECONDS` before the command"},
     {" --pre --post -S --sync ", "repeat `tally stat` in a loop of the shell's"},
+    {" --pfm-events ", "-e takes libpfm4's names too"},
+    {" --input ", "`tally report FILE` shows what `tally stat --json -o FILE` saved"},
     {" --table ", "with -r, --json has the value of each run"},
-    {" -B --big-num --no-big-num --metric-only --no-scale ", "--csv and --json give plain numbers"},
+    {" -B --big-num --no-big-num --metric-only --scale --no-scale ", "--csv and --json give plain numbers"},
     {" -i --no-inherit -T --transaction -b --bpf-prog --bpf-counters --smi-cost --iostat --filter --td-level "
-     "--interval-clear --summary --no-merge --hybrid-merge --cputype --quiet ",
+     "--interval-clear --summary --no-merge --hybrid-merge --cputype -q --quiet --bpf-attr-map "
+     "--metric-no-group "
+     "--metric-no-merge --metric-no-threshold --no-csv-summary --percore-show-thread --record-tpebs ",
      "it has no way to do that"},
 };
 
@@ -126,8 +131,8 @@ static bool option_apply(struct stat_options *options, int option)
     case 'I':
         return usage_parse_integer("-I", optarg, 1, INTERVAL_MAX_MS, &options->plan.interval_ms);
     case 'p':
-        if (options->plan.pid)
-            return !usage_error("-p takes one process");
+        if (options->plan.pid || strchr(optarg, ','))
+            return !usage_error("-p takes one process; give each a `tally stat` of its own");
         return usage_parse_integer("-p", optarg, 1, INT_MAX, &options->plan.pid);
     case OPTION_PASSES:
         return options->plan.allows_passes = true;
@@ -170,12 +175,25 @@ static bool group_check(char **name)
     return false;
 }
 
+static bool is_perf_verb(const char *word)
+{
+    if (strcmp(word, "record") != 0 && strcmp(word, "report") != 0)
+        return false;
+    char *const program = executable_find(word);
+    const bool is_program = program;
+    free(program);
+    return !is_program;
+}
+
 /* NULL, or why the options do not go together. */
 static const char *options_conflict(const struct stat_options *options)
 {
     const struct count_plan *const plan = &options->plan;
     if (!plan->command && !plan->pid && !options->counts_cpus)
         return "give a command to run, or -p PID, or -a";
+    if (plan->command && is_perf_verb(*plan->command))
+        return "Tally lacks `perf stat record` and `report`; save with --json -o FILE, and show that with "
+               "`tally report FILE`";
     if (plan->pid && options->counts_cpus)
         return "-p counts a process, and cannot go with -a, -C or -G";
     if (plan->runs > 1 && (plan->interval_ms || !plan->command))

@@ -1,6 +1,8 @@
 // Reads what graph.c wrote, and adds it up for whatever the user has chosen to see.
 "use strict";
 
+const WHOLE = new Intl.NumberFormat("en"), ROUNDED = new Intl.NumberFormat("en", { maximumSignificantDigits: 4 });
+
 /**
  * `perUnit` is how many of an event make one `unit`, or 0 if it takes no prefix. Names are places in `texts`.
  * @typedef {{name: string, unit: string, perUnit: number}} GraphEvent
@@ -100,7 +102,8 @@ class Sums {
     this.profile = profile;
     this.byLine = view.lines;
     this.event = graph.events[view.event];
-    this.key = Int32Array.from(profile.site, (site, call) => !call ? -1 : view.lines ? profile.lineOf[site] : profile.functionOf(call));
+    const keyOfSite = view.lines ? profile.lineOf : graph.sites.map(([function_]) => function_);
+    this.key = profile.site.map(site => site < 0 ? -1 : keyOfSite[site]);
     // In a comparison, `self` and `total` have both runs, and these two the earlier one's part of that.
     this.self = new Float64Array(count);
     this.selfBefore = new Float64Array(count);
@@ -114,6 +117,22 @@ class Sums {
       this.total[profile.parent[call]] += this.total[call];
       this.totalBefore[profile.parent[call]] += this.totalBefore[call];
     }
+    this.tour = this.tourMake();
+    this.ofKeys = this.costs(call => this.key[call]);
+  }
+
+  /** The calls with any cost, depth first. A negative entry is the way back out of that call. */
+  tourMake() {
+    const { firstChild, sibling, count } = this.profile, tour = new Int32Array(2 * count), pending = [0];
+    let length = 0;
+    for (let call = pending.pop(); call !== undefined; call = pending.pop()) {
+      if (call !== 0) tour[length++] = call;
+      if (call < 0) continue;
+      if (call > 0) pending.push(-call);
+      for (let child = firstChild[call]; child; child = sibling[child])
+        if (this.total[child] || this.self[child]) pending.push(child);
+    }
+    return tour.subarray(0, length);
   }
 
   /**
@@ -125,6 +144,7 @@ class Sums {
     const wanted = graph.tracks.map((_, track) => view.thread >= 0 ? track === view.thread : view.part < 0 || partOf[track] === view.part);
     const shares = graph.slices.map(([start, end]) =>
       view.to < 0 ? 1 : end > start ? Math.max(0, Math.min(end, view.to) - Math.max(start, view.from)) / (end - start) : 0);
+    const isBefore = graph.tracks.map(([, , before]) => before);
     for (let at = 0; at < rows.length; at += width) {
       const call = rows[at], track = rows[at + 1], slice = rows[at + 2], whole = rows[at + 3 + view.event];
       const value = whole * shares[slice];
@@ -133,7 +153,7 @@ class Sums {
       if (!wanted[track]) continue;
       this.ofSlice[slice] += whole;
       this.self[call] += value;
-      if (graph.tracks[track][2]) this.selfBefore[call] += value;
+      if (isBefore[track]) this.selfBefore[call] += value;
     }
   }
 
@@ -157,47 +177,36 @@ class Sums {
   }
 
   /**
-   * Visits the calls with any cost, depth first. A call is outermost if none above it has its group.
-   * @param {(call: number) => number} groupOf
-   * @param {(call: number, isOutermost: boolean) => void} visit
+   * False for what stands for no code, such as "[unsampled]".
+   * @param {number} key
    */
-  walk(groupOf, visit) {
-    const { firstChild, sibling, graph } = this.profile, active = new Int32Array(graph.sites.length + 1);
-    // A negative entry is the way back out of that call.
-    const pending = [0];
-    for (let call = pending.pop(); call !== undefined; call = pending.pop()) {
-      if (call < 0) {
-        active[groupOf(-call) + 1]--;
-        continue;
-      }
-      if (call > 0) {
-        visit(call, active[groupOf(call) + 1]++ === 0);
-        pending.push(-call);
-      }
-      for (let child = firstChild[call]; child; child = sibling[child])
-        if (this.total[child] || this.self[child]) pending.push(child);
-    }
+  isCode(key) {
+    return this.profile.graph.ofRegions || this.moduleOf(key) !== "" || !this.nameOf(key).startsWith("[");
   }
 
   /**
    * The cost of each group of calls, where -1 is no group. A recursive one counts once in a total.
    * @param {(call: number) => number} groupOf a number under the number of sites
+   * @param {Float64Array} total each call's part in its group's total
    * @returns {Cost[]}
    */
-  costs(groupOf) {
+  costs(groupOf, total = this.total) {
+    const { tour } = this, active = new Int32Array(this.profile.graph.sites.length);
     /** @type {Map<number, Cost>} */
     const costs = new Map();
-    this.walk(groupOf, (call, isOutermost) => {
-      const key = groupOf(call);
-      if (key < 0) return;
-      const cost = costs.get(key) ?? { key, self: 0, total: 0, selfBefore: 0, totalBefore: 0 };
-      costs.set(key, cost);
+    for (let at = 0; at < tour.length; at++) {
+      const call = tour[at], key = groupOf(Math.abs(call));
+      if (key < 0) continue;
+      active[key] += Math.sign(call);
+      if (call < 0) continue;
+      let cost = costs.get(key);
+      if (!cost) costs.set(key, cost = { key, self: 0, total: 0, selfBefore: 0, totalBefore: 0 });
       cost.self += this.self[call];
       cost.selfBefore += this.selfBefore[call];
-      if (!isOutermost) return;
-      cost.total += this.total[call];
+      if (active[key] > 1) continue;
+      cost.total += total[call];
       cost.totalBefore += this.totalBefore[call];
-    });
+    }
     return [...costs.values()];
   }
 
@@ -205,10 +214,10 @@ class Sums {
   amount(value) {
     const { unit, perUnit } = this.event;
     if (!perUnit || value === 0)
-      return Math.round(value).toLocaleString("en") + (value === 0 || unit === "" || unit === "count" ? "" : " " + unit);
+      return WHOLE.format(Math.round(value)) + (value === 0 || unit === "" || unit === "count" ? "" : " " + unit);
     const scaled = value / perUnit;
     const step = Math.max(unit === "B" ? 0 : -3, Math.min(unit === "s" ? 0 : 4, Math.floor(Math.log10(Math.abs(scaled)) / 3)));
-    const number = (scaled / 1000 ** step).toLocaleString("en", { maximumSignificantDigits: 4 });
+    const number = ROUNDED.format(scaled / 1000 ** step);
     return number + " " + ["n", "µ", "m", "", "k", "M", "G", "T"][step + 3] + unit;
   }
 

@@ -88,11 +88,12 @@ class Flame {
   search(text) {
     const { sums } = this, { parent, count } = sums.profile, wanted = text.toLowerCase();
     if (!wanted) return { value: 0, costs: [] };
-    this.matches = new Set([...new Set(sums.key)].filter(key => key >= 0 && sums.nameOf(key).toLowerCase().includes(wanted)));
-    for (let call = 1; call < count; call++)
-      this.underMatch[call] = this.underMatch[parent[call]] | Number(this.matches.has(sums.key[call]));
+    this.matches = new Set(sums.ofKeys.map(({ key }) => key).filter(key => sums.nameOf(key).toLowerCase().includes(wanted)));
+    const isMatch = new Uint8Array(sums.profile.graph.sites.length);
+    for (const key of this.matches) isMatch[key] = 1;
+    for (let call = 1; call < count; call++) this.underMatch[call] = this.underMatch[parent[call]] | isMatch[sums.key[call]];
     for (let call = count - 1; call > 0; call--)
-      if (sums.total[call] && (this.overMatch[call] || this.matches.has(sums.key[call]))) this.overMatch[parent[call]] = 1;
+      if (sums.total[call] && (this.overMatch[call] || isMatch[sums.key[call]])) this.overMatch[parent[call]] = 1;
 
     const inside = new Uint8Array(count), within = new Float64Array(count);
     for (const call of this.inverted ? this.zoomed.origins : this.zoomed.calls) inside[call] = 1;
@@ -103,14 +104,8 @@ class Flame {
       if (inside[call] && this.underMatch[call]) value += sums.self[call];
       within[parent[call]] += within[call];
     }
-    /** @type {Map<number, Cost>} */
-    const costs = new Map();
-    sums.walk(call => sums.key[call], (call, isOutermost) => {
-      const key = sums.key[call];
-      if (isOutermost && within[call] && this.matches.has(key))
-        costs.set(key, { key, total: within[call] + (costs.get(key)?.total ?? 0), self: 0, selfBefore: 0, totalBefore: 0 });
-    });
-    return { value, costs: [...costs.values()].sort((a, b) => b.total - a.total) };
+    const costs = sums.costs(call => within[call] && isMatch[sums.key[call]] ? sums.key[call] : -1, within);
+    return { value, costs: costs.sort((a, b) => b.total - a.total) };
   }
 
   /** @param {Frame} frame */
@@ -135,7 +130,7 @@ class Flame {
       return `hsl(${change > 0 ? 4 : 215} ${90 * strength}% ${88 - 14 * strength}%)`;
     }
     const lightness = 72 + hash(name) % 12;
-    if (frame.key < 0 || (!module && !graph.ofRegions)) return "hsl(240 4% 82%)";
+    if (frame.key < 0 || !this.sums.isCode(frame.key)) return "hsl(240 4% 82%)";
     return /\.so(\.|$)|^\[/.test(module) ? `hsl(${150 + hash(module) % 65} 42% ${lightness}%)`
                                          : `hsl(${14 + hash(name) % 34} 92% ${lightness - 3}%)`;
   }

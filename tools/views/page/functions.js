@@ -33,20 +33,21 @@ function functionLink(sums, key, list, go) {
  * @param {View} view
  * @param {Set<number>} matches
  * @param {Go} go
- * @returns {number} the key of the function that is chosen, or else of the first; -1 if there is none
+ * @returns {number} the key of the function that is chosen, or else of the first that is code; -1 if there is none
  */
 function functionsDraw(sums, view, matches, go) {
   const columns = columnsOf(sums), kind = sums.profile.graph.ofRegions ? "Region" : "Function";
-  const all = sums.costs(call => sums.key[call]), costs = all.filter(({ key }) => !view.search || matches.has(key));
+  const all = sums.ofKeys, costs = all.filter(({ key }) => !view.search || matches.has(key));
   const [sorted, size] = columns.find(([heading]) => heading === view.sort) ?? columns[0];
   costs.sort(view.sort === kind ? (a, b) => sums.nameOf(a.key).localeCompare(sums.nameOf(b.key))
                                 : (a, b) => size(b) - size(a) || b.total - a.total);
-  const chosen = all.some(({ key }) => key === view.chosen) ? view.chosen : costs[0]?.key ?? -1, shown = costs.slice(0, FUNCTIONS_SHOWN);
+  const shown = costs.slice(0, FUNCTIONS_SHOWN), first = shown.find(({ key }) => sums.isCode(key)) ?? shown[0];
+  const chosen = all.some(({ key }) => key === view.chosen) ? view.chosen : first?.key ?? -1;
   const headings = [...columns.map(([heading]) => heading), kind];
   const table = tableOf(headings.map(heading => link(heading, `sort ${heading}`, () => go({ sort: heading }))),
                         shown.map(cost => [...columns.map(([, , text]) => text(cost)), functionLink(sums, cost.key, "function", go)]));
   table.rows[0].cells[headings.indexOf(view.sort === kind ? kind : sorted)].setAttribute("aria-sort", view.sort === kind ? "ascending" : "descending");
-  table.rows[1 + shown.findIndex(({ key }) => key === chosen)]?.classList.add("chosen");
+  shown.forEach(({ key }, i) => table.rows[1 + i].classList.toggle("chosen", key === chosen));
   element("functions").replaceChildren(table);
   if (costs.length > shown.length)
     element("functions").append(make("p", "", `Search to find the other ${(costs.length - shown.length).toLocaleString("en")}.`));
@@ -75,7 +76,8 @@ function neighboursTable(sums, heading, costs, go) {
  */
 function sourceTables(sums, chosen) {
   const { graph, site, lineOf } = sums.profile, columns = columnsOf(sums).slice(0, 2), own = sums.functionOf(chosen);
-  const costs = sums.costs(call => graph.sites[site[call]][0] === own && graph.sites[site[call]][2] ? lineOf[site[call]] : -1);
+  const lineOfSite = Int32Array.from(graph.sites, ([function_, , line], i) => function_ === own && line ? lineOf[i] : -1);
+  const costs = sums.costs(call => lineOfSite[site[call]]);
   return [...new Set(costs.map(({ key }) => graph.sites[key][1]))].flatMap(file => {
     const costOfLine = new Map(costs.filter(({ key }) => graph.sites[key][1] === file).map(cost => [graph.sites[cost.key][2], cost]));
     const texts = graph.sources.filter(source => source.file === file);
