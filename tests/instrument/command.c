@@ -93,8 +93,8 @@ static void models_and_times_are_marked(void **state)
     assert_contains(text, "Times were taken under instrumentation");
     assert_contains(text, "l2=2M/16");
     assert_lacks(text, "/s");
-    expect(0, "tally report --csv marked >rows && grep '^cycles,.*,modelled' rows && "
-              "grep '^task-clock,.*,instrumented' rows && grep '^elapsed,.*,instrumented' rows && "
+    expect(0, "tally report --csv marked >rows && grep '^cycles,.*modelled' rows && "
+              "grep '^task-clock,.*instrumented' rows && grep '^elapsed,.*instrumented' rows && "
               "! grep '^instructions,.*modelled' rows");
 }
 

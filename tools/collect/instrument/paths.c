@@ -207,7 +207,7 @@ void paths_charge_simulated(void)
  * stays exact. */
 static void node_fold(struct call_node *node)
 {
-    const struct call_node *const parent = node->parent;
+    const Int distinct_above = node->parent->distinct;
     struct call_node *same = NULL;
     bool has_caller = false;
     node->caller = stack->top->function;
@@ -216,7 +216,7 @@ static void node_fold(struct call_node *node)
             same = above;
         has_caller |= above->key.second == node->caller || above->caller == node->caller;
     }
-    node->distinct = parent->distinct + !same + !has_caller;
+    node->distinct = distinct_above + !same + !has_caller;
     if (same && same->distinct == node->distinct)
         node->context = same;
 }
