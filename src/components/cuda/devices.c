@@ -82,7 +82,7 @@ static void profiler_initialize(void)
 int devices_start_profiler(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    const int result = libcupti_check_sanitizer();
+    const int result = libcupti_prepare_counters();
     if (result != PAPI_OK)
         return result;
     pthread_once(&once, profiler_initialize);

@@ -4,11 +4,14 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define DRIVER_FILE    "libcuda.so.1"
+#define PERFWORKS_FILE "libnvperf_host.so"
 #define COUNT_OF(list) (sizeof(list) / sizeof *(list))
 #define FORK_REMEDY                                                                                          \
     "fork before the first use of CUDA or of a cuda event, or start the child with exec (in Python, use "    \
@@ -134,7 +137,7 @@ static void *cupti_search(const char *fallback)
 
 static int cupti_load(const char *fallback, void **library)
 {
-    /* CUPTI asks for this by name if it has none beside it, and then gets the one that is loaded. */
+    /* CUPTI asks for this by name, and then gets the one that is loaded. */
     const char *const perfworks = variable("PAPI_CUDA_PERFWORKS"), *const chosen =
                                                                        variable("PAPI_CUDA_CUPTI");
     if (perfworks && !file_open(perfworks))
@@ -217,7 +220,7 @@ int libcupti_check_driver(void)
 }
 
 /* CUPTI opens libnvperf_host.so with RTLD_DEEPBIND, at which a sanitizer's dlopen exits. */
-int libcupti_check_sanitizer(void)
+static int sanitizer_check(void)
 {
     void *const interceptor = dlsym(RTLD_DEFAULT, "__interceptor_dlopen");
     Dl_info sanitizer, opener;
@@ -226,6 +229,28 @@ int libcupti_check_sanitizer(void)
         return PAPI_OK;
     return fail(PAPI_ENOSUPP, "CUPTI cannot load its counters into a program that has a sanitizer" REMEDY
                               "build it without -fsanitize, or use `tally stat -g gpu`");
+}
+
+/* The CUPTI of NVIDIA's toolkit looks for this only on the loader's path, and not beside itself. */
+static void perfworks_load(void)
+{
+    const char *const slash = strrchr(cupti_path, '/');
+    if (!slash || dlopen(PERFWORKS_FILE, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD))
+        return;
+    char path[sizeof cupti_path + sizeof PERFWORKS_FILE];
+    snprintf(path, sizeof path, "%.*s/" PERFWORKS_FILE, (int)(slash - cupti_path), cupti_path);
+    file_open(path);
+}
+
+int libcupti_prepare_counters(void)
+{
+    static atomic_bool is_prepared;
+    const int result = is_prepared ? PAPI_OK : sanitizer_check();
+    if (result == PAPI_OK && !is_prepared) {
+        perfworks_load();
+        is_prepared = true;
+    }
+    return result;
 }
 
 /* Errors */

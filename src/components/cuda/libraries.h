@@ -28,8 +28,8 @@ int libcupti_open(const char *fallback);
 int libcupti_open_within_driver(const char *fallback);
 /* Fails if the open CUPTI needs a newer driver than this. */
 int libcupti_check_driver(void);
-/* Fails where the first call for counters or their names would end the process. Tracing is not affected. */
-int libcupti_check_sanitizer(void);
+/* Comes before any call for counters or their names, and fails where that would end the process. */
+int libcupti_prepare_counters(void);
 /* These need it open. The release is 1301 for CUDA 13.1, and 1200 for any of CUDA 12. */
 int libcupti_release(void);
 const char *libcupti_path(void);

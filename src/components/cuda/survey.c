@@ -12,7 +12,7 @@
 static int chip_name_get(int index, const char **name)
 {
     int result = libcupti_open(NULL);
-    if (result != PAPI_OK || (result = libcupti_check_sanitizer()) != PAPI_OK || (*name = chip_known(index)))
+    if (result != PAPI_OK || (result = libcupti_prepare_counters()) != PAPI_OK || (*name = chip_known(index)))
         return result;
     if (index != 0)
         return fail(PAPI_ENOEVNT, "CUPTI knows no more chips");
