@@ -62,11 +62,12 @@ static void openmp_profiles_cleanly(void **state)
 static void mpirun_shows_the_slowest_rank(void **state)
 {
     (void)state;
-    require_sampling(); /* ranks that yield the CPU as they wait may miss every tick */
+    require_sampling();
     require_program("mpirun");
     require_program("profiler_ranks");
     expect(0, "rm -rf p; OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
-              "OMPI_MCA_rmaps_base_oversubscribe=1 "
+              /* A rank that yields as it waits runs too little to be sampled there. */
+              "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=0 "
               "OMPI_MCA_btl=self,vader OMPI_MCA_pml=ob1 timeout 100 mpirun -n 3 tally record -o p -e "
               "task-clock profiler_ranks");
     assert_int_equal(profiles_in_p(), 3);

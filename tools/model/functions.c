@@ -9,7 +9,8 @@
 bool function_is_mpi(const char *function)
 {
     function += *function == 'P' || *function == 'p';
-    return strncmp(function, "MPI_", 4) == 0 ||
+    /* Open MPI's MPI_Finalize ends in a jump to ompi_mpi_finalize, and so leaves no frame of its own. */
+    return strncmp(function, "MPI_", 4) == 0 || strncmp(function, "ompi_", 5) == 0 ||
            (strncmp(function, "mpi_", 4) == 0 && function[strlen(function) - 1] == '_');
 }
 
