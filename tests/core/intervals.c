@@ -95,7 +95,8 @@ static void intervals_hold_the_true_count_nine_times_in_ten(void **state)
         {"ten reads", 50, 2, 1000, 100, 2},
     };
     const int set = crowd_new();
-    uint64_t seed = getenv("SEED") ? strtoull(getenv("SEED"), NULL, 10) : 15;
+    const char *const given = getenv("SEED");
+    uint64_t seed = given ? strtoull(given, NULL, 10) : 15;
     for (const struct workload *workload = workloads; workload < workloads + LENGTH(workloads); workload++) {
         double widths[RUNS * VALUES], errors[RUNS * VALUES];
         int count = 0, held = 0;

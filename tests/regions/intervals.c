@@ -65,7 +65,8 @@ static void phases(void)
     boot();
     expect(PAPI_library_init(PAPI_VER_CURRENT) == PAPI_VER_CURRENT);
     expect(tally_define_events("EVENT,RATIO,FORMULA,\"r0021 / r0022\"\n", "test") == PAPI_OK);
-    srand48(getenv("SEED") ? strtol(getenv("SEED"), NULL, 10) : 1);
+    const char *const seed = getenv("SEED");
+    srand48(seed ? strtol(seed, NULL, 10) : 1);
     for (size_t run = 0; run < REPEATS * sizeof shapes / sizeof *shapes; run++) {
         const struct shape *const shape = &shapes[run / REPEATS];
         uint64_t rates[EVENTS] = {0}, truth[EVENTS + 2] = {0};

@@ -36,7 +36,7 @@ static void call_read(struct json_scanner *scanner, const struct lineage *lineag
         } else if (metric == NONE || count == lineage->model->metric_count) {
             scanner_skip(scanner);
         } else {
-            listed[count].metric = metric;
+            listed[count] = (struct listed_estimate){.metric = metric};
             numbers_read(scanner, listed[count++].numbers);
         }
     }
