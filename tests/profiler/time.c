@@ -147,6 +147,24 @@ static void short_lives_are_sampled_and_add_up(void **state)
     assert_contains(expect(0, "tally report p")->out, " in 402 processes");
 }
 
+static void a_steady_run_gets_fewer_samples_and_the_same_times(void **state)
+{
+    (void)state;
+    require_sampling();
+    require_kernel_ticks();
+    ordinary_record("profiler_spender steady");
+    fold_noting("-e task-clock", "");
+    const double extra = overtime(), lost = milliseconds("\\[unsampled\\]"),
+                 steady = milliseconds("second_stretch");
+    assert_between(milliseconds("first_stretch"), 1340 - lost, 1460);
+    assert_between(steady, 360 - lost, 440);
+    assert_between(milliseconds("scene_steady;load"), 160, 240 + extra);
+    assert_between(milliseconds("scene_steady;work"), 160, 240 + extra);
+    fold_noting("-e samples", "");
+    assert_true(weight("second_stretch") <= steady / 3);
+    assert_true(weight("scene_steady;work") > 150);
+}
+
 static void a_phase_can_be_picked_out(void **state)
 {
     (void)state;
@@ -235,6 +253,7 @@ int main(void)
         cmocka_unit_test(the_cost_of_switching_is_on_the_call_that_blocks),
         cmocka_unit_test(time_spent_ready_is_shown_as_such),
         cmocka_unit_test(short_lives_are_sampled_and_add_up),
+        cmocka_unit_test(a_steady_run_gets_fewer_samples_and_the_same_times),
         cmocka_unit_test(a_phase_can_be_picked_out),
         cmocka_unit_test(deep_recursion_is_whole_and_small),
         cmocka_unit_test(a_running_process_can_be_profiled),

@@ -45,7 +45,7 @@ static struct leftover *leftover_of(struct cpu_ledger *ledger, const struct trac
 
 static int64_t period_of(const struct cpu_ledger *ledger)
 {
-    return ledger->tasks->plan->events[ledger->tasks->plan->clock].threshold;
+    return plan_clock_period(ledger->tasks->plan, PACE_MAIN);
 }
 
 /* Samples may have been charged for some of it already, since each switch restarts their clock. */
@@ -84,7 +84,10 @@ static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *threa
 /* Each CPU has its own event, and each of those may be up to a period short of its next sample. */
 static int64_t unfinished_periods(const struct cpu_ledger *ledger, const struct traced_thread *thread)
 {
-    return ledger->has_samples ? __builtin_popcountll(thread->cpus) * period_of(ledger) : 0;
+    const int64_t coarse = ledger->is_coarse || thread->has_coarse_samples
+                               ? plan_clock_period(ledger->tasks->plan, PACE_COARSE)
+                               : 0;
+    return ledger->has_samples ? __builtin_popcountll(thread->cpus) * (period_of(ledger) + coarse) : 0;
 }
 
 /* A sample that falls due in the kernel is dropped, unless this user may see the kernel. */
@@ -151,7 +154,7 @@ bool cpu_time_wants(const struct cpu_ledger *ledger, const struct traced_thread 
                     const struct observation *sample)
 {
     const int64_t period = period_of(ledger);
-    if (sample->is_fine)
+    if (sample->pace == PACE_FINE)
         return thread->cpu_time <= FINE_PERIODS * period;
     const bool was_fine = ledger->is_fine == (sample->time >= ledger->switched);
     return !was_fine || thread->cpu_time > FINE_PERIODS * period + period / 2;
@@ -160,13 +163,14 @@ bool cpu_time_wants(const struct cpu_ledger *ledger, const struct traced_thread 
 void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
                      const struct observation *sample)
 {
-    const bool is_fine = sample->is_fine;
+    const bool is_fine = sample->pace == PACE_FINE;
     const int64_t period = period_of(ledger);
-    int64_t amount = is_fine ? period / FINE_CLOCK_RATIO : period;
+    int64_t amount = plan_clock_period(ledger->tasks->plan, sample->pace);
     /* Where one clock takes over from the other, both may cover the same time. */
     if (!is_fine && thread->has_fine_samples)
         amount = MAX(MIN(amount, thread->running.amount), 0);
     thread->has_fine_samples = is_fine;
+    thread->has_coarse_samples |= sample->pace == PACE_COARSE;
     thread->last_tick_length = 0;
     sample_charge(ledger, thread, sighting, amount);
     if (gaps_are_kernel_time(ledger)) {
@@ -285,7 +289,10 @@ void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int6
 
 void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint64_t count, int64_t time)
 {
-    unsampled_charge(ledger, thread, (int64_t)count * period_of(ledger), time);
+    unsampled_charge(ledger, thread,
+                     (int64_t)count *
+                         plan_clock_period(ledger->tasks->plan, ledger->is_coarse ? PACE_COARSE : PACE_MAIN),
+                     time);
     ledger->last_loss = time;
 }
 
@@ -299,7 +306,7 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
     }
     /* On average, half a period comes after the last sample. */
     if (thread->has_fine_samples)
-        backlog_charge(tasks, thread, &thread->running, period_of(ledger) / FINE_CLOCK_RATIO / 2,
+        backlog_charge(tasks, thread, &thread->running, plan_clock_period(tasks->plan, PACE_FINE) / 2,
                        (struct sighting){thread->last_sample.context, NONE, thread->last_sample.state, time});
     if (is_young && thread->last_tick_length)
         tick_charge(ledger, thread, thread->last_tick, thread->last_tick_length, thread->last_tick_length);

@@ -5,7 +5,9 @@
  * is left goes to a row that stands for no code, so that the total is exact.
  *
  * On a busy machine, a short thread tends to start just after a tick, and so to miss them all. While such
- * threads do much of the work, a fine clock samples their first few periods. */
+ * threads do much of the work, a fine clock samples their first few periods.
+ *
+ * Long stretches of pure computing need fewer samples, so there a coarse clock takes the main one's place. */
 #pragma once
 
 #include "collect/tasks.h"
@@ -19,6 +21,7 @@ struct cpu_ledger {
     int64_t kernel_in_gaps;   /* of the longer threads, and shown by no tick */
     int64_t last_loss;        /* of samples */
 
+    bool is_coarse;           /* the coarse clock is on, and the main one off */
     bool is_fine;             /* the fine clock is on */
     int64_t switched;         /* when that last changed */
     int64_t recent, of_brief; /* CPU time since the last decision on it, and the part of short threads */

@@ -33,14 +33,8 @@ enum { STACK_MAX = 1 << 30 };
 /* NULL if it is not there. */
 static const char *tool_find(void)
 {
-    static char path[PATH_MAX];
-    char *const self = realpath("/proc/self/exe", NULL);
-    char *const wanted =
-        xasprintf("%.*s/" VALGRIND_FROM_TOOL, self ? (int)(strrchr(self, '/') - self) : 0, self ? self : "");
-    const char *const found = realpath(wanted, path);
-    free(self);
-    free(wanted);
-    return found;
+    static char *path;
+    return path ? path : (path = executable_beside_tool(VALGRIND_FROM_TOOL));
 }
 
 const char *instrumentation_why_missing(void)

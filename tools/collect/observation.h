@@ -1,6 +1,7 @@
 /* One thing that the recorder learnt about a thread, from the kernel or from the sampler. */
 #pragma once
 
+#include "collect/plan.h"
 #include "symbols/registers.h"
 
 #include <stdbool.h>
@@ -36,9 +37,6 @@ enum observation_kind {
     OBSERVED_THROTTLE,
 };
 
-/* A second clock, for threads that end within a few periods of the first, runs this many times as fast. */
-enum { FINE_CLOCK_RATIO = 4 };
-
 /* What it points to lasts until the next one is fetched. */
 struct observation {
     enum observation_kind kind;
@@ -49,7 +47,7 @@ struct observation {
     struct stack_copy stack; /* of a sample or a tick */
     uint32_t event;          /* of a sample */
     bool in_kernel;          /* likewise */
-    bool is_fine;            /* likewise: it is from the fine clock */
+    enum clock_pace pace;    /* likewise: which clock it is from */
     struct {
         int64_t user, system; /* since the thread's last tick */
         int64_t total;        /* the thread's CPU time */

@@ -279,6 +279,7 @@ static int words_add(struct planner *planner, const struct event_list *words)
 static int defaults_add(struct planner *planner)
 {
     const int status = clock_add(planner);
+    planner->plan->has_coarse_clock = true;
     if (status != 0 || PAPI_query_event(PAPI_TOT_CYC) != PAPI_OK || !can_interrupt(PAPI_TOT_CYC))
         return status;
     return event_add(planner, "PAPI_TOT_CYC", usual_threshold(TALLY_ROLE_CYCLES) * DEFAULT_CYCLES_SPARSENESS);
@@ -326,6 +327,13 @@ void plan_free(struct event_plan *plan)
     for (uint32_t i = 0; i < plan->count; i++)
         free(plan->events[i].name);
     free(plan->formulas);
+}
+
+int64_t plan_clock_period(const struct event_plan *plan, enum clock_pace pace)
+{
+    const int64_t period = plan->events[plan->clock].threshold;
+    /* Not 4 ms, which would keep step with the kernel's tick. */
+    return pace == PACE_COARSE ? period * 41 / 10 : pace == PACE_FINE ? period / 4 : period;
 }
 
 bool plan_uses(const struct event_plan *plan, enum counting_method method)

@@ -19,6 +19,9 @@ enum counting_method {
     METHOD_POOL,       /* by proxy, for the whole machine */
 };
 
+/* CPU time has three clocks, which the recorder turns on and off as the program's behaviour changes. */
+enum clock_pace { PACE_MAIN, PACE_FINE, PACE_COARSE };
+
 struct planned_event {
     char *name;
     enum counting_method method;
@@ -33,9 +36,10 @@ struct planned_event {
 struct event_plan {
     struct planned_event events[PLAN_EVENTS_MAX];
     uint32_t count;
-    uint32_t clock; /* the sampled event that stands for CPU time, or NONE */
-    uint32_t wall;  /* its metric; there is one if there is a clock */
-    char *formulas; /* definitions from the command line, or NULL */
+    uint32_t clock;        /* the sampled event that stands for CPU time, or NONE */
+    uint32_t wall;         /* its metric; there is one if there is a clock */
+    bool has_coarse_clock; /* the user named no events, and so asked for no rate */
+    char *formulas;        /* definitions from the command line, or NULL */
 };
 
 /* Makes a plan from words of the form EVENT[@THRESHOLD] or NAME=FORMULA, proves that the events can be
@@ -45,6 +49,9 @@ int plan_events(struct event_plan *plan, struct model *model, const struct event
 void plan_free(struct event_plan *plan);
 
 bool plan_uses(const struct event_plan *plan, enum counting_method method);
+
+/* The nanoseconds between samples of one of the clocks. */
+int64_t plan_clock_period(const struct event_plan *plan, enum clock_pace pace);
 
 /* Starts the library again, with the plan's definitions. */
 void plan_library_open(const struct event_plan *plan);

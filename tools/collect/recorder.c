@@ -38,6 +38,8 @@ enum {
      */
     CALM_TIME = 250000000,
     CALM_INTERVAL = 20000000,
+    /* Once a steady stretch has given a thousand samples, the coarse clock takes over. */
+    STEADY_TIME = 1000000000,
 };
 
 #define NAME_EXITS "[exits and switches]"
@@ -108,6 +110,25 @@ static bool is_over(struct recorder *recorder, bool has_signal)
            (request->command ? launch_wait_unreaped(&recorder->launch, 0) : launch_watch(request->pid, 0));
 }
 
+static void clocks_choose(struct recorder *recorder, int64_t now)
+{
+    struct cpu_ledger *cpu = &recorder->tracker.cpu;
+    if (recorder->abilities.has_fine_clock && cpu_time_choose_clock(cpu, launch_clock())) {
+        rings_switch_clock(recorder->rings, PACE_FINE, cpu->is_fine);
+        /* With kernel samples too, the sampler adds little, and loading it is a large part of a short life.
+         */
+        ticks_skip_new_programs(recorder->ticks, cpu->is_fine && cpu->has_kernel_samples);
+    }
+    const bool is_steady = recorder->plan.has_coarse_clock && cpu->has_samples &&
+                           now - recorder->tracker.steady_since > STEADY_TIME;
+    if (is_steady == cpu->is_coarse)
+        return;
+    cpu->is_coarse = is_steady;
+    rings_switch_clock(recorder->rings, is_steady ? PACE_MAIN : PACE_COARSE, false);
+    rings_switch_clock(recorder->rings, is_steady ? PACE_COARSE : PACE_MAIN, true);
+    recorder->model.metrics[1 + recorder->plan.clock].period = -1;
+}
+
 static void run_follow(struct recorder *recorder)
 {
     struct cpu_ledger *cpu = &recorder->tracker.cpu;
@@ -118,7 +139,7 @@ static void run_follow(struct recorder *recorder)
         {.fd = recorder->rings ? rings_descriptor(recorder->rings) : -1, .events = POLLIN}};
     int64_t now = launch_clock(), next_look = now + ROUND_INTERVAL / 4, next_feed = pool_feed(recorder->pool);
     recorder->tracker.waits.interval = ROUND_INTERVAL;
-    recorder->tracker.last_change = now;
+    recorder->tracker.last_change = recorder->tracker.steady_since = now;
     do {
         const bool is_calm = cpu->has_samples && now - recorder->tracker.last_change > CALM_TIME;
         int64_t wait = is_calm ? CALM_INTERVAL : MIN(next_look - now, 2 * ROUND_INTERVAL);
@@ -131,12 +152,7 @@ static void run_follow(struct recorder *recorder)
             next_look = threads_look(recorder, now);
         if (next_feed != LAUNCH_FOREVER && now >= next_feed)
             next_feed = pool_feed(recorder->pool);
-        if (recorder->abilities.has_fine_clock && cpu_time_choose_clock(cpu, launch_clock())) {
-            rings_switch_fine_clock(recorder->rings, cpu->is_fine);
-            /* With kernel samples too, the sampler adds little, and loading it is a large part of a short
-             * life. */
-            ticks_skip_new_programs(recorder->ticks, cpu->is_fine && cpu->has_kernel_samples);
-        }
+        clocks_choose(recorder, now);
         sample_table_tend(&recorder->table, now);
     } while (!is_over(recorder, sources[0].revents || sources[0].fd < 0));
     if (sources[0].fd >= 0)

@@ -50,7 +50,7 @@ struct open_event {
     uint64_t id;
     uint32_t event; /* in the plan, or NONE for the history */
     int fd;
-    bool is_fine;
+    enum clock_pace pace;
 };
 
 struct rings {
@@ -228,7 +228,7 @@ static int sampled_event_add(struct rings *rings, int32_t tid, bool from_exec, s
 {
     const struct planned_event *planned = &rings->plan->events[opened.event];
     const bool is_clock = opened.event == rings->plan->clock;
-    const int period = planned->threshold / (opened.is_fine ? FINE_CLOCK_RATIO : 1);
+    const int64_t period = is_clock ? plan_clock_period(rings->plan, opened.pace) : planned->threshold;
     const size_t stack =
         period < (is_clock ? FREQUENT_CLOCK : FREQUENT_EVENT) ? STACK_WHEN_FREQUENT : STACK_MAX;
     int result = ENOENT;
@@ -236,8 +236,8 @@ static int sampled_event_add(struct rings *rings, int32_t tid, bool from_exec, s
         for (int i = 0; !ring->is_history && i < planned->attr_count; i++) {
             struct perf_event_attr attr = planned->attrs[i];
             attr.sample_period = period;
-            attr.disabled = from_exec || opened.is_fine;
-            attr.enable_on_exec = from_exec && !opened.is_fine;
+            attr.disabled = from_exec || opened.pace != PACE_MAIN;
+            attr.enable_on_exec = from_exec && opened.pace == PACE_MAIN;
             if (is_clock)
                 attr.exclude_kernel = attr.exclude_hv = !rings->abilities.has_kernel;
             ring_record_ask_samples(&attr, MIN(stack, ring->size / SAMPLES_IN_RING));
@@ -266,16 +266,19 @@ int rings_watch(struct rings *rings, int32_t tid, bool from_exec, const char **e
             error = sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i});
         if (!error && i == plan->clock && rings->abilities.has_fine_clock)
             error =
-                sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i, .is_fine = true});
+                sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i, .pace = PACE_FINE});
+        if (!error && i == plan->clock && plan->has_coarse_clock)
+            error = sampled_event_add(rings, tid, from_exec,
+                                      (struct open_event){.event = i, .pace = PACE_COARSE});
     }
     return error;
 }
 
-void rings_switch_fine_clock(struct rings *rings, bool is_on)
+void rings_switch_clock(struct rings *rings, enum clock_pace pace, bool is_on)
 {
     const struct open_event *events = rings->events.items;
     for (uint32_t i = 0; i < rings->events.count; i++)
-        if (events[i].is_fine)
+        if (events[i].event == rings->plan->clock && events[i].pace == pace)
             ioctl(events[i].fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
@@ -286,7 +289,7 @@ double rings_stop(struct rings *rings, double counts[PLAN_EVENTS_MAX], double ti
     for (uint32_t i = 0; i < rings->events.count; i++) {
         uint64_t reading[2];
         ioctl(events[i].fd, PERF_EVENT_IOC_DISABLE, 0);
-        if (events[i].is_fine || read(events[i].fd, reading, sizeof reading) != sizeof reading)
+        if (events[i].pace != PACE_MAIN || read(events[i].fd, reading, sizeof reading) != sizeof reading)
             continue;
         if (events[i].event != NONE)
             counts[events[i].event] += (double)reading[0];
@@ -374,7 +377,7 @@ bool rings_next(struct rings *rings, int64_t time, struct observation *observati
         const uint32_t number = hashset_find(&rings->events, &wanted);
         if (number != NONE) {
             observation->event = ((const struct open_event *)rings->events.items)[number].event;
-            observation->is_fine = ((const struct open_event *)rings->events.items)[number].is_fine;
+            observation->pace = ((const struct open_event *)rings->events.items)[number].pace;
             return true;
         }
     }

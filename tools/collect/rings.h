@@ -25,8 +25,8 @@ void rings_close(struct rings *rings);
  */
 int rings_watch(struct rings *rings, int32_t tid, bool from_exec, const char **event);
 
-/* The fine clock is off at first, since it slows every thread. */
-void rings_switch_fine_clock(struct rings *rings, bool is_on);
+/* Only the main clock is on at first. */
+void rings_switch_clock(struct rings *rings, enum clock_pace pace, bool is_on);
 
 /* Becomes readable when a ring is filling up. */
 int rings_descriptor(const struct rings *rings);

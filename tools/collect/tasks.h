@@ -59,8 +59,9 @@ struct traced_thread {
     struct sighting last_sample;
     struct sighting last_tick; /* if no sample has come after it */
     int64_t last_tick_length;
-    bool has_fine_samples; /* since the last of the main clock */
-    uint32_t kernel_tick;  /* the path of one in kernel mode, if no sample has come after it; or NONE */
+    bool has_fine_samples;   /* since the last of the main clock */
+    bool has_coarse_samples; /* ever */
+    uint32_t kernel_tick;    /* the path of one in kernel mode, if no sample has come after it; or NONE */
     bool has_ticks;
     uint64_t last_sp;                       /* in a sample or a wait, or 0 */
     int64_t search_faults, search_cpu_time; /* when its stack was last searched */

@@ -2,6 +2,7 @@
 
 #include "collect/sampler/program.h"
 #include "common/alloc.h"
+#include "common/executable.h"
 #include "common/launch.h"
 #include "common/message.h"
 
@@ -44,14 +45,9 @@ bool kernel_ticks_are_harmless(void)
 /* Free the result, which is NULL after a note. */
 static char *library_find(void)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    char *wanted =
-        xasprintf("%.*s/" SAMPLER_FROM_TOOL, self ? (int)(strrchr(self, '/') - self) : 0, self ? self : "");
-    char *path = realpath(wanted, NULL);
+    char *path = executable_beside_tool(SAMPLER_FROM_TOOL);
     if (!path)
-        message_note("cannot find the sampler, %s: %s", wanted, strerror(errno));
-    free(self);
-    free(wanted);
+        message_note("cannot find the sampler at " SAMPLER_FROM_TOOL ", from tally's own folder");
     return path;
 }
 

@@ -321,8 +321,10 @@ void tracker_observe(struct tracker *tracker, const struct observation *observat
     model->throttled += observation->kind == OBSERVED_THROTTLE;
     tracker->cpu.was_throttled |= observation->kind == OBSERVED_THROTTLE;
     tracker->has_lost_history |= observation->kind == OBSERVED_LOST_HISTORY;
-    if (observation->kind == OBSERVED_BLOCK || observation->kind == OBSERVED_TICK ||
-        observation->kind == OBSERVED_FORK || observation->kind == OBSERVED_EXEC)
+    if (observation->kind == OBSERVED_BLOCK || observation->kind == OBSERVED_FORK ||
+        observation->kind == OBSERVED_EXEC)
+        tracker->last_change = tracker->steady_since = observation->time;
+    if (observation->kind == OBSERVED_TICK)
         tracker->last_change = observation->time;
     if (tracker->cpu.has_history)
         history_observe(tracker, observation);
@@ -334,6 +336,7 @@ size_t tracker_look(struct tracker *tracker, int64_t now)
 {
     struct task_set *tasks = &tracker->tasks;
     size_t running = 0;
+    bool is_idle = true;
     waits_begin_looks(&tracker->waits, now);
     for (size_t i = 0; i < tasks->thread_count;) {
         struct traced_thread *thread = tasks->threads[i];
@@ -343,11 +346,14 @@ size_t tracker_look(struct tracker *tracker, int64_t now)
         if (!thread->process->is_ranked && ++thread->process->looks > 1)
             process_rank_find(tasks, thread->process);
         running += thread->state == STATE_RUNNING;
+        is_idle &= thread->state == STATE_WAITING;
         if (tasks->plan->clock != NONE && (thread->state != STATE_UNKNOWN || !tracker->cpu.has_history)) {
             waits_look(&tracker->waits, thread, now);
             cpu_time_look(&tracker->cpu, thread, now);
         }
         i++;
     }
+    if (is_idle)
+        tracker->steady_since = now;
     return running;
 }

@@ -13,7 +13,8 @@ struct tracker {
     struct track first_track; /* for what belongs to no thread; known once the command has ended */
     int32_t first_pid;
     bool has_lost_history;
-    int64_t last_change; /* when a thread last did anything but compute */
+    int64_t last_change;  /* when a thread last did anything but compute */
+    int64_t steady_since; /* since then some thread has had work, and none has blocked or started */
 };
 
 void tracker_init(struct tracker *tracker, const struct event_plan *plan, struct sample_table *table,

@@ -105,10 +105,11 @@ static bool needs_core_pmu(const struct perf_event_attr *attr)
            attr->type == PERF_TYPE_RAW;
 }
 
-/* For a user who is kept from the PMU altogether. */
-static const char *instrumentation_advice(const struct perf_event_attr *attr, pid_t pid)
+/* For a user who is kept from perf_event altogether. It is the same for every event, so that reports can say
+ * it once. */
+static const char *instrumentation_advice(pid_t pid)
 {
-    return needs_core_pmu(attr) && pid != -1 && !attr->exclude_user ? ", or " BY_INSTRUMENTATION : "";
+    return pid != -1 ? ", or for a hardware event " BY_INSTRUMENTATION : "";
 }
 
 static int refusal_by_filter(const char *event, const char *advice)
@@ -133,7 +134,7 @@ static int refusal_by_policy(const char *event, const struct perf_event_attr *at
                     "kernel.perf_event_paranoid is %lld, which forbids this user to count "
                     "%s" REMEDY "run `sudo sysctl kernel.perf_event_paranoid=%d`%s%s",
                     event, level, why[level > 2 ? 2 : needed], needed,
-                    level > 2 ? instrumentation_advice(attr, pid) : ", or give the program CAP_",
+                    level > 2 ? instrumentation_advice(pid) : ", or give the program CAP_",
                     level > 2 ? "" : capability_name());
     if (pid > 0)
         return fail(PAPI_EPERM,
@@ -169,13 +170,12 @@ static int refusal_choose(int error, const char *event, const struct perf_event_
     /* No permission would help without a PMU, so say that first. */
     const bool lacks_pmu = needs_core_pmu(attr) && pmu_core_count() == 0;
     if ((error == EPERM || error == ENOSYS) && process_is_filtered())
-        return lacks_pmu ? refusal_no_pmu(event)
-                         : refusal_by_filter(event, instrumentation_advice(attr, pid));
+        return lacks_pmu ? refusal_no_pmu(event) : refusal_by_filter(event, instrumentation_advice(pid));
     if (error == ENOSYS)
         return fail(PAPI_ENOSUPP,
                     "cannot count %.128s: " CAUSE "this kernel has no perf_event_open" REMEDY
                     "use one built with CONFIG_PERF_EVENTS%s",
-                    event, instrumentation_advice(attr, pid));
+                    event, instrumentation_advice(pid));
     if (lacks_pmu)
         return refusal_no_pmu(event);
     if (error == EACCES || error == EPERM)

@@ -6,12 +6,15 @@
  *   arch_thread()         a number that no other live thread has
  *   arch_syscall(...)     a system call that returns -errno
  *   arch_syscall6(...)    the same with six arguments
- *   arch_number_loaded(code)        the constant that an instruction loads where a system call's number
- *                                   may go, or -1. Instructions lie at multiples of
- * ARCH_INSTRUCTION_ALIGNMENT arch_load_leads_to_call(code, through_libc)   whether the ARCH_CALL_BYTES from
- * there may make that call, by themselves or with `through_libc` by syscall() arch_cpuid(...)       x86's
- * CPUID arch_pc(context)      the address at which a signal arrived arch_registers(...)   the general
- * registers at that moment, and their size */
+ *   arch_cpuid(...)       x86's CPUID
+ *   arch_pc(context)      the address at which a signal arrived
+ *   arch_registers(...)   the general registers at that moment, and their size
+ *
+ * To find system calls in code, whose instructions lie at multiples of ARCH_INSTRUCTION_ALIGNMENT:
+ *
+ *   arch_number_loaded(code)       the constant that an instruction loads where a call's number may go, or -1
+ *   arch_load_leads_to_call(...)   whether the next ARCH_CALL_BYTES may make that call, by themselves or
+ *                                  through libc's syscall() */
 #pragma once
 
 #include <stdbool.h>

@@ -198,6 +198,30 @@ static void scene_phases(char **arguments)
     NO_TAIL_CALL();
 }
 
+/* Unlike burn, it never waits for the recorder, and so may lose samples on a busy machine. */
+#define UNBROKEN_BURNER(name)                                                                                \
+    KEPT static void name(int milliseconds)                                                                  \
+    {                                                                                                        \
+        for (const long long end = thread_ns() + milliseconds * 1000000LL; thread_ns() < end;)               \
+            for (int i = 0; i < 3000000; i++)                                                                \
+                __asm__ volatile("");                                                                        \
+    }
+UNBROKEN_BURNER(first_stretch)
+UNBROKEN_BURNER(second_stretch)
+
+/* Runs for long without a pause, and then works in the kernel and in user mode after a sleep. */
+static void scene_steady(char **arguments)
+{
+    (void)arguments;
+    first_stretch(1400);
+    second_stretch(400);
+    nap(100);
+    recorder_await(2);
+    load(200);
+    work(200);
+    NO_TAIL_CALL();
+}
+
 /* A stack this deep is read from the living process. */
 KEPT static void work_and_stay(int milliseconds)
 {
@@ -253,4 +277,4 @@ static void scene_server(char **arguments)
 }
 
 SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
-            SCENE(deep), SCENE(server))
+            SCENE(steady), SCENE(deep), SCENE(server))
