@@ -59,6 +59,12 @@ static void kernel_time_is_inferred_where_the_timer_cannot_run(void **state)
         assert_true(milliseconds("scene_kernel;load;[a-z_]*read;") > 200);
 #endif
     }
+#ifdef __x86_64__
+    /* Most of these calls end before the recorder looks. */
+    ordinary_record("./spender turns 60");
+    fold_noting("-e task-clock", "");
+    assert_true(milliseconds("scene_turns;load;.*near here") > milliseconds("scene_turns;work;.*near here"));
+#endif
 }
 
 static void kernel_frames_are_shown_where_they_may_be_read(void **state)

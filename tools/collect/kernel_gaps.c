@@ -12,6 +12,10 @@ enum { ENTRY_LIFETIME = 8 };
 /* In nanoseconds. The calls that samples find returning are the frequent ones, which leave no such gap. */
 enum { LONG_GAP = 16000000 };
 
+/* Page faults and quick calls drop a sample here and there. A gap this long is a slow call, which tends to
+ * recur. */
+enum { SLOW_CALL_GAP = 2500000 };
+
 void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context)
 {
     gaps->last_seen = context;
@@ -24,6 +28,8 @@ void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context, bool is_i
 {
     gaps->was_inside = is_inside;
     gaps->last_entry = context;
+    if (is_inside)
+        gaps->last_slow_call = context;
     gaps->samples_since_entry = 0;
 }
 
@@ -34,9 +40,14 @@ void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context)
     gaps->was_waiting = true;
 }
 
+void kernel_gaps_see_faults(struct kernel_gaps *gaps)
+{
+    gaps->last_slow_call = NONE;
+}
+
 void kernel_gaps_forget_paths(struct kernel_gaps *gaps)
 {
-    gaps->last_seen = gaps->last_entry = NONE;
+    gaps->last_seen = gaps->last_entry = gaps->last_slow_call = NONE;
 }
 
 static uint32_t parent_of(const struct model *model, uint32_t context)
@@ -73,6 +84,8 @@ static uint32_t place_infer(const struct kernel_gaps *gaps, const struct model *
 {
     if (gaps->last_entry != NONE && (gaps->was_inside || amount < LONG_GAP))
         return gaps->last_entry;
+    if (gaps->last_slow_call != NONE && amount >= SLOW_CALL_GAP && amount < LONG_GAP)
+        return gaps->last_slow_call;
     if (next == NONE || gaps->last_seen == NONE)
         return gaps->was_waiting ? gaps->last_seen : NONE;
     return common_function(model, gaps->last_seen, next);

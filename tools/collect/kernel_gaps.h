@@ -24,15 +24,17 @@ struct kernel_gaps {
     bool was_waiting;
     uint32_t last_entry; /* into the kernel, or NONE */
     int samples_since_entry;
-    bool was_inside; /* it was seen in the kernel, and not just after */
+    bool was_inside;         /* it was seen in the kernel, and not just after */
+    uint32_t last_slow_call; /* the last entry that was, however long ago; or NONE */
 };
 
-#define KERNEL_GAPS_NONE ((struct kernel_gaps){.last_seen = NONE, .last_entry = NONE})
+#define KERNEL_GAPS_NONE ((struct kernel_gaps){.last_seen = NONE, .last_entry = NONE, .last_slow_call = NONE})
 
 /* What is seen of the thread. An entry is a call path that was in the kernel, or had just left it. */
 void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context);
 void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context, bool is_inside);
 void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context);
+void kernel_gaps_see_faults(struct kernel_gaps *gaps);
 /* For an exec, after which the earlier paths say nothing. */
 void kernel_gaps_forget_paths(struct kernel_gaps *gaps);
 

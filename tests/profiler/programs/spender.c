@@ -30,6 +30,15 @@ static void scene_kernel(char **arguments)
     NO_TAIL_CALL();
 }
 
+/* turns ROUNDS: 5 ms in the kernel and 15 ms in user mode, again and again. */
+static void scene_turns(char **arguments)
+{
+    for (int round = atoi(arguments[0]); round > 0; round--) {
+        load(5);
+        work(15);
+    }
+}
+
 /* The kernel's account of the calling thread, in nanoseconds. */
 static long long ready_ns(void)
 {
@@ -277,4 +286,4 @@ static void scene_server(char **arguments)
 }
 
 SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
-            SCENE(steady), SCENE(deep), SCENE(server))
+            SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server))
