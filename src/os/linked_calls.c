@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/syscall.h>
@@ -106,9 +107,33 @@ static int loads_count(struct dl_phdr_info *object, size_t info_size, void *load
     return 1;
 }
 
+/* From glibc 2.32. */
+extern char __libc_single_threaded __attribute__((weak));
+
+/* A forked child inherits the loader's lock from a thread that it does not have. It makes do with what its
+ * parent found. */
+static atomic_bool parent_has_threads, loader_may_be_locked;
+
+static void fork_before(void)
+{
+    parent_has_threads = !&__libc_single_threaded || !__libc_single_threaded;
+}
+
+static void fork_after_in_child(void)
+{
+    loader_may_be_locked |= parent_has_threads;
+}
+
+__attribute__((constructor)) static void forks_watch(void)
+{
+    loader_may_be_locked = pthread_atfork(fork_before, NULL, fork_after_in_child) != 0;
+}
+
 void linked_calls_prepare(void)
 {
     unsigned long long loads = 0;
+    if (loader_may_be_locked)
+        return;
     dl_iterate_phdr(loads_count, &loads);
     if (loads == loads_examined)
         return;

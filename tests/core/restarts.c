@@ -4,10 +4,13 @@
 
 #include <dirent.h>
 #include <dlfcn.h>
+#include <link.h>
 #include <linux/filter.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
+#include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -575,6 +578,50 @@ static void the_thread_that_started_the_ticker_may_exit(void **state)
     assert_let_go(millisecond_sleep);
 }
 
+static sem_t lock_is_held, child_has_ended;
+
+static int lock_hold(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)object, (void)size, (void)unused;
+    sem_post(&lock_is_held);
+    while (sem_wait(&child_has_ended) != 0)
+        continue;
+    return 1;
+}
+
+static void *objects_walk(void *unused)
+{
+    dl_iterate_phdr(lock_hold, NULL);
+    return unused;
+}
+
+static void child_count(void *unused)
+{
+    (void)unused;
+    alarm(30);
+    const int own = set_of("perf::PAGE-FAULTS");
+    assert_ok(PAPI_start(own));
+    pages_touch(10);
+    assert_true(set_stop(own) >= 10);
+}
+
+static void a_child_can_count_when_another_thread_had_the_loaders_lock(void **state)
+{
+    (void)state;
+    if (sanitized())
+        skip_because("a sanitized library never leaves counters enabled");
+    pthread_t walker;
+    assert_int_equal(sem_init(&lock_is_held, 0, 0) | sem_init(&child_has_ended, 0, 0), 0);
+    assert_int_equal(pthread_create(&walker, NULL, objects_walk, NULL), 0);
+    sem_wait(&lock_is_held);
+    const pid_t child = child_start(child_count, NULL);
+    siginfo_t ending;
+    waitid(P_PID, child, &ending, WEXITED | WNOWAIT);
+    sem_post(&child_has_ended);
+    pthread_join(walker, NULL);
+    child_join(child);
+}
+
 int main(int argc, char **argv)
 {
     (void)argv;
@@ -605,6 +652,7 @@ int main(int argc, char **argv)
         library_test(a_signal_that_the_program_blocks_stays_pending),
         library_test(a_signal_handler_may_restart_a_set_of_its_own),
         library_test(the_thread_that_started_the_ticker_may_exit),
+        library_test(a_child_can_count_when_another_thread_had_the_loaders_lock),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

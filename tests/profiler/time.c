@@ -63,7 +63,8 @@ static void kernel_time_is_inferred_where_the_timer_cannot_run(void **state)
     /* Most of these calls end before the recorder looks. */
     ordinary_record("./spender turns 60");
     fold_noting("-e task-clock", "");
-    assert_true(milliseconds("scene_turns;load;.*near here") > milliseconds("scene_turns;work;.*near here"));
+    assert_true(milliseconds("scene_turns;load;.*near here") > 0);
+    assert_true(milliseconds("scene_turns;work;.*near here") < state_milliseconds("kernel") / 3);
 #endif
 }
 

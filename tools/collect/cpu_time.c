@@ -269,8 +269,7 @@ void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int6
         return;
     const bool is_faulting =
         (memory.faults - thread->search_faults) * FAULT_SPACING > thread->cpu_time - thread->search_cpu_time;
-    if (is_faulting)
-        kernel_gaps_see_faults(&thread->gaps);
+    kernel_gaps_see_faults(&thread->gaps, is_faulting);
     thread->search_faults = memory.faults;
     thread->search_cpu_time = thread->cpu_time;
     const uint64_t sp = thread->last_sp ? thread->last_sp : thread->tid == pid ? memory.first_sp : 0;

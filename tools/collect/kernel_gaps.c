@@ -12,14 +12,16 @@ enum { ENTRY_LIFETIME = 8 };
 /* In nanoseconds. The calls that samples find returning are the frequent ones, which leave no such gap. */
 enum { LONG_GAP = 16000000 };
 
-/* Page faults and quick calls drop a sample here and there. A gap this long is a slow call, which tends to
- * recur. */
-enum { SLOW_CALL_GAP = 2500000 };
+/* Page faults and quick calls drop a sample here and there. A gap this long is a slow call. One that has been
+ * found to recur explains so many such gaps, and must then be found again. */
+enum { SLOW_CALL_GAP = 2500000, SLOW_CALL_CREDIT = 16 };
 
 void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context)
 {
     gaps->last_seen = context;
     gaps->was_waiting = false;
+    gaps->has_left_slow_call = true;
+    gaps->samples_since_gap++;
     if (gaps->last_entry != NONE && ++gaps->samples_since_entry > ENTRY_LIFETIME)
         gaps->last_entry = NONE;
 }
@@ -28,8 +30,14 @@ void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context, bool is_i
 {
     gaps->was_inside = is_inside;
     gaps->last_entry = context;
-    if (is_inside)
+    if (is_inside) {
+        if (context != gaps->last_slow_call)
+            gaps->slow_call_credit = 0;
+        else if (gaps->has_left_slow_call)
+            gaps->slow_call_credit = SLOW_CALL_CREDIT;
         gaps->last_slow_call = context;
+        gaps->has_left_slow_call = false;
+    }
     gaps->samples_since_entry = 0;
 }
 
@@ -40,14 +48,16 @@ void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context)
     gaps->was_waiting = true;
 }
 
-void kernel_gaps_see_faults(struct kernel_gaps *gaps)
+void kernel_gaps_see_faults(struct kernel_gaps *gaps, bool is_faulting)
 {
-    gaps->last_slow_call = NONE;
+    gaps->is_faulting = is_faulting;
+    gaps->slow_call_credit = is_faulting ? 0 : gaps->slow_call_credit;
 }
 
 void kernel_gaps_forget_paths(struct kernel_gaps *gaps)
 {
     gaps->last_seen = gaps->last_entry = gaps->last_slow_call = NONE;
+    gaps->slow_call_credit = 0;
 }
 
 static uint32_t parent_of(const struct model *model, uint32_t context)
@@ -79,16 +89,23 @@ static uint32_t common_function(const struct model *model, uint32_t first, uint3
     return first == second || parent_of(model, first) != NONE ? first : NONE;
 }
 
-static uint32_t place_infer(const struct kernel_gaps *gaps, const struct model *model, int64_t amount,
+static uint32_t place_infer(struct kernel_gaps *gaps, const struct model *model, int64_t amount,
                             uint32_t next)
 {
     if (gaps->last_entry != NONE && (gaps->was_inside || amount < LONG_GAP))
         return gaps->last_entry;
-    if (gaps->last_slow_call != NONE && amount >= SLOW_CALL_GAP && amount < LONG_GAP)
+    if (gaps->slow_call_credit > 0 && amount >= SLOW_CALL_GAP && amount < LONG_GAP) {
+        gaps->slow_call_credit--;
         return gaps->last_slow_call;
+    }
     if (next == NONE || gaps->last_seen == NONE)
         return gaps->was_waiting ? gaps->last_seen : NONE;
-    return common_function(model, gaps->last_seen, next);
+    const uint32_t common = common_function(model, gaps->last_seen, next);
+    /* Two samples in one function need not be in one call of it. What points to that function itself is page
+     * faults that thin out its samples, and not one hole in a full run of them. */
+    const bool is_innermost = common == gaps->last_seen && depth_of(model, common) == depth_of(model, next);
+    const bool is_thinned = gaps->is_faulting && (amount < SLOW_CALL_GAP || gaps->samples_since_gap <= 1);
+    return is_innermost && !is_thinned && !gaps->was_waiting ? NONE : common;
 }
 
 void kernel_gaps_add(struct kernel_gaps *gaps, const struct model *model, int64_t amount, uint32_t next,
@@ -97,6 +114,7 @@ void kernel_gaps_add(struct kernel_gaps *gaps, const struct model *model, int64_
     gaps->pending = xreallocarray(gaps->pending, gaps->count + 1, sizeof *gaps->pending);
     gaps->pending[gaps->count++] = (struct kernel_gap){place_infer(gaps, model, amount, next), amount, time};
     gaps->total += amount;
+    gaps->samples_since_gap = 0;
 }
 
 struct kernel_gap kernel_gaps_take(struct kernel_gaps *gaps, int64_t most)

@@ -136,16 +136,23 @@ static bool context_gated(const struct matcher *matcher, struct pair contexts)
            contexts.after == CONTEXT_WHOLE;
 }
 
+static double mean_weight(const struct model *model, uint32_t context, uint32_t metric)
+{
+    const double samples = model->metrics->is_sample_count ? (double)total_in(model, context, 0) : 0;
+    return samples > 0 ? fabs((double)total_in(model, context, metric)) / samples : 0;
+}
+
 /* What one sample stands for: the period, or for a count by proxy the mean. 0 for an exact profile, which has
- * none. The elapsed time is sampled by the clock. */
-static double sample_weight(const struct model *model, uint32_t metric)
+ * none. The elapsed time is sampled by the clock. Where the period varied, this context's may have been long.
+ */
+static double sample_weight(const struct model *model, uint32_t context, uint32_t metric)
 {
     if (metric == model_find_metric(model, NAME_WALL) && model_clock(model) != NONE)
         metric = model_clock(model);
-    if (model->metrics[metric].period > 0)
-        return (double)model->metrics[metric].period;
-    const double samples = model->metrics->is_sample_count ? (double)total_in(model, CONTEXT_WHOLE, 0) : 0;
-    return samples > 0 ? fabs((double)total_in(model, CONTEXT_WHOLE, metric)) / samples : 0;
+    const int64_t period = model->metrics[metric].period;
+    return period > 0 ? (double)period
+                      : fmax(mean_weight(model, CONTEXT_WHOLE, metric),
+                             period < 0 && context != NONE ? mean_weight(model, context, metric) : 0);
 }
 
 static struct interval interval_of(const struct matcher *matcher, const struct change *change)
@@ -158,8 +165,8 @@ static struct interval interval_of(const struct matcher *matcher, const struct c
     if (!isnan(of_runs.low) || after->kind != MODEL_PROFILE)
         return of_runs;
     const struct sampled_sum sums[] = {
-        {(double)change->from, sample_weight(before, change->before_metric), from->below},
-        {(double)change->to, sample_weight(after, change->after_metric), to->below}};
+        {(double)change->from, sample_weight(before, change->before, change->before_metric), from->below},
+        {(double)change->to, sample_weight(after, change->after, change->after_metric), to->below}};
     return sums[0].weight + sums[1].weight > 0 ? interval_of_samples(metric, sums[0], sums[1])
                                                : INTERVAL_UNKNOWN;
 }
