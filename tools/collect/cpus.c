@@ -46,7 +46,9 @@ static bool list_choose(struct counted_cpus *cpus, const char *list)
 {
     int count, kept = 0;
     int *const chosen = list_parse(list, &count);
-    bool ok = chosen || !usage_error("-C takes a list of CPUs such as 0-3,8, not '%s'", list);
+    if (!chosen)
+        return !usage_error("-C takes a list of CPUs such as 0-3,8, not '%s'", list);
+    bool ok = true;
     for (int i = 0; ok && i < count; i++)
         ok = list_has(cpus->numbers, cpus->count, chosen[i]) ||
              !message_error("this machine has no CPU %d online", chosen[i]);
