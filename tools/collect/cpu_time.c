@@ -13,6 +13,8 @@ enum {
  */
 enum { WAIT_LIFETIME = 100000000 };
 
+enum { LONG_WAIT = 100000000 };
+
 /* Ticks come by chance, so a backlog is kept for them up to about this size. */
 enum { BACKLOG_KEPT = YOUNG_THREAD_TIME, LEFTOVER_KEPT = 4 * YOUNG_THREAD_TIME };
 
@@ -286,6 +288,17 @@ void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int6
     if (thread->ready.amount > 0)
         backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
                        sighting_named(tasks, context, NAME_READY, STATE_READY, now));
+}
+
+/* After a long wait, what the thread did before says little of what it does next, and must not be dated then.
+ */
+void cpu_time_resume(struct traced_thread *thread, int64_t time)
+{
+    if (thread->state != STATE_WAITING || time - thread->state_since < LONG_WAIT)
+        return;
+    kernel_gaps_forget_entries(&thread->gaps);
+    thread->kernel_tick = NONE;
+    thread->running.since = time;
 }
 
 void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint64_t count, int64_t time)

@@ -45,6 +45,9 @@ bool cpu_time_choose_clock(struct cpu_ledger *ledger, int64_t now);
  * kernel, searches its stack for the call that it is in. */
 void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t now);
 
+/* Before the thread's state changes to running. */
+void cpu_time_resume(struct traced_thread *thread, int64_t time);
+
 /* For samples that the kernel had no room for. */
 void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint64_t count, int64_t time);
 

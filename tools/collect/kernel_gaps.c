@@ -54,10 +54,16 @@ void kernel_gaps_see_faults(struct kernel_gaps *gaps, bool is_faulting)
     gaps->slow_call_credit = is_faulting ? 0 : gaps->slow_call_credit;
 }
 
+void kernel_gaps_forget_entries(struct kernel_gaps *gaps)
+{
+    gaps->last_entry = gaps->last_slow_call = NONE;
+    gaps->slow_call_credit = 0;
+}
+
 void kernel_gaps_forget_paths(struct kernel_gaps *gaps)
 {
-    gaps->last_seen = gaps->last_entry = gaps->last_slow_call = NONE;
-    gaps->slow_call_credit = 0;
+    kernel_gaps_forget_entries(gaps);
+    gaps->last_seen = NONE;
 }
 
 static uint32_t parent_of(const struct model *model, uint32_t context)

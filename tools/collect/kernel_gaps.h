@@ -40,6 +40,7 @@ void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context);
 void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context, bool is_inside);
 void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context);
 void kernel_gaps_see_faults(struct kernel_gaps *gaps, bool is_faulting);
+void kernel_gaps_forget_entries(struct kernel_gaps *gaps);
 /* For an exec, after which the earlier paths say nothing. */
 void kernel_gaps_forget_paths(struct kernel_gaps *gaps);
 

@@ -139,6 +139,7 @@ static void tick_take(struct tracker *tracker, struct traced_thread *thread, con
 
 static void thread_run(struct tracker *tracker, struct traced_thread *thread, int cpu, int64_t time)
 {
+    cpu_time_resume(thread, time);
     thread_change_state(&tracker->waits, thread, STATE_RUNNING, time);
     thread->migrations += thread->last_cpu >= 0 && thread->last_cpu != cpu;
     thread->last_cpu = cpu;
