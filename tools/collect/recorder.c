@@ -38,7 +38,7 @@ enum {
      */
     CALM_TIME = 250000000,
     CALM_INTERVAL = 20000000,
-    /* Once a steady stretch has given a thousand samples, the coarse clock takes over. */
+    /* Once a steady stretch has this much elapsed time and CPU time, the coarse clock takes over. */
     STEADY_TIME = 1000000000,
 };
 
@@ -60,6 +60,8 @@ struct recorder {
     struct pool *pool;
     struct launch launch;
     bool has_sampler;
+    int64_t steady_since; /* the tracker's, when last seen, */
+    double unsteady_time; /* and the CPU time up to then */
 };
 
 /* Taking in what has happened */
@@ -119,8 +121,15 @@ static void clocks_choose(struct recorder *recorder, int64_t now)
          */
         ticks_skip_new_programs(recorder->ticks, cpu->is_fine && cpu->has_kernel_samples);
     }
-    const bool is_steady = recorder->plan.has_coarse_clock && cpu->has_samples &&
-                           now - recorder->tracker.steady_since > STEADY_TIME;
+    if (!recorder->plan.has_coarse_clock || !cpu->has_samples)
+        return;
+    const double cpu_time = recorder->table.totals[1 + recorder->plan.clock];
+    if (recorder->steady_since != recorder->tracker.steady_since) {
+        recorder->steady_since = recorder->tracker.steady_since;
+        recorder->unsteady_time = cpu_time;
+    }
+    const bool is_steady =
+        now - recorder->steady_since > STEADY_TIME && cpu_time - recorder->unsteady_time > STEADY_TIME;
     if (is_steady == cpu->is_coarse)
         return;
     cpu->is_coarse = is_steady;
