@@ -82,7 +82,9 @@ void ticks_await(bool does)
 
 double overtime(void)
 {
-    return strtod(run("od -An -td8 overtime")->out, NULL) / 1e6;
+    const double stolen =
+        10 * strtod(expect(0, "echo $(($( " STOLEN_TICKS ") - $(cat .stolen)))")->out, NULL);
+    return stolen + strtod(run("od -An -td8 overtime")->out, NULL) / 1e6;
 }
 
 double measured(const char *name)

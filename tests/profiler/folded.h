@@ -7,9 +7,12 @@
 /* runner_up, with the test programs on the PATH and their folder in $PROGRAMS. */
 int profiler_up(void **state);
 
+#define STOLEN_TICKS "(read _ _ _ _ _ _ _ _ ticks _ </proc/stat; echo $ticks)"
+
 /* Empties the folder p, and records into it. A deadlock ends in status 137. */
 #define RECORD_UNDER(launcher)                                                                               \
-    "rm -rf p; test ! -e overtime || head -c 8 /dev/zero >overtime; timeout -s KILL 200 " launcher           \
+    "rm -rf p .stolen; " STOLEN_TICKS                                                                        \
+    " >.stolen; test ! -e overtime || head -c 8 /dev/zero >overtime; timeout -s KILL 200 " launcher          \
     " tally record -o p "
 #define RECORD RECORD_UNDER("")
 
@@ -28,7 +31,8 @@ int profiles_in_p(void);
 /* From here on, the programs work until a tick of the kernel's has sampled them, or no longer do. They always
  * do where there is no perf_event. */
 void ticks_await(bool does);
-/* The milliseconds that this added to the last recording. */
+/* The milliseconds that this added to the last recording, with those that a hypervisor has taken from the
+ * CPUs since it began. A profile includes those, and the programs' own clocks do not. */
 double overtime(void);
 
 /* The nanoseconds that a program wrote after `name` in the file `measured`, added up, as milliseconds. */

@@ -52,10 +52,11 @@ static void kernel_time_is_inferred_where_the_timer_cannot_run(void **state)
         expect(0, "cc -D_GNU_SOURCE -pthread %s " SOURCES "/spender.c -o spender", options[i]);
         ordinary_record("./spender kernel 300");
         fold_noting("-e task-clock", "in the kernel could not be sampled");
-        assert_near(state_milliseconds("kernel"), 300, 45);
-        assert_near(milliseconds("scene_kernel;work"), 150, 25);
+        const double extra = overtime();
+        assert_between(state_milliseconds("kernel"), 255, 345 + extra);
+        assert_between(milliseconds("scene_kernel;work"), 125, 175 + extra);
 #ifdef __x86_64__
-        assert_near(milliseconds("scene_kernel;load;.*\\[kernel, near here\\]$"), 300, 45);
+        assert_between(milliseconds("scene_kernel;load;.*\\[kernel, near here\\]$"), 255, 345 + extra);
         assert_true(milliseconds("scene_kernel;load;[a-z_]*read;") > 200);
 #endif
     }
@@ -125,12 +126,6 @@ static void time_spent_ready_is_shown_as_such(void **state)
     assert_between(milliseconds("rival;work"), 255, 345 + overtime());
 }
 
-/* A thread's time includes what a hypervisor takes from its CPU meanwhile, and getrusage's does not. */
-static double stolen_milliseconds(void)
-{
-    return 10 * strtod(expect(0, "awk '{ print $9; exit }' /proc/stat")->out, NULL);
-}
-
 static void short_lives_are_sampled_and_add_up(void **state)
 {
     (void)state;
@@ -140,9 +135,8 @@ static void short_lives_are_sampled_and_add_up(void **state)
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
         char command[128];
         snprintf(command, sizeof command, "bash -c 'profiler_spender brief %s; times >p/.times'", kinds[i]);
-        const double stolen_before = stolen_milliseconds();
         ordinary_record(command);
-        const double stolen = stolen_milliseconds() - stolen_before;
+        const double stolen = overtime();
         const double kernels = strtod(
             expect(0, "tr ms ' ' <p/.times | awk '{ n += $2 + $4 } END { print n * 1000 }'")->out, NULL);
         fold_noting("-e task-clock", "");
@@ -163,8 +157,8 @@ static void a_steady_run_gets_fewer_samples_and_the_same_times(void **state)
     fold_noting("-e task-clock", "");
     const double extra = overtime(), lost = milliseconds("\\[unsampled\\]"),
                  steady = milliseconds("second_stretch");
-    assert_between(milliseconds("first_stretch"), 1340 - lost, 1460);
-    assert_between(steady, 360 - lost, 440);
+    assert_between(milliseconds("first_stretch"), 1340 - lost, 1460 + extra);
+    assert_between(steady, 360 - lost, 440 + extra);
     assert_between(milliseconds("scene_steady;load"), 160, 240 + extra);
     assert_between(milliseconds("scene_steady;work"), 160, 240 + extra);
     fold_noting("-e samples", "");
