@@ -1,8 +1,8 @@
 /* Descriptors that the library keeps open between calls.
  *
  * The program may close one, as closefrom() does, and get its number again for a file of its own.
- * So each kept file is marked, and the mark is checked before every use. That takes one system
- * call, which only asks about the open file and neither reads nor changes it.
+ * So each kept file is marked, and the mark is checked before any use that could harm another. That takes one
+ * system call, which only asks about the open file and neither reads nor changes it.
  *
  * All of this leaves errno alone and is safe in a signal handler. Failures are negative errno values. */
 #pragma once

@@ -3,6 +3,7 @@
 #include "os/arch/arch.h"
 #include "os/clock.h"
 #include "os/descriptor.h"
+#include "os/linked_calls.h"
 #include "os/own_io.h"
 
 #include <errno.h>
@@ -47,14 +48,23 @@ bool kernel_perf_is_refused(bool kernel_mode)
 /* The next four bypass libc: they leave errno alone for signal handlers, are not
  * cancellation points, and do not pass through a tool's own I/O wrappers. */
 
+/* Any other kind of file refuses perf's requests. So only a program with events of its own needs the check.
+ */
+static bool requests_need_check(void)
+{
+    return linked_calls_by_name() & (LINKS_PERF_EVENTS | LINKS_UNKNOWN);
+}
+
 /* Also runs on the ticker's thread, which has no thread-local variables. */
 int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument)
 {
-    return descriptor_is_intact(fd) ? (int)arch_syscall(SYS_ioctl, fd, (long)request, (long)argument)
-                                    : -EBADF;
+    if (requests_need_check() && !descriptor_is_intact(fd))
+        return -EBADF;
+    const int result = (int)arch_syscall(SYS_ioctl, fd, (long)request, (long)argument);
+    return result >= 0 || descriptor_is_intact(fd) ? result : -EBADF;
 }
 
-ssize_t kernel_perf_read_unchecked(int fd, void *buffer, size_t size)
+static ssize_t event_read(int fd, void *buffer, size_t size)
 {
     const ssize_t got = arch_syscall(SYS_read, fd, (long)buffer, (long)size);
     own_io_note(got);
@@ -63,7 +73,12 @@ ssize_t kernel_perf_read_unchecked(int fd, void *buffer, size_t size)
 
 ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
 {
-    return descriptor_is_intact(fd) ? kernel_perf_read_unchecked(fd, buffer, size) : -EBADF;
+    return descriptor_is_intact(fd) ? event_read(fd, buffer, size) : -EBADF;
+}
+
+ssize_t kernel_perf_read_after_ioctl(int fd, void *buffer, size_t size)
+{
+    return (requests_need_check() ? event_read : kernel_perf_read)(fd, buffer, size);
 }
 
 void kernel_perf_close(int fd)

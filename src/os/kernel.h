@@ -19,8 +19,9 @@ int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int
 int kernel_perf_open_cgroup(const struct perf_event_attr *attr, int cgroup, int cpu, int leader);
 int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument);
 ssize_t kernel_perf_read(int fd, void *buffer, size_t size);
-/* For a descriptor on which a call has just succeeded, with none of the program's code run since. */
-ssize_t kernel_perf_read_unchecked(int fd, void *buffer, size_t size);
+/* For a descriptor on which kernel_perf_ioctl has just succeeded, with none of the program's code run since.
+ */
+ssize_t kernel_perf_read_after_ioctl(int fd, void *buffer, size_t size);
 void kernel_perf_close(int fd);
 /* Whether this process may open no event at all, or with `kernel_mode` none that counts the kernel.
  * It opens nothing, and leaves errno alone. */

@@ -2,6 +2,7 @@
 
 #include "os/arch/arch.h"
 #include "os/own_io.h"
+#include "os/tid.h"
 
 #include <fcntl.h>
 #include <link.h>
@@ -53,18 +54,26 @@ static bool imports_have(struct imports imports, const char *name)
     return imports.names && memmem(imports.names, imports.size, name, strlen(name) + 1);
 }
 
-static void names_examine(struct imports imports)
+static unsigned kinds_imported(struct imports imports)
 {
     static const struct {
         char name[16];
-        unsigned kind;
-    } calls[] = {{"unshare", LINKS_LONE_CALL},      {"setns", LINKS_LONE_CALL},
-                 {"seccomp_load", LINKS_LONE_CALL}, {"setuid", LINKS_USER_CHANGE},
-                 {"seteuid", LINKS_USER_CHANGE},    {"setreuid", LINKS_USER_CHANGE},
-                 {"setresuid", LINKS_USER_CHANGE}};
+        unsigned kinds;
+    } calls[] = {{"unshare", LINKS_LONE_CALL},
+                 {"setns", LINKS_LONE_CALL},
+                 {"seccomp_load", LINKS_LONE_CALL},
+                 {"setuid", LINKS_USER_CHANGE},
+                 {"seteuid", LINKS_USER_CHANGE},
+                 {"setreuid", LINKS_USER_CHANGE},
+                 {"setresuid", LINKS_USER_CHANGE},
+                 {"dlopen", LINKS_PLUGINS | LINKS_PERF_EVENTS},
+                 {"dlmopen", LINKS_PLUGINS | LINKS_PERF_EVENTS},
+                 {"dlsym", LINKS_PERF_EVENTS},
+                 {"recvmsg", LINKS_PERF_EVENTS}};
+    unsigned kinds = 0;
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++)
-        if (imports_have(imports, calls[i].name))
-            by_name |= calls[i].kind;
+        kinds |= imports_have(imports, calls[i].name) ? calls[i].kinds : 0;
+    return kinds;
 }
 
 static void segment_note(struct code_segment segment)
@@ -81,21 +90,37 @@ static void segment_note(struct code_segment segment)
     segment_count = count + 1;
 }
 
+static bool object_is_ours(const struct dl_phdr_info *object)
+{
+    for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum; it++)
+        if (it->p_type == PT_LOAD &&
+            (uintptr_t)object_is_ours - object->dlpi_addr - it->p_vaddr < it->p_filesz)
+            return true;
+    return false;
+}
+
+/* Before glibc 2.34, it came in several files. */
+static bool object_is_libc(const struct dl_phdr_info *object)
+{
+    const char *const name = object->dlpi_name;
+    return strstr(name, "/libc.so") || strstr(name, "/libdl.so") || strstr(name, "/libpthread.so");
+}
+
 static int object_examine(struct dl_phdr_info *object, size_t info_size, void *unused)
 {
     (void)info_size, (void)unused;
-    if (strstr(object->dlpi_name, "/libc.so"))
+    const bool is_program = !*object->dlpi_name, is_ours = object_is_ours(object);
+    if (object_is_libc(object) || (is_ours && !is_program))
         return 0;
     const struct imports imports = imports_of(object);
-    names_examine(imports);
-    const bool is_program = !*object->dlpi_name;
     const bool imports_syscall = imports.size <= 1 || imports_have(imports, "syscall");
-    for (int i = 0; i < object->dlpi_phnum && (is_program || imports_syscall); i++) {
-        const ElfW(Phdr) *const segment = &object->dlpi_phdr[i];
-        const uintptr_t start = object->dlpi_addr + segment->p_vaddr, end = start + segment->p_filesz;
-        const bool is_ours = !is_program && (uintptr_t)object_examine - start < end - start;
-        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && !is_ours)
-            segment_note((struct code_segment){start, end, start, imports_syscall});
+    /* A program that has this library linked into it imports dlopen for our sake. */
+    by_name |= kinds_imported(imports) & ~(is_program && !is_ours ? 0U : LINKS_PLUGINS);
+    by_name |= imports_syscall ? LINKS_PERF_EVENTS : 0;
+    for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum; it++) {
+        const uintptr_t start = object->dlpi_addr + it->p_vaddr;
+        if (it->p_type == PT_LOAD && it->p_flags & PF_X && (is_program || imports_syscall))
+            segment_note((struct code_segment){start, start + it->p_filesz, start, imports_syscall});
     }
     return 0;
 }
@@ -107,16 +132,13 @@ static int loads_count(struct dl_phdr_info *object, size_t info_size, void *load
     return 1;
 }
 
-/* From glibc 2.32. */
-extern char __libc_single_threaded __attribute__((weak));
-
 /* A forked child inherits the loader's lock from a thread that it does not have. It makes do with what its
  * parent found. */
 static atomic_bool parent_has_threads, loader_may_be_locked;
 
 static void fork_before(void)
 {
-    parent_has_threads = !&__libc_single_threaded || !__libc_single_threaded;
+    parent_has_threads = !*single_threaded_flag();
 }
 
 static void fork_after_in_child(void)

@@ -1,4 +1,4 @@
-/* Finds out whether the program's code has any call that a second thread would upset.
+/* Finds out whether the program's code has any call that would upset one of the library's short cuts.
  *
  * A call through libc's function of the same name shows among an object's imports. One through syscall(),
  * or in assembly, shows as an instruction that loads its number. Other code may load the same number, so
@@ -8,7 +8,9 @@
 enum {
     LINKS_LONE_CALL = 1,   /* the kernel refuses it beside another thread, or applies it to only one */
     LINKS_USER_CHANGE = 2, /* libc applies it only to the threads that it knows */
-    LINKS_UNKNOWN = 4,     /* not everything has been looked at yet */
+    LINKS_PLUGINS = 4,     /* the program itself, and not only a library, can load more code */
+    LINKS_PERF_EVENTS = 8, /* it could come by a perf event of its own, for which libc has no function */
+    LINKS_UNKNOWN = 16,    /* not everything has been looked at yet */
 };
 
 /* Reads the imports of the objects that are loaded now. Not for a signal handler. */

@@ -131,7 +131,7 @@ bool thread_could_harm(void)
         return true;
     if (!filtered || filter_is_the_containers()) {
         /* With threads of its own a program cannot count on being alone, and those are the large programs. */
-        if (!process_has_other_threads() && linked_calls_by_number() != 0)
+        if (!process_has_other_threads() && (calls & LINKS_PLUGINS || linked_calls_by_number() != 0))
             return true;
         if (!tasks_are_short())
             return false;

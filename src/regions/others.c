@@ -2,14 +2,12 @@
 
 #include "os/clock.h"
 #include "os/hash.h"
+#include "os/tid.h"
 
 #include <sys/param.h>
 
 /* The kernel brings a running thread's time up to date only at each tick, which may be 10 ms. */
 enum { INTERVAL_NS = 1000000, LONG_NS = 5000000, TICK_NS = 10000000 };
-
-/* From glibc 2.32. */
-extern char __libc_single_threaded __attribute__((weak));
 
 static struct others_mark mark_now(void)
 {
@@ -19,9 +17,8 @@ static struct others_mark mark_now(void)
 
 void others_start(struct others_watch *watch, bool is_wanted)
 {
-    static const char on = false, off = true;
-    const char *const single = &__libc_single_threaded;
-    *watch = (struct others_watch){.is_off = !is_wanted ? &off : single ? single : &on, .latest = mark_now()};
+    static const char off = true;
+    *watch = (struct others_watch){.is_off = is_wanted ? single_threaded_flag() : &off, .latest = mark_now()};
 }
 
 void others_sample(struct others_watch *watch, struct others_mark *mark, int64_t now)

@@ -1,5 +1,5 @@
 /* A program that makes a call for which it must have one thread is never given a second. This is built once
- * for each way of making the call, with lone_call.c in the program or in a PLUGIN. */
+ * for each way of making the call, with lone_call.c in the program, in a library or in a PLUGIN. */
 #include "support/work.h"
 
 #include <dlfcn.h>
@@ -7,25 +7,31 @@
 
 int unshare_nothing(void);
 
-static void unshare_works_amid_quick_restarts(void **state)
+static int lone_call(void)
 {
-    (void)state;
-    /* The library has looked at the program once before the call arrives. */
-    assert_ok(PAPI_start(set_of("perf::TASK-CLOCK")));
 #ifdef PLUGIN
     void *const plugin = dlopen(PLUGIN, RTLD_NOW);
     assert_non_null(plugin);
-    int (*const call)(void) = (int (*)(void))dlsym(plugin, "unshare_nothing");
+    return ((int (*)(void))dlsym(plugin, "unshare_nothing"))();
 #else
-    int (*const call)(void) = unshare_nothing;
+    return unshare_nothing();
 #endif
-    if (call() != 0)
-        skip_because(call() == EINVAL ? "a sanitizer has a thread of its own" : "unshare is forbidden here");
+}
+
+static void unshare_works_amid_quick_restarts(void **state)
+{
+    (void)state;
+    if (sanitized())
+        skip_because("a sanitizer has a thread of its own");
     const int set = set_of("perf::PAGE-FAULTS");
-    for (int i = 0; i < 2000; i++) {
+    /* A plugin arrives only when the restarts are well under way. */
+    for (int i = 0; i < 4000; i++) {
         assert_ok(PAPI_start(set));
         assert_ok(PAPI_stop(set, NULL));
-        assert_int_equal(call(), 0);
+        const int error = i < 2000 ? 0 : lone_call();
+        if (error == EPERM || error == ENOSYS)
+            skip_because("unshare is forbidden here");
+        assert_int_equal(error, 0);
     }
 }
 

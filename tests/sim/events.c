@@ -378,7 +378,7 @@ ssize_t kernel_perf_read(int fd, void *buffer, size_t size)
     return sim_leave(error ? error : event_read(sim_event_find(fd), buffer, size));
 }
 
-ssize_t kernel_perf_read_unchecked(int fd, void *buffer, size_t size)
+ssize_t kernel_perf_read_after_ioctl(int fd, void *buffer, size_t size)
 {
     return kernel_perf_read(fd, buffer, size);
 }

@@ -63,19 +63,6 @@ void fault_watch_arm(struct fault_watch *watch)
     watch->refused = !watch->armed;
 }
 
-void fault_watch_stop(const struct fault_watch *watch)
-{
-    if (watch->armed)
-        kernel_perf_ioctl(watch->fd, PERF_EVENT_IOC_DISABLE, 0);
-}
-
-void fault_watch_restart(struct fault_watch *watch)
-{
-    watch->confirmed = false;
-    watch->quiet_reads = 0;
-    atomic_store_explicit(&watch->armed, false, memory_order_relaxed);
-}
-
 void fault_watch_close(struct fault_watch *watch, bool forked)
 {
     if (watch->page && !forked)

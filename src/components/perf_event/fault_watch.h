@@ -49,8 +49,19 @@ bool fault_watch_update(struct fault_watch *watch, const uint64_t *totals);
 void fault_watch_arm(struct fault_watch *watch);
 
 /* Disables it, as its set stops. Uses no libc. */
-void fault_watch_stop(const struct fault_watch *watch);
+static inline void fault_watch_stop(const struct fault_watch *watch)
+{
+    if (watch->armed)
+        kernel_perf_ioctl(watch->fd, PERF_EVENT_IOC_DISABLE, 0);
+}
+
 /* As its set starts, after a stop that may have been someone else's doing. */
-void fault_watch_restart(struct fault_watch *watch);
+static inline void fault_watch_restart(struct fault_watch *watch)
+{
+    watch->confirmed = false;
+    watch->quiet_reads = 0;
+    atomic_store_explicit(&watch->armed, false, memory_order_relaxed);
+}
+
 /* Leaves it as new. */
 void fault_watch_close(struct fault_watch *watch, bool forked);

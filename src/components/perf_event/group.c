@@ -1,6 +1,5 @@
 #include "components/perf_event/group.h"
 
-#include "components/perf_event/lease.h"
 #include "components/perf_event/refusal.h"
 #include "os/failure.h"
 
@@ -118,9 +117,8 @@ void group_truncate(struct group *group, int keep, bool forked)
     }
 }
 
-int group_disable(const struct group *group)
+int group_disable_failed(const struct group *group, int error)
 {
-    const int error = kernel_perf_ioctl(group->events[0].fd, PERF_EVENT_IOC_DISABLE, 0);
     /* The program has closed the descriptor, so only our mappings keep these events on their counters. */
     for (int i = 0; error == -EBADF && i < group->count; i++)
         if (group->events[i].page)
@@ -128,17 +126,10 @@ int group_disable(const struct group *group)
     return error;
 }
 
-int group_toggle(const struct group *group, bool on)
+int group_toggle_explain(int error, bool on)
 {
-    if (on && group_is_on_core(group))
-        (group_stays_here(group) ? leases_end_here : leases_end_everywhere)();
-    const int error =
-        on ? kernel_perf_ioctl(group->events[0].fd, PERF_EVENT_IOC_ENABLE, 0) : group_disable(group);
-    if (error < 0)
-        return fail_system(-error, "cannot %s the set's counters%s", on ? "start" : "stop",
-                           error == -EBADF || error == -ENOTTY ? ", whose descriptor the program closed"
-                                                               : "");
-    return PAPI_OK;
+    return fail_system(-error, "cannot %s the set's counters%s", on ? "start" : "stop",
+                       error == -EBADF ? ", whose descriptor the program closed" : "");
 }
 
 __attribute__((cold)) static int read_explain(const struct group *group, struct group_reading *reading,

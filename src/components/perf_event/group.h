@@ -5,6 +5,7 @@
  * task-clock with other software events. */
 #pragma once
 
+#include "components/perf_event/lease.h"
 #include "components/perf_event/pmu.h"
 #include "os/kernel.h"
 
@@ -78,7 +79,24 @@ int group_prove_copy(const struct group *group, const char *name, bool yielding)
 /* Lets a stopped group that lost its counters be read again. */
 int group_recover(struct group *group);
 
-/* Returns 0 or a negative errno value. Uses no libc, so that the ticker may call it. */
-int group_disable(const struct group *group);
-int group_toggle(const struct group *group, bool on);
 int group_read(const struct group *group, struct group_reading *reading);
+
+/* The rare paths of the next two. */
+__attribute__((cold)) int group_disable_failed(const struct group *group, int error);
+__attribute__((cold)) int group_toggle_explain(int error, bool on);
+
+/* Returns 0 or a negative errno value. Uses no libc, so that the ticker may call it. */
+static inline int group_disable(const struct group *group)
+{
+    const int error = kernel_perf_ioctl(group->events[0].fd, PERF_EVENT_IOC_DISABLE, 0);
+    return error < 0 ? group_disable_failed(group, error) : 0;
+}
+
+static inline int group_toggle(const struct group *group, bool on)
+{
+    if (on && group_is_on_core(group))
+        (group_stays_here(group) ? leases_end_here : leases_end_everywhere)();
+    const int error =
+        on ? kernel_perf_ioctl(group->events[0].fd, PERF_EVENT_IOC_ENABLE, 0) : group_disable(group);
+    return error < 0 ? group_toggle_explain(error, on) : PAPI_OK;
+}

@@ -216,7 +216,7 @@ int perf_counters_stop_and_read(counters_t *counters, uint64_t *totals)
         return status;
     if (!self->plain || self->hybrid)
         return read_through_kernel(self, totals, NULL);
-    status = read_group_by(self, totals, kernel_perf_read_unchecked);
+    status = read_group_by(self, totals, kernel_perf_read_after_ioctl);
     if (status == PAPI_OK)
         clock_hold_up(self, totals);
     return status;
