@@ -45,7 +45,7 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # dpkg-shlibdeps cannot see the libraries that are opened at run time.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdw1")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libpfm4, libcapstone4 | libcapstone5, libzstd1")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libpfm4, libcapstone4 | libcapstone5, libdeflate0, libzstd1")
 set(CPACK_PROJECT_CONFIG_FILE ${templates}/Prefix.cmake)
 set(CPACK_PRE_BUILD_SCRIPTS ${templates}/Links.cmake)
 set(CPACK_VERBATIM_VARIABLES ON)

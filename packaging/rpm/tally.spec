@@ -33,6 +33,7 @@ BuildRequires:  valgrind-devel
 Requires:       elfutils-libs
 Recommends:     capstone
 Recommends:     libpfm
+Recommends:     libdeflate
 Recommends:     libzstd
 
 %description

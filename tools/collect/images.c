@@ -38,9 +38,19 @@ struct image_entry {
     struct image *image;
 };
 
+/* The last look at a file, which also holds for any earlier mapping of it. A script maps the same few files
+ * thousands of times. */
+struct image_check {
+    uint64_t inode, path;
+    int64_t time;
+    struct stat file;
+    struct image *image;
+};
+
 void image_set_init(struct image_set *set, struct model *model)
 {
-    *set = (struct image_set){model, HASHSET_OF(struct image_entry, image)};
+    *set = (struct image_set){model, HASHSET_OF(struct image_entry, image),
+                              HASHSET_OF(struct image_check, time)};
 }
 
 void image_set_free(struct image_set *set)
@@ -54,6 +64,7 @@ void image_set_free(struct image_set *set)
         free(image);
     }
     hashset_free(&set->images);
+    hashset_free(&set->checks);
 }
 
 static bool was_written_since(const struct stat *file, int64_t time)
@@ -87,15 +98,15 @@ static char *route_find(int32_t pid, const struct mapped_file *mapping, const ch
     return found;
 }
 
-struct image *image_find(struct image_set *set, int32_t pid, const struct mapped_file *mapping, int64_t time)
+static struct image *image_identify(struct image_set *set, int32_t pid, const struct mapped_file *mapping,
+                                    int64_t time, struct stat *file)
 {
     size_t length = strlen(mapping->path);
     if (length > strlen(DELETED) && strcmp(mapping->path + length - strlen(DELETED), DELETED) == 0)
         length -= strlen(DELETED);
     char *path = xstrndup(mapping->path, length);
-    struct stat file;
-    char *route = *path == '/' ? route_find(pid, mapping, path, time, &file) : NULL;
-    struct image_entry entry = {{mapping->inode, route ? file.st_size : -1, route ? stat_time(&file) : 0,
+    char *route = *path == '/' ? route_find(pid, mapping, path, time, file) : NULL;
+    struct image_entry entry = {{mapping->inode, route ? file->st_size : -1, route ? stat_time(file) : 0,
                                  model_name(set->model, path)},
                                 NULL};
     const uint32_t number = hashset_add(&set->images, &entry);
@@ -109,6 +120,20 @@ struct image *image_find(struct image_set *set, int32_t pid, const struct mapped
     free(route);
     free(path);
     return *image;
+}
+
+struct image *image_find(struct image_set *set, int32_t pid, const struct mapped_file *mapping, int64_t time)
+{
+    const uint32_t number =
+        hashset_add(&set->checks, &(struct image_check){.inode = mapping->inode,
+                                                        .path = model_name(set->model, mapping->path)});
+    struct image_check *const last = (struct image_check *)set->checks.items + number;
+    if (!last->image || last->time < time || last->image->fd < 0 || last->file.st_ino != mapping->inode ||
+        was_written_since(&last->file, time)) {
+        last->time = launch_clock();
+        last->image = image_identify(set, pid, mapping, time, &last->file);
+    }
+    return last->image;
 }
 
 /* Every process has the same one as we do. Its section headers come last. */

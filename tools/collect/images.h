@@ -10,7 +10,7 @@ struct image;
 
 struct image_set {
     struct model *model;
-    struct hashset images;
+    struct hashset images, checks;
 };
 
 void image_set_init(struct image_set *set, struct model *model);

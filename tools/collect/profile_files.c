@@ -10,6 +10,8 @@
 
 /* The costliest processes get a file each, and the rest share one. A build may run thousands. */
 enum { FILES_MAX = 64 };
+/* Where they must share anyway, one with less than this part of the whole is not worth a file. */
+#define SHARE_MIN 0.002
 
 /* A process, with every program that it ran. */
 struct process_share {
@@ -125,16 +127,23 @@ static uint32_t files_assign(const struct model *whole, uint32_t *files)
     for (size_t i = 0; i < whole->sample_count; i++)
         shares[files[whole->samples[i].track.process]].cost += values_of(whole, i)[whole->main_metric];
     const uint32_t count = set.count;
-    for (uint32_t i = 0; i < count; i++)
+    double total = 0;
+    for (uint32_t i = 0; i < count; i++) {
         order[i] = &shares[i];
+        total += shares[i].cost;
+    }
     qsort(order, count, sizeof(void *), by_cost);
-    for (uint32_t i = 0; i < count; i++)
-        order[i]->file = i < FILES_MAX ? i : FILES_MAX - 1;
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        order[i]->file = last;
+        last += i + 1 < count && last + 1 < FILES_MAX &&
+                (count <= FILES_MAX || order[i]->cost >= SHARE_MIN * total);
+    }
     for (uint32_t i = 0; i < whole->process_count; i++)
         files[i] = shares[files[i]].file;
     free(order);
     hashset_free(&set);
-    return count < FILES_MAX ? count : FILES_MAX;
+    return count ? last + 1 : 0;
 }
 
 /* Samples with the same labels come together, and those on the same path, which packs best. */

@@ -5,6 +5,7 @@
 #include "common/alloc.h"
 #include "symbols/declaration.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf_file.h"
 #include "symbols/locate.h"
 #include "symbols/scopes.h"
 #include "symbols/spans.h"
@@ -32,8 +33,7 @@ struct inlined_calls {
 };
 
 struct debug_info {
-    struct elf_file *file, *supplement; /* dwz moves what binaries have in common into a supplement */
-    Dwarf *dwarf, *supplement_dwarf;
+    struct dwarf_file main, supplement; /* dwz moves what binaries have in common into a supplement */
     struct spans spans;
     struct debug_unit *units;
     uint32_t unit_count;
@@ -95,27 +95,24 @@ static void supplement_open(struct debug_info *info)
     const char *name;
     const void *bytes = NULL;
     char build_id[2 * BUILD_ID_MAX + 1];
-    const ssize_t size = elfutils.dwelf_dwarf_gnu_debugaltlink(info->dwarf, &name, &bytes);
+    const ssize_t size = elfutils.dwelf_dwarf_gnu_debugaltlink(info->main.dwarf, &name, &bytes);
     build_id_spell(build_id, bytes, size);
-    if (*build_id && (info->supplement = locate_supplement(build_id)) &&
-        !elf_file_expand(&info->supplement) &&
-        (info->supplement_dwarf = elfutils.dwarf_begin(info->supplement->fd, DWARF_C_READ)))
-        elfutils.dwarf_setalt(info->dwarf, info->supplement_dwarf);
+    struct elf_file *const file = *build_id ? locate_supplement(build_id) : NULL;
+    if (file && !dwarf_file_open(&info->supplement, file))
+        elfutils.dwarf_setalt(info->main.dwarf, info->supplement.dwarf);
 }
 
 /* Returns NULL, or why not all could be read. */
-static const char *units_collect(struct debug_info *info)
+static const char *units_collect(struct debug_info *info, struct elf_file *file)
 {
-    const char *const why = elf_file_expand(&info->file);
+    const char *const why = dwarf_file_open(&info->main, file);
     if (why)
         return why;
-    if (!(info->dwarf = elfutils.dwarf_begin(info->file->fd, DWARF_C_READ)))
-        return elfutils.dwarf_errmsg(-1);
     supplement_open(info);
     Dwarf_Die die;
     int result;
     for (Dwarf_CU *unit = NULL;
-         (result = elfutils.dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0;) {
+         (result = elfutils.dwarf_get_units(info->main.dwarf, unit, &unit, NULL, NULL, &die, NULL)) == 0;) {
         if (!die.addr || !spans_add_die(&info->spans, &die, info->unit_count))
             continue;
         info->units = array_grow(info->units, info->unit_count, sizeof *info->units);
@@ -128,9 +125,8 @@ static const char *units_collect(struct debug_info *info)
 struct debug_info *debug_info_open(struct elf_file *file)
 {
     struct debug_info *const info = xcalloc(1, sizeof *info);
-    info->file = file;
     info->inlined_calls = HASHSET_OF(struct inlined_calls, spans);
-    const char *const why = units_collect(info);
+    const char *const why = units_collect(info, file);
     if (why)
         info->problem = xasprintf(
             "has debugging information that cannot be read (%s), so lines and inlined calls are not shown",
@@ -152,10 +148,8 @@ void debug_info_close(struct debug_info *info)
         free(calls->dies);
     }
     hashset_free(&info->inlined_calls);
-    elfutils.dwarf_end(info->dwarf);
-    elfutils.dwarf_end(info->supplement_dwarf);
-    elf_file_close(info->file);
-    elf_file_close(info->supplement);
+    dwarf_file_close(&info->main);
+    dwarf_file_close(&info->supplement);
     free(info->units);
     free(info->spans.items);
     free(info->problem);

@@ -2,19 +2,11 @@
 
 #include "common/alloc.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
-
-#ifndef ELFCOMPRESS_ZSTD
-#define ELFCOMPRESS_ZSTD 2
-#endif
-
-#define EXPANDED_SIZE_MAX (16ULL << 30)
 
 void build_id_spell(char text[2 * BUILD_ID_MAX + 1], const void *bytes, ssize_t size)
 {
@@ -124,81 +116,4 @@ bool elf_segment_at(const struct elf_file *file, size_t index, GElf_Phdr *segmen
     size_t count;
     return elfutils.elf_getphdrnum(file->elf, &count) == 0 && index < count &&
            elfutils.gelf_getphdr(file->elf, (int)index, segment);
-}
-
-/* The section's compressed bytes, or NULL if it is not compressed with zstd. */
-static const uint8_t *zstd_bytes(const struct elf_file *file, const GElf_Shdr *header,
-                                 Elf64_Chdr *compression)
-{
-    const uint8_t *const bytes = elf_bytes_at(file, header->sh_offset, header->sh_size);
-    if (!(header->sh_flags & SHF_COMPRESSED) || !bytes || header->sh_size < sizeof *compression ||
-        file->header.e_ident[EI_CLASS] != ELFCLASS64)
-        return NULL;
-    memcpy(compression, bytes, sizeof *compression);
-    return compression->ch_type == ELFCOMPRESS_ZSTD ? bytes + sizeof *compression : NULL;
-}
-
-/* Appends each such section to the copy, and points its header there. */
-static const char *sections_expand(const struct elf_file *file, uint8_t *copy)
-{
-    static size_t (*decompress)(void *to, size_t room, const void *from, size_t size);
-    if (!decompress) {
-        void *const library = dlopen("libzstd.so.1", RTLD_NOW);
-        decompress = library ? (__typeof__(decompress))dlsym(library, "ZSTD_decompress") : NULL;
-    }
-    if (!decompress)
-        return "it is compressed with zstd, and libzstd is not installed";
-    memcpy(copy, file->bytes, file->size);
-    GElf_Shdr header;
-    Elf64_Chdr compression;
-    const char *name;
-    size_t end = file->size;
-    for (Elf_Scn *section = NULL; (section = elf_section_next(file, section, &header, &name));) {
-        const uint8_t *const bytes = zstd_bytes(file, &header, &compression);
-        const uint64_t place = file->header.e_shoff + elfutils.elf_ndxscn(section) * sizeof header;
-        if (!bytes)
-            continue;
-        if (!elf_bytes_at(file, place, sizeof header) ||
-            decompress(copy + end, compression.ch_size, bytes, header.sh_size - sizeof compression) !=
-                compression.ch_size)
-            return "what zstd compressed of it is damaged";
-        header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
-        header.sh_offset = end;
-        header.sh_size = compression.ch_size;
-        header.sh_addralign = 1;
-        memcpy(copy + place, &header, sizeof header);
-        end += compression.ch_size;
-    }
-    return NULL;
-}
-
-const char *elf_file_expand(struct elf_file **file)
-{
-    GElf_Shdr header;
-    Elf64_Chdr compression;
-    const char *name;
-    uint64_t size = (*file)->size;
-    for (Elf_Scn *section = NULL; (section = elf_section_next(*file, section, &header, &name));)
-        if (zstd_bytes(*file, &header, &compression) &&
-            (compression.ch_size > EXPANDED_SIZE_MAX || (size += compression.ch_size) > EXPANDED_SIZE_MAX))
-            return "it would expand to more than 16 GiB";
-    if (size == (*file)->size)
-        return NULL;
-    const int fd = memfd_create("expanded", MFD_CLOEXEC);
-    uint8_t *const copy = ftruncate(fd, (off_t)size) == 0
-                              ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-                              : MAP_FAILED;
-    const char *const why = copy == MAP_FAILED ? strerror(errno) : sections_expand(*file, copy);
-    if (copy != MAP_FAILED)
-        munmap(copy, size);
-    if (why) {
-        close(fd);
-        return why;
-    }
-    struct elf_file *const expanded = elf_file_adopt(fd);
-    if (!expanded)
-        return strerror(errno);
-    elf_file_close(*file);
-    *file = expanded;
-    return NULL;
 }

@@ -42,10 +42,6 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 /* False past the last segment. */
 bool elf_segment_at(const struct elf_file *file, size_t index, GElf_Phdr *segment);
 
-/* Replaces a file that has sections compressed with zstd by a copy in memory that has not, since libelf can
- * read them only from version 0.189 on. Returns NULL, or why that failed. */
-const char *elf_file_expand(struct elf_file **file);
-
 void build_id_spell(char text[2 * BUILD_ID_MAX + 1], const void *bytes, ssize_t size);
 
 static inline int64_t stat_time(const struct stat *status)

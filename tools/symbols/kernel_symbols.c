@@ -25,7 +25,10 @@ static int by_address(const void *a, const void *b)
 static void symbols_read(struct kernel_address *addresses, size_t count)
 {
     FILE *file = fopen("/proc/kallsyms", "re");
-    char *line = NULL, *rest;
+    char *line = NULL, *rest, buffer[16 << 10];
+    /* The C library would take it a kilobyte at a time. */
+    if (file)
+        setvbuf(file, buffer, _IOFBF, sizeof buffer);
     for (size_t room = 0; file && getline(&line, &room, file) > 0;) {
         const uint64_t start = strtoull(line, &rest, 16);
         if (strlen(rest) < sizeof " T " || !strchr("TtWw", rest[1]))
