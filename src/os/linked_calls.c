@@ -1,11 +1,11 @@
 #include "os/linked_calls.h"
 
 #include "os/arch/arch.h"
+#include "os/loaded_object.h"
 #include "os/own_io.h"
 #include "os/tid.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -23,36 +23,6 @@ static atomic_ullong loads_examined; /* how many objects the loader had loaded b
 /* The loader's lock keeps two threads from adding at once. */
 static struct code_segment segments[SEGMENTS_MAX];
 static atomic_int segment_count;
-
-struct imports {
-    const char *names;
-    size_t size; /* 0 in a static program */
-};
-
-static struct imports imports_of(const struct dl_phdr_info *object)
-{
-    uintptr_t names = 0;
-    size_t size = 0;
-    for (const ElfW(Phdr) *segment = object->dlpi_phdr; segment < object->dlpi_phdr + object->dlpi_phnum;
-         segment++) {
-        const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(object->dlpi_addr + segment->p_vaddr);
-        for (; segment->p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
-            if (entry->d_tag == DT_STRTAB)
-                names = entry->d_un.d_ptr;
-            if (entry->d_tag == DT_STRSZ)
-                size = entry->d_un.d_val;
-        }
-    }
-    /* The loader relocates the address only where it can write, so not in the vDSO. */
-    if (names && names < object->dlpi_addr)
-        names += object->dlpi_addr;
-    return (struct imports){(const char *)names, size};
-}
-
-static bool imports_have(struct imports imports, const char *name)
-{
-    return imports.names && memmem(imports.names, imports.size, name, strlen(name) + 1);
-}
 
 static unsigned kinds_imported(struct imports imports)
 {
@@ -90,15 +60,6 @@ static void segment_note(struct code_segment segment)
     segment_count = count + 1;
 }
 
-static bool object_is_ours(const struct dl_phdr_info *object)
-{
-    for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum; it++)
-        if (it->p_type == PT_LOAD &&
-            (uintptr_t)object_is_ours - object->dlpi_addr - it->p_vaddr < it->p_filesz)
-            return true;
-    return false;
-}
-
 /* Before glibc 2.34, it came in several files. */
 static bool object_is_libc(const struct dl_phdr_info *object)
 {
@@ -109,7 +70,7 @@ static bool object_is_libc(const struct dl_phdr_info *object)
 static int object_examine(struct dl_phdr_info *object, size_t info_size, void *unused)
 {
     (void)info_size, (void)unused;
-    const bool is_program = !*object->dlpi_name, is_ours = object_is_ours(object);
+    const bool is_program = !*object->dlpi_name, is_ours = object_holds(object, (uintptr_t)object_examine);
     if (object_is_libc(object) || (is_ours && !is_program))
         return 0;
     const struct imports imports = imports_of(object);
@@ -117,7 +78,7 @@ static int object_examine(struct dl_phdr_info *object, size_t info_size, void *u
     /* A program that has this library linked into it imports dlopen for our sake. */
     by_name |= kinds_imported(imports) & ~(is_program && !is_ours ? 0U : LINKS_PLUGINS);
     by_name |= imports_syscall ? LINKS_PERF_EVENTS : 0;
-    for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum; it++) {
+    FOR_EACH_SEGMENT (it, object) {
         const uintptr_t start = object->dlpi_addr + it->p_vaddr;
         if (it->p_type == PT_LOAD && it->p_flags & PF_X && (is_program || imports_syscall))
             segment_note((struct code_segment){start, start + it->p_filesz, start, imports_syscall});

@@ -6,7 +6,7 @@ endif()
 set(programs ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/profiler)
 add_library(profiler_folded STATIC folded.c)
 target_link_libraries(profiler_folded PUBLIC command_runner PRIVATE tool_collect)
-target_compile_definitions(profiler_folded PRIVATE PROGRAMS="${programs}")
+target_compile_definitions(profiler_folded PRIVATE PROGRAMS="${programs}" PUBLIC SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/programs")
 
 # Built as users build theirs, whatever this build's own flags.
 function(profiler_program target)
@@ -80,8 +80,7 @@ endif()
 
 tally_test(record LIBRARIES profiler_folded)
 tally_test(time LIBRARIES profiler_folded)
-target_compile_definitions(profiler_time PRIVATE SOURCES="${CMAKE_CURRENT_SOURCE_DIR}/programs"
-  WITHOUT_PERF_EVENT="$<TARGET_FILE:without_perf_event>")
+target_compile_definitions(profiler_time PRIVATE WITHOUT_PERF_EVENT="$<TARGET_FILE:without_perf_event>")
 add_dependencies(profiler_time without_perf_event)
 tally_test(harm LIBRARIES profiler_folded)
 tally_test(table LIBRARIES command_runner tool_collect)

@@ -9,8 +9,8 @@
 static void fragile_programs_run_as_they_do_alone(void **state)
 {
     (void)state;
-    static const char *const scenes[] = {"calls",         "tiny_stack", "seccomp",
-                                         "address_space", "set_ids",    "next_symbol"};
+    static const char *const scenes[] = {"calls",   "tiny_stack",  "seccomp", "address_space",
+                                         "set_ids", "next_symbol", "origin"};
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         expect(0, RECORD "profiler_fragile %s", scenes[i]);
 }
@@ -35,6 +35,33 @@ static void a_filter_may_be_installed_without_the_c_library(void **state)
         expect(0, RECORD "%s", commands[i]);
         fold_noting("", perf_event_works() ? "" : "may install a seccomp filter");
         assert_true(weight(perf_event_works() ? "sandbox_run" : "^\\[unsampled\\]") > 10e6);
+    }
+}
+
+static void a_library_may_install_a_filter_however_it_is_loaded(void **state)
+{
+    (void)state;
+    require_program("cc");
+    static const struct {
+        const char *options, *command;
+    } cases[] = {
+        {"-DAT_LOAD", "./linked"},
+        {"-DAT_LOAD -DBY_LIBC", "./linked"},
+        {"-DAT_LOAD", "profiler_fragile library_sandbox ./sandbox.so"},
+        {"", "profiler_fragile library_sandbox ./sandbox.so forked"},
+        {"-DBY_LIBC", "profiler_fragile library_sandbox ./sandbox.so deep"},
+        {"-DBY_LIBC", "profiler_fragile library_sandbox ./sandbox.so apart"},
+        {"-DPADDING='\"20000000\"'", "profiler_fragile library_sandbox ./sandbox.so"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        expect(0,
+               "cc -O2 -shared -fPIC %s " SOURCES "/sandbox.c -o sandbox.so && "
+               "cc -Wl,--no-as-needed ./sandbox.so -o linked",
+               cases[i].options);
+        /* Only for an ordinary user does the timer go on for the whole run. */
+        expect(0, "rm -rf p");
+        next_run_is_ordinary();
+        expect(0, RECORD "%s", cases[i].command);
     }
 }
 
@@ -197,6 +224,7 @@ int main(void)
         cmocka_unit_test(fragile_programs_run_as_they_do_alone),
         cmocka_unit_test(a_sandboxed_program_is_still_profiled),
         cmocka_unit_test(a_filter_may_be_installed_without_the_c_library),
+        cmocka_unit_test(a_library_may_install_a_filter_however_it_is_loaded),
         cmocka_unit_test(the_program_sees_its_own_environment_and_limits),
         cmocka_unit_test(a_small_address_space_is_the_programs_own),
         cmocka_unit_test(other_kinds_of_program_run_in_silence),

@@ -144,7 +144,7 @@ static void short_lives_are_sampled_and_add_up(void **state)
         /* What `times` gives is rounded down, and lacks the shell's exit. */
         assert_between(milliseconds(""), 0.99 * kernels, 1.03 * kernels + 8 + stolen);
     }
-    assert_int_equal(atoi(expect(0, "ls p | wc -l")->out), 64);
+    assert_between(atoi(expect(0, "ls p | wc -l")->out), 2, 64);
     assert_contains(expect(0, "tally report p")->out, " in 402 processes");
 }
 

@@ -11,18 +11,24 @@ static const void *item_at(const struct hashset *set, uint32_t number)
     return (const char *)set->items + number * set->item_size;
 }
 
+static uint64_t word_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
+    return hash ^ hash >> 32;
+}
+
 static uint64_t key_hash(const struct hashset *set, const void *item)
 {
     const char *key = set->key_size ? item : *(char *const *)item;
-    uint64_t hash = 0;
-    for (size_t left = set->key_size ? set->key_size : strlen(key), step; left; key += step, left -= step) {
-        uint64_t word = 0;
-        step = left < sizeof word ? left : sizeof word;
-        memcpy(&word, key, step);
-        hash = (hash ^ word) * 0x9e3779b97f4a7c15u;
-        hash ^= hash >> 32;
+    uint64_t hash = 0, word;
+    size_t left = set->key_size ? set->key_size : strlen(key);
+    for (; left >= sizeof word; key += sizeof word, left -= sizeof word) {
+        memcpy(&word, key, sizeof word);
+        hash = word_mix(hash, word);
     }
-    return hash;
+    for (word = 0; left > 0;)
+        word = word << 8 | (unsigned char)key[--left];
+    return word_mix(hash, word);
 }
 
 static bool keys_equal(const struct hashset *set, const void *a, const void *b)

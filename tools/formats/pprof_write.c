@@ -312,8 +312,9 @@ static void samples_write_merged(struct pprof_writer *writer)
 
 bool pprof_write(struct model *model, bool by_track, int fd)
 {
+    /* zlib's usual level takes twice the time, for a tenth less. */
     struct pprof_writer writer = {
-        .out = gzdopen(dup(fd), "wb"), .model = model, .strings = HASHSET_OF_WHOLE(name_t)};
+        .out = gzdopen(dup(fd), "wb3"), .model = model, .strings = HASHSET_OF_WHOLE(name_t)};
     if (!writer.out)
         return false;
     string_of(&writer, 0);

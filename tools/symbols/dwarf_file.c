@@ -113,8 +113,6 @@ static const char *sections_expand(struct dwarf_file *self)
     uint8_t *to = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (to == MAP_FAILED)
         return strerror(errno);
-    /* Page faults would take as long as the expanding. */
-    madvise(to, size, MADV_HUGEPAGE);
     self->expanded = to;
     self->expanded_size = size;
     const char *why = NULL;

@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -85,11 +86,27 @@ static void scene_seccomp(char **arguments)
 }
 
 /* library_sandbox FILE */
+/* library_sandbox LIBRARY [deep | forked | apart] */
 static void scene_library_sandbox(char **arguments)
 {
-    void *const library = dlopen(arguments[0], RTLD_NOW);
+    const char *const way = arguments[1] ? arguments[1] : "";
+    int status;
+    if (strcmp(way, "forked") == 0 && fork() != 0)
+        _exit(wait(&status) < 0 || status != 0);
+    void *const library =
+        strcmp(way, "apart") == 0
+            ? dlmopen(LM_ID_NEWLM, arguments[0], RTLD_NOW)
+            : dlopen(arguments[0], RTLD_NOW | (strcmp(way, "deep") == 0 ? RTLD_DEEPBIND : 0));
     CHECK(library);
     _exit(((int (*)(void))dlsym(library, "sandbox_run"))());
+}
+
+/* dlopen takes $ORIGIN from its caller, which must not become the sampler. */
+static void scene_origin(char **arguments)
+{
+    (void)arguments;
+    CHECK(dlopen("$ORIGIN/profiler_plugin_a.so", RTLD_NOW));
+    CHECK(dlmopen(LM_ID_BASE, "$ORIGIN/profiler_plugin_b.so", RTLD_NOW));
 }
 
 /* From a program, the next function of a name is the first library's. From the sampler it would be another.
@@ -124,4 +141,4 @@ static void scene_set_ids(char **arguments)
 }
 
 SCENES_MAIN(SCENE(calls), SCENE(tiny_stack), SCENE(seccomp), SCENE(address_space), SCENE(set_ids),
-            SCENE(library_sandbox), SCENE(next_symbol))
+            SCENE(library_sandbox), SCENE(next_symbol), SCENE(origin))

@@ -1,5 +1,9 @@
 /* Installs a seccomp filter under which it may only exit, in a way that passes the C library's functions by,
- * and then works. It is built as a program and as a library, and with and without optimisation. */
+ * and then works. It is built as a program and as a library, with and without optimisation, and with these:
+ *
+ *   BY_DLSYM, BY_LIBC   it does use the C library, but not so that a preloaded function would be called
+ *   AT_LOAD             it all happens in a constructor
+ *   PADDING             so many bytes of other code come with it */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
@@ -9,6 +13,9 @@
 #ifdef BY_DLSYM
 #include <dlfcn.h>
 #define own_call(...) ((long (*)(long, ...))dlsym(dlopen("libc.so.6", RTLD_NOW), "syscall"))(__VA_ARGS__)
+#elif defined(BY_LIBC)
+#include <unistd.h>
+#define own_call syscall
 #else
 static long own_call(long number, long a, long b, long c, long d, long e)
 {
@@ -45,6 +52,17 @@ int sandbox_run(void)
         __asm__ volatile("");
     return 0;
 }
+
+#ifdef AT_LOAD
+__attribute__((constructor)) static void at_load(void)
+{
+    own_call(SYS_exit_group, sandbox_run(), 0, 0, 0, 0);
+}
+#endif
+
+#ifdef PADDING
+__asm__(".text; .skip " PADDING);
+#endif
 
 int main(void)
 {

@@ -4,10 +4,10 @@ if(NOT TALLY_SAMPLER)
 endif()
 
 add_library(tally_sampler MODULE exec.c filter_code.c libraries.c program.c sampler.c start.c timers.c)
-target_include_directories(tally_sampler PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_include_directories(tally_sampler PRIVATE ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tally_sampler PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # A sanitizer's runtime cannot be preloaded into just any program. Tail calls keep our frames off its threads,
-# and let dlsym see who called it.
+# and let dlopen and dlsym see who called them.
 target_compile_options(tally_sampler PRIVATE -O2 -foptimize-sibling-calls -fvisibility=hidden -fno-sanitize=all)
 # Binding is done at load, because lazy binding takes the loader's lock and much of a small stack.
 # It is loaded into every process, where each segment costs a mapping and a page fault.

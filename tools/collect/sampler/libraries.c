@@ -4,11 +4,13 @@
 #include "collect/sampler/sampler.h"
 #include "collect/sampler/system_call.h"
 #include "collect/sampler/timers.h"
+#include "os/loaded_object.h"
 
 #include <fcntl.h>
 #include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
 
 #ifdef __x86_64__
 #define FIRST_GLIBC "GLIBC_2.2.5"
@@ -16,26 +18,34 @@
 #define FIRST_GLIBC "GLIBC_2.17"
 #endif
 
-/* Libraries with more code are numerical ones, as a rule, and reading them all would hold the program up. */
-enum { LIBRARY_CODE_MAX = 8 << 20 };
+/* Reading a library with more code would hold the program up. Those are numerical ones, as a rule, and one
+ * with a sandbox in it has other uses for prctl. */
+enum { LIBRARY_CODE_MAX = 64 << 20 };
 
-static bool object_holds(const struct dl_phdr_info *object, uintptr_t address)
+/* Objects from this place in the loader's list on may have been opened with RTLD_DEEPBIND. */
+static atomic_size_t first_deep = SIZE_MAX;
+
+static bool object_is_trusted(const struct dl_phdr_info *object)
 {
-    for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum; it++)
-        if (it->p_type == PT_LOAD && address - object->dlpi_addr - it->p_vaddr < it->p_memsz)
-            return true;
-    return false;
+    return object_holds(object, (uintptr_t)gnu_get_libc_version()) ||
+           object_holds(object, getauxval(AT_BASE)) || object_holds(object, getauxval(AT_SYSINFO_EHDR)) ||
+           object_holds(object, (uintptr_t)&sampler);
 }
 
-static bool object_is_exempt(const struct dl_phdr_info *object)
+static bool object_is_too_large(const struct dl_phdr_info *object)
 {
     uint64_t code_size = 0;
-    for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum; it++)
+    FOR_EACH_SEGMENT (it, object)
         code_size += it->p_type == PT_LOAD && it->p_flags & PF_X ? it->p_filesz : 0;
-    return *object->dlpi_name &&
-           (code_size > LIBRARY_CODE_MAX || object_holds(object, (uintptr_t)gnu_get_libc_version()) ||
-            object_holds(object, getauxval(AT_BASE)) || object_holds(object, getauxval(AT_SYSINFO_EHDR)) ||
-            object_holds(object, (uintptr_t)&sampler));
+    return *object->dlpi_name && code_size > LIBRARY_CODE_MAX && !imports_have(imports_of(object), "prctl");
+}
+
+/* For one that is bound to the C library's functions, and not to ours. */
+static bool object_passes_us_by(const struct dl_phdr_info *object)
+{
+    const struct imports imports = imports_of(object);
+    return imports_have(imports, "prctl") || imports_have(imports, "syscall") ||
+           imports_have(imports, "sigaltstack");
 }
 
 static uint64_t bytes_hash(uint64_t hash, const void *bytes, size_t size)
@@ -49,7 +59,7 @@ static uint64_t bytes_hash(uint64_t hash, const void *bytes, size_t size)
 static uint64_t object_hash(const struct dl_phdr_info *object)
 {
     uint64_t hash = bytes_hash(0xcbf29ce484222325u, object->dlpi_name, strlen(object->dlpi_name));
-    for (const ElfW(Phdr) *it = object->dlpi_phdr; it < object->dlpi_phdr + object->dlpi_phnum; it++) {
+    FOR_EACH_SEGMENT (it, object) {
         hash = bytes_hash(hash, it, sizeof *it);
         if (it->p_type == PT_NOTE && object_holds(object, object->dlpi_addr + it->p_vaddr))
             hash = bytes_hash(hash, (const void *)(object->dlpi_addr + it->p_vaddr), it->p_filesz);
@@ -60,33 +70,32 @@ static uint64_t object_hash(const struct dl_phdr_info *object)
 /* Each file is read once in a recording, as long as the mailbox has room to remember it. */
 static bool object_may_install_filter(const struct dl_phdr_info *object)
 {
-    if (object_is_exempt(object))
-        return false;
     const uint64_t hash = object_hash(object);
     _Atomic uint64_t *const known = &sampler.mailbox->harmless_files[(hash >> 32) % HARMLESS_FILES_MAX];
     if (*known == hash)
         return false;
-    const int fd = (int)CALL(SYS_openat, AT_FDCWD, *object->dlpi_name ? object->dlpi_name : "/proc/self/exe",
-                             O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    const bool may = code_may_install_filter(fd, object->dlpi_phdr, object->dlpi_phnum);
-    CALL(SYS_close, fd);
+    const char *const path = *object->dlpi_name ? object->dlpi_name : "/proc/self/exe";
+    const int fd =
+        object_is_too_large(object) ? -1 : (int)CALL(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    const bool may = fd >= 0 && code_may_install_filter(fd, object->dlpi_phdr, object->dlpi_phnum);
+    if (fd >= 0)
+        CALL(SYS_close, fd);
     *known = may ? 0 : hash;
     return may;
 }
 
-/* The loader's lock is held. */
-static int object_check(struct dl_phdr_info *object, size_t size, void *is_first)
+/* The loader's lock is held. `count` is of the objects before this one. */
+static int object_check(struct dl_phdr_info *object, size_t size, void *count)
 {
     enum { GO_ON, NOTHING_NEW, FOUND };
     static unsigned long long checked_loads;
+    const size_t place = (*(size_t *)count)++;
     (void)size;
-    if (*(bool *)is_first && object->dlpi_adds == checked_loads)
+    if (place == 0 && object->dlpi_adds == checked_loads)
         return NOTHING_NEW;
-    *(bool *)is_first = false;
     checked_loads = object->dlpi_adds;
-    if (!object_may_install_filter(object))
+    if (object_is_trusted(object) ||
+        !((place >= first_deep && object_passes_us_by(object)) || object_may_install_filter(object)))
         return GO_ON;
     timers_stop_for_filter();
     return FOUND;
@@ -94,19 +103,50 @@ static int object_check(struct dl_phdr_info *object, size_t size, void *is_first
 
 __attribute__((noinline)) void libraries_check(void)
 {
-    /* The child of a fork may find the loader's list locked, by a thread that it does not have. */
-    if (sampler_is_active() && !sampler.is_forked)
-        dl_iterate_phdr(object_check, &(bool){true});
+    if (sampler_is_active())
+        dl_iterate_phdr(object_check, &(size_t){0});
 }
 
-/* A library that is loaded later is entered through dlsym. That goes by who calls it, so this ends in a jump.
- */
+static int object_count(struct dl_phdr_info *object, size_t size, void *count)
+{
+    (void)object, (void)size;
+    ++*(size_t *)count;
+    return 0;
+}
+
+__attribute__((noinline)) static void deep_binding_expect(void)
+{
+    size_t count = 0;
+    if (!sampler.is_forked)
+        dl_iterate_phdr(object_count, &count);
+    first_deep = MIN(first_deep, count);
+}
+
+/* These three go by who calls them, so each ends in a jump. */
+
+INTERPOSED void *dlopen(const char *file, int mode)
+{
+    if (mode & RTLD_DEEPBIND)
+        deep_binding_expect();
+    return NEXT(dlopen)(file, mode);
+}
+
+/* Another namespace has a C library of its own, and a list of objects that we do not see. */
+INTERPOSED void *dlmopen(Lmid_t nsid, const char *file, int mode)
+{
+    if (nsid != LM_ID_BASE || mode & RTLD_DEEPBIND)
+        timers_stop_for_filter();
+    return NEXT(dlmopen)(nsid, file, mode);
+}
+
+/* A library that was linked without the usual start files is first noticed here. */
 INTERPOSED void *dlsym(void *restrict handle, const char *restrict name)
 {
     static __typeof__(&dlsym) _Atomic libc_dlsym;
     if (!libc_dlsym)
         libc_dlsym = (__typeof__(&dlsym))dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
-    libraries_check();
+    if (!sampler.is_forked)
+        libraries_check();
     /* Python's ctypes and its like ask the C library itself, which would pass us by. */
     void *const own = handle != RTLD_DEFAULT && handle != RTLD_NEXT ? timers_stand_in(name) : NULL;
     if (!own)

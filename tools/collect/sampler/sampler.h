@@ -27,9 +27,9 @@
 struct sampler {
     struct mailbox *mailbox; /* NULL if the sampler does nothing in this program */
     atomic_bool has_stopped; /* for good: the program may make no system call but its own */
-    bool is_forked;          /* and has run no other program since */
-    char library[512];       /* our name in LD_PRELOAD */
-    char setting[64];        /* SAMPLER_VARIABLE, with its value */
+    bool is_forked;    /* so the loader's list may be locked, by a thread that this process does not have */
+    char library[512]; /* our name in LD_PRELOAD */
+    char setting[64];  /* SAMPLER_VARIABLE, with its value */
 };
 
 extern struct sampler sampler;

@@ -74,13 +74,27 @@ static bool has_room(void)
     return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur >= ADDRESS_SPACE_MIN;
 }
 
+/* A library that does not need the C library may be set up before it, when there is no environment yet. */
 __attribute__((constructor)) static void sampler_start(void)
 {
+    static bool has_started;
+    if (has_started || !environ)
+        return;
+    has_started = true;
     const int error = errno;
-    if (environment_clean() && !__sanitizer_set_report_path && has_room() &&
+    if (environment_clean() && !sampler.has_stopped && !__sanitizer_set_report_path && has_room() &&
         (sampler.mailbox = mailbox_attach(sampler.setting + sizeof SAMPLER_VARIABLE)))
         libraries_check();
     if (sampler_is_active())
         timers_start();
     errno = error;
+}
+
+/* The C library's start files make every object call this, if it exists, before its constructors. So we are
+ * in time for those, both when the program starts and in dlopen. */
+INTERPOSED void __gmon_start__(void);
+void __gmon_start__(void)
+{
+    sampler_start();
+    libraries_check();
 }

@@ -53,7 +53,9 @@ struct kernel_sigaction {
     uint64_t mask;
 };
 
-static struct thread_timer timers[THREADS_MAX];
+/* The table is made for the second thread, since each mapping is a noticeable part of a short program's life.
+ */
+static struct thread_timer first_timer, *_Atomic other_timers;
 static atomic_int timers_used, handlers_running;
 static __thread struct thread_timer *own_timer __attribute__((tls_model("initial-exec")));
 static pthread_key_t exit_key;
@@ -62,6 +64,11 @@ static int32_t process_id;
 static int64_t program_start;
 static atomic_long unloads;
 static char command[16];
+
+static struct thread_timer *timer_at(int place)
+{
+    return place == 0 ? &first_timer : &other_timers[place - 1];
+}
 
 static int64_t clock_read(int clock)
 {
@@ -235,14 +242,26 @@ static void timer_resume(struct thread_timer *timer)
     timer_arm(timer);
 }
 
+static bool other_timers_make(void)
+{
+    const size_t size = THREADS_MAX * sizeof(struct thread_timer);
+    const long made = CALL(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    if (made > 0 && !atomic_compare_exchange_strong(&other_timers, &(struct thread_timer *){NULL},
+                                                    (struct thread_timer *)made))
+        CALL(SYS_munmap, made, size);
+    return made > 0;
+}
+
 static struct thread_timer *timer_claim(void)
 {
-    for (int i = 0; sampler_is_active() && i < THREADS_MAX; i++) {
-        if (timers[i].is_taken || atomic_exchange(&timers[i].is_taken, true))
+    for (int i = 0; sampler_is_active() && i < THREADS_MAX && (i == 0 || other_timers || other_timers_make());
+         i++) {
+        struct thread_timer *const timer = timer_at(i);
+        if (timer->is_taken || atomic_exchange(&timer->is_taken, true))
             continue;
         for (int used = timers_used; used <= i && !atomic_compare_exchange_weak(&timers_used, &used, i + 1);)
             ;
-        return &timers[i];
+        return timer;
     }
     return NULL;
 }
@@ -282,8 +301,8 @@ static void after_fork(void)
     process_id = (int32_t)CALL(SYS_getpid);
     handlers_running = 0;
     for (int i = 0; i < timers_used; i++) {
-        timers[i].id = 0;
-        timers[i].is_taken = &timers[i] == own_timer;
+        timer_at(i)->id = 0;
+        timer_at(i)->is_taken = timer_at(i) == own_timer;
     }
     /* In a new namespace, the recorder knows processes by other ids. */
     sampler.has_stopped = CALL(SYS_getppid) == 0;
@@ -362,7 +381,7 @@ void timers_stop_for_filter(void)
     const bool has_timers = is_own_process();
     sampler.has_stopped = true;
     for (int i = 0; has_timers && i < timers_used; i++)
-        timer_remove(&timers[i]);
+        timer_remove(timer_at(i));
     for (int i = 0; has_timers && handlers_running && i < HANDLER_WAIT_ROUNDS; i++)
         CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000}, NULL);
 }
