@@ -84,6 +84,7 @@ target_compile_definitions(profiler_time PRIVATE WITHOUT_PERF_EVENT="$<TARGET_FI
 add_dependencies(profiler_time without_perf_event)
 tally_test(harm LIBRARIES profiler_folded)
 tally_test(table LIBRARIES command_runner tool_collect)
+tally_test(ledger LIBRARIES command_runner tool_collect)
 tally_test(report LIBRARIES profiler_folded tool_formats)
 tally_test(real LIBRARIES profiler_folded)
 tally_test(hardware LIBRARIES profiler_folded LABELS pmu)

@@ -60,12 +60,31 @@ static void kernel_time_is_inferred_where_the_timer_cannot_run(void **state)
         assert_true(milliseconds("scene_kernel;load;[a-z_]*read;") > 200);
 #endif
     }
+    ordinary_record("./spender fresh_pages");
+    fold_noting("-e task-clock", "");
+    assert_between(milliseconds(";touch"), 0.6 * measured("touch"), 1.4 * measured("touch") + overtime());
 #ifdef __x86_64__
+    assert_between(milliseconds(";fill;"), 0.6 * measured("fill"), 1.4 * measured("fill") + overtime());
     /* Most of these calls end before the recorder looks. */
     ordinary_record("./spender turns 60");
     fold_noting("-e task-clock", "");
     assert_true(milliseconds("scene_turns;load;.*near here") > 0);
     assert_true(milliseconds("scene_turns;work;.*near here") < state_milliseconds("kernel") / 3);
+#endif
+}
+
+/* There the timer runs, but only in user mode. */
+static void kernel_time_is_inferred_on_an_old_kernel(void **state)
+{
+    (void)state;
+    require_sampling();
+    require_program("setarch");
+    expect(0, "rm -rf p");
+    next_run_is_ordinary();
+    expect(0, RECORD_UNDER("setarch \"$(uname -m)\" --uname-2.6") "profiler_spender kernel 300");
+    fold_noting("-e task-clock", "On this kernel, only root can sample it");
+#ifdef __x86_64__
+    assert_between(milliseconds("scene_kernel;load;.*\\[kernel, near here\\]$"), 255, 345 + overtime());
 #endif
 }
 
@@ -249,6 +268,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(kernel_time_is_on_its_call_path),
         cmocka_unit_test(kernel_time_is_inferred_where_the_timer_cannot_run),
+        cmocka_unit_test(kernel_time_is_inferred_on_an_old_kernel),
         cmocka_unit_test(kernel_frames_are_shown_where_they_may_be_read),
         cmocka_unit_test(waits_are_on_their_call_paths),
         cmocka_unit_test(the_cost_of_switching_is_on_the_call_that_blocks),

@@ -4,10 +4,8 @@
 
 #include <sys/param.h>
 
-enum {
-    SEARCH_PERIODS = 3,    /* a thread with no sample in this many is taken to be in the kernel, */
-    FAULT_SPACING = 16000, /* and in a system call, unless its page faults are fewer nanoseconds apart */
-};
+/* A thread with no sample in this many periods is taken to be in the kernel. */
+enum { SEARCH_PERIODS = 3 };
 
 /* The cost of switches goes to a wait that was seen within this many nanoseconds, or else to a kernel sample.
  */
@@ -18,11 +16,8 @@ enum { LONG_WAIT = 100000000 };
 /* Ticks come by chance, so a backlog is kept for them up to about this size. */
 enum { BACKLOG_KEPT = YOUNG_THREAD_TIME, LEFTOVER_KEPT = 4 * YOUNG_THREAD_TIME };
 
-enum {
-    FINE_PERIODS = 4,      /* of the main clock, at the start of a thread */
-    DECISION_PERIODS = 16, /* of CPU time, between decisions on the fine clock */
-    BRIEF_DIVISOR = 3,     /* it is on while brief threads have one part in this many */
-};
+/* The fine clock stands for this many periods of the main one, at the start of a thread. */
+enum { FINE_PERIODS = 4 };
 
 /* Of many threads that each live for less than a tick, a few are hit by one. Those stand for the rest. */
 struct leftover {
@@ -75,6 +70,7 @@ static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *threa
                                       sighting.time - amount, sighting.time},
                      values);
     thread->running.amount -= amount;
+    ledger->sampled += amount;
     if (sighting.state == STATE_KERNEL && sighting.time - thread->wait_seen > WAIT_LIFETIME)
         switching_charge(ledger, thread, sighting.user_context, sighting.time);
     if (thread->ready.amount > 0)
@@ -83,13 +79,33 @@ static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *threa
     thread->last_context = sighting.user_context;
 }
 
+static void batch_charge(struct cpu_ledger *ledger, struct traced_thread *thread)
+{
+    ledger->sampled += thread->batch.amount;
+    while (thread->batch.count > 0) {
+        const struct batched_tick tick = tick_batch_take(&thread->batch);
+        time_charge(ledger->tasks, thread_track(ledger->tasks, thread),
+                    (struct sighting){tick.context, NONE, STATE_KERNEL, tick.time}, tick.length,
+                    tick.time - tick.length);
+    }
+    thread->is_after_tick = false;
+}
+
+/* The longest time that the thread can run in user mode, on one CPU, with no sample. */
+static int64_t thread_period(const struct cpu_ledger *ledger, const struct traced_thread *thread)
+{
+    const struct event_plan *plan = ledger->tasks->plan;
+    if (ledger->is_fine && thread->start > ledger->switched &&
+        thread->cpu_time <= FINE_PERIODS * period_of(ledger))
+        return plan_clock_period(plan, PACE_FINE);
+    return period_of(ledger) +
+           (ledger->is_coarse || thread->has_coarse_samples ? plan_clock_period(plan, PACE_COARSE) : 0);
+}
+
 /* Each CPU has its own event, and each of those may be up to a period short of its next sample. */
 static int64_t unfinished_periods(const struct cpu_ledger *ledger, const struct traced_thread *thread)
 {
-    const int64_t coarse = ledger->is_coarse || thread->has_coarse_samples
-                               ? plan_clock_period(ledger->tasks->plan, PACE_COARSE)
-                               : 0;
-    return ledger->has_samples ? __builtin_popcountll(thread->cpus) * (period_of(ledger) + coarse) : 0;
+    return ledger->has_samples ? __builtin_popcountll(thread->cpus) * thread_period(ledger, thread) : 0;
 }
 
 /* A sample that falls due in the kernel is dropped, unless this user may see the kernel. */
@@ -113,14 +129,15 @@ static void gap_close(struct cpu_ledger *ledger, struct traced_thread *thread, u
     struct kernel_gaps *gaps = &thread->gaps;
     kernel_gaps_limit(gaps, thread->running.amount);
     const int64_t certain = thread->running.amount - gaps->total - unfinished_periods(ledger, thread);
-    if (thread->last_sample.time < ledger->last_loss && thread->running.since < ledger->last_loss)
+    if (thread->last_sample.time < ledger->last_loss && thread->running.since < ledger->last_loss) {
         unsampled_charge(ledger, thread, certain, time);
-    else if (thread->kernel_tick != NONE) /* and it stayed in the kernel */
-        backlog_charge(ledger->tasks, thread, &thread->running, certain,
-                       (struct sighting){thread->kernel_tick, NONE, STATE_KERNEL, time});
-    thread->kernel_tick = NONE;
+    } else if (thread->is_after_tick && certain > 0) { /* and it stayed in the kernel */
+        thread->batch.amount += certain;
+        thread->running.amount -= certain;
+    }
+    thread->is_after_tick = false;
     const int64_t amount = thread->running.amount - gaps->total;
-    if (amount >= period_of(ledger) / 2)
+    if (amount >= MIN(period_of(ledger), thread_period(ledger, thread)) / 2)
         kernel_gaps_add(gaps, ledger->tasks->model, amount, next, time);
 }
 
@@ -148,14 +165,18 @@ static void missed_charge(struct cpu_ledger *ledger, struct traced_thread *threa
 /* The thread has been in user mode, so any tick that its backlog was waiting for has come. */
 static void backlog_trim(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t time)
 {
-    missed_charge(ledger, thread, thread->running.amount - BACKLOG_KEPT - unfinished_periods(ledger, thread),
-                  time);
+    const int64_t missed = thread->running.amount - BACKLOG_KEPT - unfinished_periods(ledger, thread);
+    /* Its timer may have been stopped. */
+    thread->has_ticks &= missed <= 0;
+    missed_charge(ledger, thread, missed, time);
 }
 
 bool cpu_time_wants(const struct cpu_ledger *ledger, const struct traced_thread *thread,
                     const struct observation *sample)
 {
     const int64_t period = period_of(ledger);
+    if (sample->pace == PACE_FAULTS)
+        return !thread->has_ticks;
     if (sample->pace == PACE_FINE)
         return thread->cpu_time <= FINE_PERIODS * period;
     const bool was_fine = ledger->is_fine == (sample->time >= ledger->switched);
@@ -187,17 +208,6 @@ void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, st
     ledger->recent += thread->cpu_time > FINE_PERIODS * period ? amount : 0;
 }
 
-bool cpu_time_choose_clock(struct cpu_ledger *ledger, int64_t now)
-{
-    if (ledger->recent < DECISION_PERIODS * period_of(ledger))
-        return false;
-    const bool was_fine = ledger->is_fine;
-    ledger->is_fine = ledger->of_brief * BRIEF_DIVISOR > ledger->recent;
-    ledger->recent = ledger->of_brief = 0;
-    ledger->switched = ledger->is_fine != was_fine ? now : ledger->switched;
-    return ledger->is_fine != was_fine;
-}
-
 /* `own` is how much of the thread's backlog the tick stands for. */
 static bool tick_charge(struct cpu_ledger *ledger, struct traced_thread *thread, struct sighting sighting,
                         int64_t length, int64_t own)
@@ -219,6 +229,14 @@ static bool tick_charge(struct cpu_ledger *ledger, struct traced_thread *thread,
     }
     if (amount <= 0)
         return false;
+    if (ledger->has_samples && sighting.state == STATE_KERNEL) {
+        if (tick_batch_is_due(&thread->batch, sighting.time))
+            batch_charge(ledger, thread);
+        tick_batch_add(&thread->batch, (struct batched_tick){sighting.context, sighting.time, length},
+                       amount);
+        thread->running.amount -= amount;
+        amount = 0;
+    }
     sample_charge(ledger, thread, sighting, amount);
     return true;
 }
@@ -235,9 +253,9 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
     bool is_charged = false;
     if (user + system <= 0)
         return false;
-    thread->has_ticks = true;
+    thread->has_ticks = ledger->has_kernel_ticks;
     if (thread->cpu_time < YOUNG_THREAD_TIME)
-        leftover_of(ledger, thread)->has_ticks = true;
+        leftover_of(ledger, thread)->has_ticks = ledger->has_kernel_ticks;
     if (!ledger->has_samples && user > 0 && system > 0) {
         const int64_t of_user = (int64_t)((double)since_last * (double)user / (double)(user + system));
         sighting.state = STATE_USER;
@@ -246,7 +264,7 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
         is_charged |= tick_charge(ledger, thread, sighting, system, since_last - of_user);
     } else if (!ledger->has_samples || (system > user && !ledger->has_kernel_samples)) {
         is_charged = tick_charge(ledger, thread, sighting, MAX(user, system), since_last);
-        thread->kernel_tick = context;
+        thread->is_after_tick = thread->batch.count > 0;
         kernel_gaps_see_entry(&thread->gaps, context, true);
     } else {
         thread->last_tick = sighting;
@@ -260,25 +278,26 @@ void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int6
 {
     struct task_set *tasks = ledger->tasks;
     const int32_t pid = thread->process->pid;
-    struct memory_state memory = {0};
     if (now - thread->wait_seen <= WAIT_LIFETIME || thread->switching.amount > BACKLOG_KEPT)
         switching_charge(ledger, thread, thread->wait_context, now);
+    if (tick_batch_is_due(&thread->batch, now) && (!thread->is_after_tick || thread->state == STATE_WAITING))
+        batch_charge(ledger, thread);
     kernel_gaps_limit(&thread->gaps, thread->running.amount);
-    if (!gaps_are_kernel_time(ledger) || thread->has_ticks || thread->state == STATE_WAITING ||
-        thread->cpu_time - thread->search_cpu_time < SEARCH_PERIODS * period_of(ledger) ||
-        thread->running.amount - thread->gaps.total < SEARCH_PERIODS * period_of(ledger) ||
-        !proc_memory_state(pid, thread->tid, &memory))
+    if (!gaps_are_kernel_time(ledger) || thread->has_ticks || thread->state == STATE_WAITING)
         return;
-    const bool is_faulting =
-        (memory.faults - thread->search_faults) * FAULT_SPACING > thread->cpu_time - thread->search_cpu_time;
-    kernel_gaps_see_faults(&thread->gaps, is_faulting);
-    thread->search_faults = memory.faults;
+    /* Where there is a sampler, its first tick may be yet to come. */
+    if (!ledger->has_kernel_ticks || thread->running.amount > BACKLOG_KEPT / 2)
+        ledger->faults_wanted = now;
+    if (thread->cpu_time - thread->search_cpu_time < SEARCH_PERIODS * period_of(ledger) ||
+        thread->running.amount - thread->gaps.total < SEARCH_PERIODS * period_of(ledger) ||
+        kernel_gaps_are_faults(&thread->gaps, thread->cpu_time))
+        return;
     thread->search_cpu_time = thread->cpu_time;
-    const uint64_t sp = thread->last_sp ? thread->last_sp : thread->tid == pid ? memory.first_sp : 0;
+    const uint64_t sp = thread->last_sp ? thread->last_sp : thread->tid == pid ? proc_first_sp(pid) : 0;
     const uint32_t context =
-        is_faulting || !sp ? NONE
-                           : path_find_system_call(tasks->finder, &thread->process->space, thread->tid, sp,
-                                                   region_paths_find(tasks->regions, pid, thread->tid, now));
+        !sp ? NONE
+            : path_find_system_call(tasks->finder, &thread->process->space, thread->tid, sp,
+                                    region_paths_find(tasks->regions, pid, thread->tid, now));
     if (context == NONE)
         return;
     kernel_gaps_see_entry(&thread->gaps, context, true);
@@ -297,8 +316,17 @@ void cpu_time_resume(struct traced_thread *thread, int64_t time)
     if (thread->state != STATE_WAITING || time - thread->state_since < LONG_WAIT)
         return;
     kernel_gaps_forget_entries(&thread->gaps);
-    thread->kernel_tick = NONE;
+    thread->is_after_tick = false;
     thread->running.since = time;
+}
+
+void cpu_time_exec(struct cpu_ledger *ledger, struct traced_thread *thread)
+{
+    batch_charge(ledger, thread);
+    kernel_gaps_forget_paths(&thread->gaps);
+    thread->last_context = NONE;
+    thread->has_ticks = false;
+    thread->last_sp = 0;
 }
 
 void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint64_t count, int64_t time)
@@ -330,6 +358,7 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
         thread->running.amount > 0 && tasks->process_count == 1 && thread->tid == thread->process->pid;
     if (gaps_are_kernel_time(ledger))
         gap_close(ledger, thread, NONE, time);
+    batch_charge(ledger, thread);
     /* Where the timer does not run, no tick will come for what is left over. */
     if (!leftover->has_ticks && gaps_are_kernel_time(ledger))
         missed_charge(ledger, thread, thread->running.amount - unfinished_periods(ledger, thread), time);

@@ -1,5 +1,6 @@
 #include "collect/kernel_gaps.h"
 
+#include "collect/plan.h"
 #include "common/alloc.h"
 
 #include <stdlib.h>
@@ -16,12 +17,18 @@ enum { LONG_GAP = 16000000 };
  * found to recur explains so many such gaps, and must then be found again. */
 enum { SLOW_CALL_GAP = 2500000, SLOW_CALL_CREDIT = 16 };
 
+/* What the faults that one sample stands for are taken to cost: at most, and where their spacing does not
+ * say. */
+enum { FAULTS_COST_MAX = FAULTS_PER_SAMPLE * 16000, FAULTS_COST = FAULTS_PER_SAMPLE * 2000 };
+
 void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context)
 {
     gaps->last_seen = context;
     gaps->was_waiting = false;
     gaps->has_left_slow_call = true;
-    gaps->samples_since_gap++;
+    gaps->samples_since_fault += gaps->samples_since_fault <= ENTRY_LIFETIME;
+    gaps->fault_credit =
+        gaps->samples_since_fault > ENTRY_LIFETIME ? 0 : MIN(gaps->fault_credit, FAULTS_COST_MAX);
     if (gaps->last_entry != NONE && ++gaps->samples_since_entry > ENTRY_LIFETIME)
         gaps->last_entry = NONE;
 }
@@ -48,16 +55,25 @@ void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context)
     gaps->was_waiting = true;
 }
 
-void kernel_gaps_see_faults(struct kernel_gaps *gaps, bool is_faulting)
+bool kernel_gaps_are_faults(const struct kernel_gaps *gaps, int64_t cpu_time)
 {
-    gaps->is_faulting = is_faulting;
-    gaps->slow_call_credit = is_faulting ? 0 : gaps->slow_call_credit;
+    return gaps->fault_time > 0 && cpu_time - gaps->fault_time <= FAULTS_COST_MAX;
+}
+
+void kernel_gaps_see_faults(struct kernel_gaps *gaps, uint32_t context, int64_t cpu_time)
+{
+    const bool is_dense = kernel_gaps_are_faults(gaps, cpu_time) && gaps->samples_since_fault <= 1;
+    gaps->fault_credit += is_dense ? cpu_time - gaps->fault_time : FAULTS_COST;
+    gaps->last_fault = context;
+    gaps->fault_time = cpu_time;
+    gaps->samples_since_fault = 0;
 }
 
 void kernel_gaps_forget_entries(struct kernel_gaps *gaps)
 {
     gaps->last_entry = gaps->last_slow_call = NONE;
     gaps->slow_call_credit = 0;
+    gaps->fault_credit = 0;
 }
 
 void kernel_gaps_forget_paths(struct kernel_gaps *gaps)
@@ -95,32 +111,43 @@ static uint32_t common_function(const struct model *model, uint32_t first, uint3
     return first == second || parent_of(model, first) != NONE ? first : NONE;
 }
 
-static uint32_t place_infer(struct kernel_gaps *gaps, const struct model *model, int64_t amount,
-                            uint32_t next)
+/* For a gap that nothing in the kernel was seen to explain. */
+static uint32_t place_between(const struct kernel_gaps *gaps, const struct model *model, uint32_t next)
 {
-    if (gaps->last_entry != NONE && (gaps->was_inside || amount < LONG_GAP))
-        return gaps->last_entry;
-    if (gaps->slow_call_credit > 0 && amount >= SLOW_CALL_GAP && amount < LONG_GAP) {
-        gaps->slow_call_credit--;
-        return gaps->last_slow_call;
-    }
     if (next == NONE || gaps->last_seen == NONE)
         return gaps->was_waiting ? gaps->last_seen : NONE;
     const uint32_t common = common_function(model, gaps->last_seen, next);
-    /* Two samples in one function need not be in one call of it. What points to that function itself is page
-     * faults that thin out its samples, and not one hole in a full run of them. */
+    /* Two samples in one function need not be in one call of it. */
     const bool is_innermost = common == gaps->last_seen && depth_of(model, common) == depth_of(model, next);
-    const bool is_thinned = gaps->is_faulting && (amount < SLOW_CALL_GAP || gaps->samples_since_gap <= 1);
-    return is_innermost && !is_thinned && !gaps->was_waiting ? NONE : common;
+    return is_innermost && !gaps->was_waiting ? NONE : common;
+}
+
+static void gap_append(struct kernel_gaps *gaps, struct kernel_gap gap)
+{
+    if (gap.amount <= 0)
+        return;
+    gaps->pending = xreallocarray(gaps->pending, gaps->count + 1, sizeof *gaps->pending);
+    gaps->pending[gaps->count++] = gap;
+    gaps->total += gap.amount;
 }
 
 void kernel_gaps_add(struct kernel_gaps *gaps, const struct model *model, int64_t amount, uint32_t next,
                      int64_t time)
 {
-    gaps->pending = xreallocarray(gaps->pending, gaps->count + 1, sizeof *gaps->pending);
-    gaps->pending[gaps->count++] = (struct kernel_gap){place_infer(gaps, model, amount, next), amount, time};
-    gaps->total += amount;
-    gaps->samples_since_gap = 0;
+    const int64_t of_faults = MIN(amount, gaps->fault_credit);
+    gaps->fault_credit -= of_faults;
+    gap_append(gaps, (struct kernel_gap){gaps->last_fault, of_faults, time});
+
+    struct kernel_gap rest = {.amount = amount - of_faults, .end = time};
+    if (gaps->last_entry != NONE && (gaps->was_inside || rest.amount < LONG_GAP)) {
+        rest.context = gaps->last_entry;
+    } else if (gaps->slow_call_credit > 0 && rest.amount >= SLOW_CALL_GAP && rest.amount < LONG_GAP) {
+        rest.context = gaps->last_slow_call;
+        gaps->slow_call_credit--;
+    } else {
+        rest.context = place_between(gaps, model, next);
+    }
+    gap_append(gaps, rest);
 }
 
 struct kernel_gap kernel_gaps_take(struct kernel_gaps *gaps, int64_t most)

@@ -1,9 +1,9 @@
 /* Placing kernel time that no sample and no tick has shown.
  *
  * The kernel drops an ordinary user's samples while a thread is in kernel mode, which leaves gaps among the
- * rest. A gap goes where the thread was lately seen to enter the kernel, or else to the innermost function
- * that was on the stack both before and after it. That is an inference, so the path ends in a mark. Where
- * it would be a mere guess, the gap gets no path. */
+ * rest. A gap goes to the page faults that were sampled in it, or where the thread was lately seen to enter
+ * the kernel, or else to the innermost function that was on the stack both before and after it. That is an
+ * inference, so the path ends in a mark. Where it would be a mere guess, the gap gets no path. */
 #pragma once
 
 #include "model/model.h"
@@ -23,14 +23,17 @@ struct kernel_gaps {
 
     uint32_t last_seen; /* in the last sample or wait, or NONE */
     bool was_waiting;
-    int64_t samples_since_gap;
     uint32_t last_entry; /* into the kernel, or NONE */
     int samples_since_entry;
     bool was_inside;         /* it was seen in the kernel, and not just after */
     uint32_t last_slow_call; /* the last entry that was, however long ago; or NONE */
     bool has_left_slow_call;
     int slow_call_credit; /* how many more gaps it may explain */
-    bool is_faulting;     /* at the last look, page faults were frequent enough to explain the gaps */
+
+    uint32_t last_fault; /* that was sampled */
+    int64_t fault_time;  /* the thread's CPU time then */
+    int samples_since_fault;
+    int64_t fault_credit; /* how much of the next gaps the sampled faults explain */
 };
 
 #define KERNEL_GAPS_NONE ((struct kernel_gaps){.last_seen = NONE, .last_entry = NONE, .last_slow_call = NONE})
@@ -39,10 +42,13 @@ struct kernel_gaps {
 void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context);
 void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context, bool is_inside);
 void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context);
-void kernel_gaps_see_faults(struct kernel_gaps *gaps, bool is_faulting);
+void kernel_gaps_see_faults(struct kernel_gaps *gaps, uint32_t context, int64_t cpu_time);
 void kernel_gaps_forget_entries(struct kernel_gaps *gaps);
 /* For an exec, after which the earlier paths say nothing. */
 void kernel_gaps_forget_paths(struct kernel_gaps *gaps);
+
+/* Whether the thread is taking page faults so fast that it can be in no long system call. */
+bool kernel_gaps_are_faults(const struct kernel_gaps *gaps, int64_t cpu_time);
 
 /* Adds a gap that ends at `time` with a sample on the path `next`, or with the thread if that is NONE. */
 void kernel_gaps_add(struct kernel_gaps *gaps, const struct model *model, int64_t amount, uint32_t next,

@@ -19,8 +19,10 @@ enum counting_method {
     METHOD_POOL,       /* by proxy, for the whole machine */
 };
 
-/* CPU time has three clocks, which the recorder turns on and off as the program's behaviour changes. */
-enum clock_pace { PACE_MAIN, PACE_FINE, PACE_COARSE };
+/* CPU time is sampled by three clocks and at page faults, which pace.h turns on and off. */
+enum clock_pace { PACE_MAIN, PACE_FINE, PACE_COARSE, PACE_FAULTS };
+
+enum { FAULTS_PER_SAMPLE = 251 };
 
 struct planned_event {
     char *name;

@@ -111,16 +111,14 @@ bool proc_job(int32_t pid, struct job *job)
     return !is_empty;
 }
 
-bool proc_memory_state(int32_t pid, int32_t tid, struct memory_state *state)
+uint64_t proc_first_sp(int32_t pid)
 {
-    enum { NAME_FIELD = 2, FAULTS_FIELD = 10, STACK_FIELD = 28 };
+    enum { NAME_FIELD = 2, STACK_FIELD = 28 };
     char text[640];
-    const char *at = thread_file_read(pid, tid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
-    for (int field = NAME_FIELD + 1; at && field <= STACK_FIELD && (at = strchr(at + 1, ' ')); field++) {
-        state->faults = field == FAULTS_FIELD ? strtoll(at, NULL, 10) : state->faults;
-        state->first_sp = strtoull(at, NULL, 10);
-    }
-    return at != NULL;
+    const char *at = thread_file_read(pid, pid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
+    for (int field = NAME_FIELD; at && field < STACK_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
 }
 
 bool proc_is_runnable(int32_t pid, int32_t tid)

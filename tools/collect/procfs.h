@@ -34,11 +34,7 @@ void proc_mappings(int32_t pid, mapping_visitor *visit, void *context);
 /* The job that the process's environment names. False if that cannot be read. */
 bool proc_job(int32_t pid, struct job *job);
 
-struct memory_state {
-    int64_t faults;    /* of the thread, since it began */
-    uint64_t first_sp; /* of the process */
-};
-
-bool proc_memory_state(int32_t pid, int32_t tid, struct memory_state *state);
+/* The stack pointer with which the process began, or 0. */
+uint64_t proc_first_sp(int32_t pid);
 
 bool proc_is_runnable(int32_t pid, int32_t tid);

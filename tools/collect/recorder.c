@@ -1,5 +1,6 @@
 #include "collect/recorder.h"
 
+#include "collect/pace.h"
 #include "collect/profile_files.h"
 #include "collect/rings.h"
 #include "collect/ticks.h"
@@ -38,8 +39,6 @@ enum {
      */
     CALM_TIME = 250000000,
     CALM_INTERVAL = 20000000,
-    /* Once a steady stretch has this much elapsed time and CPU time, the coarse clock takes over. */
-    STEADY_TIME = 1000000000,
 };
 
 #define NAME_EXITS "[exits and switches]"
@@ -55,13 +54,10 @@ struct recorder {
     struct sample_table table;
     struct tracker tracker;
     struct rings *rings; /* NULL where there is no perf_event */
-    struct ring_abilities abilities;
     struct ticks *ticks;
     struct pool *pool;
     struct launch launch;
     bool has_sampler;
-    int64_t steady_since; /* the tracker's, when last seen, */
-    double unsteady_time; /* and the CPU time up to then */
 };
 
 /* Taking in what has happened */
@@ -112,32 +108,6 @@ static bool is_over(struct recorder *recorder, bool has_signal)
            (request->command ? launch_wait_unreaped(&recorder->launch, 0) : launch_watch(request->pid, 0));
 }
 
-static void clocks_choose(struct recorder *recorder, int64_t now)
-{
-    struct cpu_ledger *cpu = &recorder->tracker.cpu;
-    if (recorder->abilities.has_fine_clock && cpu_time_choose_clock(cpu, launch_clock())) {
-        rings_switch_clock(recorder->rings, PACE_FINE, cpu->is_fine);
-        /* With kernel samples too, the sampler adds little, and loading it is a large part of a short life.
-         */
-        ticks_skip_new_programs(recorder->ticks, cpu->is_fine && cpu->has_kernel_samples);
-    }
-    if (!recorder->plan.has_coarse_clock || !cpu->has_samples)
-        return;
-    const double cpu_time = recorder->table.totals[1 + recorder->plan.clock];
-    if (recorder->steady_since != recorder->tracker.steady_since) {
-        recorder->steady_since = recorder->tracker.steady_since;
-        recorder->unsteady_time = cpu_time;
-    }
-    const bool is_steady =
-        now - recorder->steady_since > STEADY_TIME && cpu_time - recorder->unsteady_time > STEADY_TIME;
-    if (is_steady == cpu->is_coarse)
-        return;
-    cpu->is_coarse = is_steady;
-    rings_switch_clock(recorder->rings, is_steady ? PACE_MAIN : PACE_COARSE, false);
-    rings_switch_clock(recorder->rings, is_steady ? PACE_COARSE : PACE_MAIN, true);
-    recorder->model.metrics[1 + recorder->plan.clock].period = -1;
-}
-
 static void run_follow(struct recorder *recorder)
 {
     struct cpu_ledger *cpu = &recorder->tracker.cpu;
@@ -161,7 +131,8 @@ static void run_follow(struct recorder *recorder)
             next_look = threads_look(recorder, now);
         if (next_feed != LAUNCH_FOREVER && now >= next_feed)
             next_feed = pool_feed(recorder->pool);
-        clocks_choose(recorder, now);
+        if (cpu->has_samples && recorder->plan.clock != NONE)
+            pace_choose(&recorder->tracker, recorder->rings, recorder->ticks, now);
         sample_table_tend(&recorder->table, now);
     } while (!is_over(recorder, sources[0].revents || sources[0].fd < 0));
     if (sources[0].fd >= 0)
@@ -189,12 +160,12 @@ static void short_turns_ask(void)
 
 static bool sources_open(struct recorder *recorder)
 {
-    struct ring_abilities *abilities = &recorder->abilities;
     const struct event_plan *plan = &recorder->plan;
     if (!pool_join(&recorder->pool, recorder->folder.path, plan))
         return false;
-    recorder->rings = rings_open(plan, plan_uses(plan, METHOD_PROXY), abilities);
+    recorder->rings = rings_open(plan, plan_uses(plan, METHOD_PROXY));
     const int error = errno;
+    const struct ring_abilities abilities = rings_abilities(recorder->rings);
     const char *why = error == ENOMEM ? "this user may lock no more memory; raise `ulimit -l`"
                                       : "perf_event is not available; see 'tally doctor'";
     for (uint32_t i = 0; !recorder->rings && i < plan->count; i++) {
@@ -202,13 +173,13 @@ static bool sources_open(struct recorder *recorder)
         if (method != METHOD_PROXY && method != METHOD_POOL && i != plan->clock)
             return !message_error("cannot record %s: %s", plan->events[i].name, why);
     }
-    if (!abilities->has_samples && plan->clock != NONE) {
+    if (!abilities.has_samples && plan->clock != NONE) {
         recorder->model.metrics[1 + plan->clock].period = -1;
         model_note(&recorder->model, "CPU time was sampled by timer, at the kernel's tick, since %s.",
                    recorder->rings || error == ENOMEM ? "too little memory may be locked"
                                                       : "perf_event is not available");
     }
-    ticks_want(recorder->ticks, !abilities->has_samples, !abilities->has_kernel);
+    ticks_want(recorder->ticks, !abilities.has_samples, !abilities.has_kernel && kernel_ticks_are_harmless());
     return true;
 }
 
@@ -460,8 +431,9 @@ static int run_record(struct recorder *recorder)
     tracker_init(tracker, &recorder->plan, &recorder->table, recorder->pool, recorder->folder.job.rank);
     tracker->tasks.regions = request->pid ? NULL : region_paths_open(&recorder->model);
     tracker->cpu.has_history = recorder->rings != NULL;
-    tracker->cpu.has_samples = recorder->abilities.has_samples;
-    tracker->cpu.has_kernel_samples = recorder->abilities.has_kernel;
+    tracker->cpu.has_samples = rings_abilities(recorder->rings).has_samples;
+    tracker->cpu.has_kernel_samples = rings_abilities(recorder->rings).has_kernel;
+    tracker->cpu.has_kernel_ticks = recorder->has_sampler && kernel_ticks_are_harmless();
 
     /* Before any sample, since the rings would fill up meanwhile. */
     elfutils_open();

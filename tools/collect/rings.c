@@ -165,7 +165,7 @@ static bool may_sample_kernel(void)
     return fd >= 0;
 }
 
-struct rings *rings_open(const struct event_plan *plan, bool is_prompt, struct ring_abilities *abilities)
+struct rings *rings_open(const struct event_plan *plan, bool is_prompt)
 {
     struct rings *rings = xcalloc(1, sizeof *rings);
     rings->plan = plan;
@@ -173,14 +173,12 @@ struct rings *rings_open(const struct event_plan *plan, bool is_prompt, struct r
     rings->events = HASHSET_OF(struct open_event, event);
     rings->poller = epoll_create1(EPOLL_CLOEXEC);
     const int error = rings->poller < 0 ? errno : rings_map_largest(rings);
-    *abilities = (struct ring_abilities){0};
     if (error) {
         rings_close(rings);
         errno = error;
         return NULL;
     }
     rings->abilities.has_kernel = rings->abilities.has_samples && may_sample_kernel();
-    *abilities = rings->abilities;
     return rings;
 }
 
@@ -197,6 +195,11 @@ void rings_close(struct rings *rings)
     free(rings->rings);
     free(rings->queue);
     free(rings);
+}
+
+struct ring_abilities rings_abilities(const struct rings *rings)
+{
+    return rings ? rings->abilities : (struct ring_abilities){0};
 }
 
 int rings_descriptor(const struct rings *rings)
@@ -228,13 +231,16 @@ static int sampled_event_add(struct rings *rings, int32_t tid, bool from_exec, s
 {
     const struct planned_event *planned = &rings->plan->events[opened.event];
     const bool is_clock = opened.event == rings->plan->clock;
-    const int64_t period = is_clock ? plan_clock_period(rings->plan, opened.pace) : planned->threshold;
+    const int64_t period = !is_clock                    ? planned->threshold
+                           : opened.pace == PACE_FAULTS ? FAULTS_PER_SAMPLE
+                                                        : plan_clock_period(rings->plan, opened.pace);
     const size_t stack =
         period < (is_clock ? FREQUENT_CLOCK : FREQUENT_EVENT) ? STACK_WHEN_FREQUENT : STACK_MAX;
     int result = ENOENT;
     for (const struct cpu_ring *ring = rings->rings; ring < rings->rings + rings->count; ring++) {
         for (int i = 0; !ring->is_history && i < planned->attr_count; i++) {
             struct perf_event_attr attr = planned->attrs[i];
+            attr.config = opened.pace == PACE_FAULTS ? PERF_COUNT_SW_PAGE_FAULTS : attr.config;
             attr.sample_period = period;
             attr.disabled = from_exec || opened.pace != PACE_MAIN;
             attr.enable_on_exec = from_exec && opened.pace == PACE_MAIN;
@@ -260,16 +266,16 @@ int rings_watch(struct rings *rings, int32_t tid, bool from_exec, const char **e
     for (const struct cpu_ring *ring = rings->rings; !error && ring < rings->rings + rings->count; ring++)
         if (ring->is_history)
             error = event_add(rings, ring, history, tid, (struct open_event){.event = NONE});
+    const bool has_pace[] = {[PACE_MAIN] = true,
+                             [PACE_FINE] = rings->abilities.has_fine_clock,
+                             [PACE_COARSE] = plan->has_coarse_clock,
+                             [PACE_FAULTS] = !rings->abilities.has_kernel};
     for (uint32_t i = 0; !error && rings->abilities.has_samples && i < plan->count; i++) {
         *event = plan->events[i].name;
-        if (plan->events[i].method == METHOD_SAMPLED)
-            error = sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i});
-        if (!error && i == plan->clock && rings->abilities.has_fine_clock)
-            error =
-                sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i, .pace = PACE_FINE});
-        if (!error && i == plan->clock && plan->has_coarse_clock)
-            error = sampled_event_add(rings, tid, from_exec,
-                                      (struct open_event){.event = i, .pace = PACE_COARSE});
+        for (size_t pace = 0; !error && pace < (i == plan->clock ? COUNT_OF(has_pace) : 1); pace++)
+            if (plan->events[i].method == METHOD_SAMPLED && has_pace[pace])
+                error =
+                    sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i, .pace = pace});
     }
     return error;
 }

@@ -18,8 +18,11 @@ struct ring_abilities {
 
 /* NULL, with errno, if the kernel offers no perf_event or no memory for it. With `is_prompt`, each sample
  * wakes the reader. */
-struct rings *rings_open(const struct event_plan *plan, bool is_prompt, struct ring_abilities *abilities);
+struct rings *rings_open(const struct event_plan *plan, bool is_prompt);
 void rings_close(struct rings *rings);
+
+/* None for NULL. */
+struct ring_abilities rings_abilities(const struct rings *rings);
 
 /* Starts to watch a thread: now, or from its next exec. Returns 0 or errno, and then the event that failed.
  */

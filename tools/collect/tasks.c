@@ -98,11 +98,11 @@ struct traced_thread *thread_add(struct task_set *set, int32_t pid, int32_t tid,
                                      .process = process,
                                      .place = set->thread_count,
                                      .state = state,
+                                     .start = time,
                                      .state_since = time,
                                      .clock = time,
                                      .last_cpu = -1,
                                      .last_context = NONE,
-                                     .kernel_tick = NONE,
                                      .gaps = KERNEL_GAPS_NONE,
                                      .wait_context = NONE};
     if (parent)

@@ -10,6 +10,7 @@
 #include "collect/procfs.h"
 #include "collect/region_paths.h"
 #include "collect/sample_table.h"
+#include "collect/tick_batch.h"
 
 /* Nanoseconds that have not been charged, and the time from which they have gathered. */
 struct backlog {
@@ -46,7 +47,7 @@ struct traced_thread {
     bool is_name_stored;
 
     enum thread_state state; /* running, ready or waiting; unknown where there are no records of switches */
-    int64_t state_since, clock;
+    int64_t start, state_since, clock;
     int64_t cpu_time, preempted_time;
     uint64_t cpus; /* a bit for each that it has run on */
     int last_cpu;
@@ -61,11 +62,12 @@ struct traced_thread {
     int64_t last_tick_length;
     bool has_fine_samples;   /* since the last of the main clock */
     bool has_coarse_samples; /* ever */
-    uint32_t kernel_tick;    /* the path of one in kernel mode, if no sample has come after it; or NONE */
-    bool has_ticks;
-    uint64_t last_sp;                       /* in a sample or a wait, or 0 */
-    int64_t search_faults, search_cpu_time; /* when its stack was last searched */
-    struct kernel_gaps gaps;                /* which part of `running` fell where */
+    bool has_ticks;          /* that show its kernel time, as far as is known */
+    bool is_after_tick;      /* one in kernel mode, and no sample has come since */
+    struct tick_batch batch;
+    uint64_t last_sp;        /* in a sample or a wait, or 0 */
+    int64_t search_cpu_time; /* when its stack was last searched */
+    struct kernel_gaps gaps; /* which part of `running` fell where */
 
     /* waits.c */
     uint32_t wait_context; /* from the last look */

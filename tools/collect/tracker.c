@@ -109,6 +109,10 @@ static void sample_take(struct tracker *tracker, struct traced_thread *thread, c
 {
     struct task_set *tasks = &tracker->tasks;
     const uint32_t context = context_find(tracker, thread, seen);
+    if (seen->pace == PACE_FAULTS) {
+        kernel_gaps_see_faults(&thread->gaps, context, thread->cpu_time);
+        return;
+    }
     const struct sighting sighting = {path_add_kernel(tasks->finder, context, &seen->stack), context,
                                       seen->in_kernel ? STATE_KERNEL : STATE_USER, seen->time};
     if (seen->event == tasks->plan->clock) {
@@ -208,12 +212,9 @@ static void history_observe(struct tracker *tracker, const struct observation *s
         break;
     case OBSERVED_EXEC:
         thread_run(tracker, thread, seen->cpu, seen->time);
+        cpu_time_exec(&tracker->cpu, thread);
         process_exec(tasks, thread->process, seen->name);
         region_paths_forget(tasks->regions, thread->tid, seen->time);
-        thread->last_context = thread->kernel_tick = NONE;
-        kernel_gaps_forget_paths(&thread->gaps);
-        thread->has_ticks = false;
-        thread->last_sp = 0;
         thread_rename(thread, seen->name);
         break;
     case OBSERVED_RENAME:
@@ -315,6 +316,12 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
     return true;
 }
 
+static void steadiness_end(struct tracker *tracker, int64_t time)
+{
+    tracker->steady_since = time;
+    tracker->sampled_before_steady = tracker->cpu.sampled;
+}
+
 void tracker_observe(struct tracker *tracker, const struct observation *observation)
 {
     struct model *model = tracker->tasks.model;
@@ -324,7 +331,7 @@ void tracker_observe(struct tracker *tracker, const struct observation *observat
     tracker->has_lost_history |= observation->kind == OBSERVED_LOST_HISTORY;
     if (observation->kind == OBSERVED_BLOCK || observation->kind == OBSERVED_FORK ||
         observation->kind == OBSERVED_EXEC)
-        tracker->last_change = tracker->steady_since = observation->time;
+        steadiness_end(tracker, tracker->last_change = observation->time);
     if (observation->kind == OBSERVED_TICK)
         tracker->last_change = observation->time;
     if (tracker->cpu.has_history)
@@ -355,6 +362,6 @@ size_t tracker_look(struct tracker *tracker, int64_t now)
         i++;
     }
     if (is_idle)
-        tracker->steady_since = now;
+        steadiness_end(tracker, now);
     return running;
 }

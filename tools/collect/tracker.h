@@ -15,6 +15,7 @@ struct tracker {
     bool has_lost_history;
     int64_t last_change;  /* when a thread last did anything but compute */
     int64_t steady_since; /* since then some thread has had work, and none has blocked or started */
+    int64_t sampled_before_steady;
 };
 
 void tracker_init(struct tracker *tracker, const struct event_plan *plan, struct sample_table *table,

@@ -39,6 +39,45 @@ static void scene_turns(char **arguments)
     }
 }
 
+enum { FRESH_SIZE = 32 << 20, PAGE_SIZE_MIN = 4096 };
+
+static char *fresh_map(void)
+{
+    char *const pages = mmap(NULL, FRESH_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(pages != MAP_FAILED);
+    madvise(pages, FRESH_SIZE, MADV_NOHUGEPAGE);
+    return pages;
+}
+
+KEPT static void touch(volatile char *pages)
+{
+    for (int i = 0; i < FRESH_SIZE; i += PAGE_SIZE_MIN)
+        pages[i] = 1;
+}
+
+/* Here the kernel takes the page faults itself. */
+KEPT static void fill(char *pages)
+{
+    const int fd = open("/dev/urandom", O_RDONLY);
+    CHECK(read(fd, pages, FRESH_SIZE) == FRESH_SIZE && close(fd) == 0);
+}
+
+static void scene_fresh_pages(char **arguments)
+{
+    (void)arguments;
+    work(20);
+    for (int round = 0; round < 12; round++) {
+        const int is_filled = round % 3 == 2;
+        char *const pages = fresh_map();
+        recorder_await(2);
+        const long long start = thread_ns();
+        is_filled ? fill(pages) : touch(pages);
+        printf("%s %lld\n", is_filled ? "fill" : "touch", thread_ns() - start);
+        work(15);
+        munmap(pages, FRESH_SIZE);
+    }
+}
+
 /* The kernel's account of the calling thread, in nanoseconds. */
 static long long ready_ns(void)
 {
@@ -286,4 +325,4 @@ static void scene_server(char **arguments)
 }
 
 SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
-            SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server))
+            SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server), SCENE(fresh_pages))

@@ -130,6 +130,8 @@ static void tick_send(struct thread_timer *timer, const ucontext_t *context)
         if (!atomic_compare_exchange_strong(&mailbox->states[i], &(unsigned char){SLOT_FREE}, SLOT_CLAIMED))
             continue;
         struct mailbox_tick *const tick = &mailbox->slots[i].tick;
+        /* First, so that a sample which falls in this handler comes after the tick. */
+        tick->time = clock_read(CLOCK_MONOTONIC);
         tick->pid = process_id;
         tick->tid = timer->tid;
         tick->user = more_user;
@@ -141,7 +143,6 @@ static void tick_send(struct thread_timer *timer, const ucontext_t *context)
             tick->command[c] = command[c];
         registers_copy(context, tick->registers);
         stack_copy(timer, &mailbox->slots[i]);
-        tick->time = clock_read(CLOCK_MONOTONIC);
         mailbox->states[i] = SLOT_FULL;
         return;
     }
