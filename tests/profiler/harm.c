@@ -56,7 +56,7 @@ static void a_library_may_install_a_filter_however_it_is_loaded(void **state)
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         expect(0,
                "cc -O2 -shared -fPIC %s " SOURCES "/sandbox.c -o sandbox.so && "
-               "cc -Wl,--no-as-needed ./sandbox.so -o linked",
+               "cc -Wl,-z,now,--no-as-needed ./sandbox.so -o linked",
                cases[i].options);
         /* Only for an ordinary user does the timer go on for the whole run. */
         expect(0, "rm -rf p");

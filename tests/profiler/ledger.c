@@ -6,7 +6,7 @@
 #include "common/alloc.h"
 
 /* In nanoseconds. The thread is followed in steps. */
-enum { MS = 1000000, STEP = 2000, PERIOD = MS, TICK = 4 * MS, RUN_MS = 8000 };
+enum { MS = 1000000, STEP = 2000, PERIOD = MS, TICK = 4 * MS, RUN_MS = 30000 };
 
 struct activity {
     const char *name;
@@ -116,15 +116,17 @@ static void activities_imagine(struct activity *activities, bool has_ticks)
 #define assert_found(activity, share)                                                                        \
     assert_near((activity).found, (activity).spent, (share) * (activity).spent)
 
-static void a_call_is_not_blamed_for_the_one_before_it(void **state)
+static void a_call_is_not_blamed_for_its_neighbours(void **state)
 {
     (void)state;
-    struct activity activities[] = {{.name = "compute", .kind = COMPUTING, .mean_length = 4 * MS},
-                                    {.name = "first", .kind = IN_CALL, .mean_length = 2 * MS},
-                                    {.name = "second", .kind = IN_CALL, .mean_length = 2 * MS},
+    struct activity activities[] = {{.name = "compute", .kind = COMPUTING, .mean_length = 2 * MS},
+                                    {.name = "alone", .kind = IN_CALL, .mean_length = MS},
+                                    {.name = "compute_more", .kind = COMPUTING, .mean_length = 2 * MS},
+                                    {.name = "long", .kind = IN_CALL, .mean_length = 3 * MS},
+                                    {.name = "after_long", .kind = IN_CALL, .mean_length = MS},
                                     {0}};
     activities_imagine(activities, true);
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 5; i++)
         assert_found(activities[i], 0.12);
 }
 
@@ -148,7 +150,7 @@ static void page_faults_are_placed_with_no_ticks(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_call_is_not_blamed_for_the_one_before_it),
+        cmocka_unit_test(a_call_is_not_blamed_for_its_neighbours),
         cmocka_unit_test(page_faults_are_placed_with_no_ticks),
     };
     return cmocka_run_group_tests(tests, runner_up, runner_down);

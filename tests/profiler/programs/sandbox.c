@@ -54,9 +54,12 @@ int sandbox_run(void)
 }
 
 #ifdef AT_LOAD
-__attribute__((constructor)) static void at_load(void)
+/* What is left of a dlopen needs other calls. What is left of a program's start needs none. */
+__attribute__((constructor)) static void at_load(int argc)
 {
-    own_call(SYS_exit_group, sandbox_run(), 0, 0, 0, 0);
+    const int status = sandbox_run();
+    if (status != 0 || argc > 1)
+        own_call(SYS_exit_group, status, 0, 0, 0, 0);
 }
 #endif
 
@@ -66,5 +69,9 @@ __asm__(".text; .skip " PADDING);
 
 int main(void)
 {
+#ifdef AT_LOAD
+    return 0;
+#else
     return sandbox_run();
+#endif
 }

@@ -84,17 +84,34 @@ static bool object_may_install_filter(const struct dl_phdr_info *object)
     return may;
 }
 
-/* The loader's lock is held. `count` is of the objects before this one. */
-static int object_check(struct dl_phdr_info *object, size_t size, void *count)
+static int object_count(struct dl_phdr_info *object, size_t size, void *count)
+{
+    (void)object, (void)size;
+    ++*(size_t *)count;
+    return 0;
+}
+
+struct list_walk {
+    size_t place, count;
+    unsigned long long loads; /* since the last walk; those objects come last */
+};
+
+/* The loader's lock is held. */
+static int object_check(struct dl_phdr_info *object, size_t size, void *context)
 {
     enum { GO_ON, NOTHING_NEW, FOUND };
     static unsigned long long checked_loads;
-    const size_t place = (*(size_t *)count)++;
+    struct list_walk *const walk = context;
+    const size_t place = walk->place++;
     (void)size;
-    if (place == 0 && object->dlpi_adds == checked_loads)
-        return NOTHING_NEW;
-    checked_loads = object->dlpi_adds;
-    if (object_is_trusted(object) ||
+    if (place == 0) {
+        walk->loads = object->dlpi_adds - checked_loads;
+        checked_loads = object->dlpi_adds;
+        if (walk->loads == 0)
+            return NOTHING_NEW;
+        dl_iterate_phdr(object_count, &walk->count);
+    }
+    if (place + walk->loads < walk->count || object_is_trusted(object) ||
         !((place >= first_deep && object_passes_us_by(object)) || object_may_install_filter(object)))
         return GO_ON;
     timers_stop_for_filter();
@@ -104,14 +121,7 @@ static int object_check(struct dl_phdr_info *object, size_t size, void *count)
 __attribute__((noinline)) void libraries_check(void)
 {
     if (sampler_is_active())
-        dl_iterate_phdr(object_check, &(size_t){0});
-}
-
-static int object_count(struct dl_phdr_info *object, size_t size, void *count)
-{
-    (void)object, (void)size;
-    ++*(size_t *)count;
-    return 0;
+        dl_iterate_phdr(object_check, &(struct list_walk){0});
 }
 
 __attribute__((noinline)) static void deep_binding_expect(void)
