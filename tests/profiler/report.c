@@ -89,6 +89,47 @@ static void a_split_keeps_the_parts_apart_in_each_view(void **state)
                             "1,main,,,,300,0,0,0\n0,rank 0,");
 }
 
+/* Where the period varies: a second of dense samples, and `sparse` in four samples or in sixteen. */
+static void varied_profile_make(const char *file, double sparse_samples)
+{
+    struct model profile;
+    model_init(&profile, MODEL_PROFILE);
+    struct metric metrics[] = {metric_plain(NAME_SAMPLES, "count"),
+                               metric_plain("task-clock", "nanoseconds")};
+    metrics[0].is_sample_count = true;
+    metrics[1].period = -1;
+    assert_true(model_use_metrics(&profile, metrics, 2, 1));
+    const struct track track = {model_add_process(&profile, &(struct process){.rank = -1, .pid = 1}), 1};
+    model_add_sample(&profile,
+                     (struct sample){.context = model_named_context(&profile, NONE, "dense"), .track = track},
+                     (double[]){1000, 1e9});
+    model_add_sample(
+        &profile, (struct sample){.context = model_named_context(&profile, NONE, "sparse"), .track = track},
+        (double[]){sparse_samples, 16e6});
+    FILE *out = fopen(file, "w");
+    assert_true(out && pprof_write(&profile, true, fileno(out)) && fclose(out) == 0);
+    model_free(&profile);
+}
+
+static double sparse_interval_reach(double samples)
+{
+    varied_profile_make("varied.pb.gz", samples);
+    size_t i;
+    json_t *row, *rows = json_object_get(parse(expect(0, "tally diff --json varied.pb.gz varied.pb.gz")->out),
+                                         "functions");
+    json_array_foreach(rows, i, row) if (strcmp(json_string_value(json_object_get(row, "path")), "sparse") ==
+                                         0) return json_number_value(json_object_get(row, "high_percent"));
+    return 0;
+}
+
+static void fewer_samples_of_the_same_time_are_trusted_less(void **state)
+{
+    (void)state;
+    const double of_sixteen = sparse_interval_reach(16);
+    assert_true(of_sixteen > 0);
+    assert_between(sparse_interval_reach(4) / of_sixteen, 1.7, 2.1);
+}
+
 /* One thread sets up for a second, and then solves for three with a second thread, which is idle half the
  * time. */
 static void timed_profile_make(void)
@@ -366,6 +407,7 @@ int main(void)
         cmocka_unit_test(a_trace_has_a_track_for_each_thread),
         cmocka_unit_test(a_trace_names_a_process_for_its_last_program),
         cmocka_unit_test(a_merged_profile_reports_the_same),
+        cmocka_unit_test(fewer_samples_of_the_same_time_are_trusted_less),
         cmocka_unit_test(outputs_do_not_spoil_the_recording),
         cmocka_unit_test(the_slowest_rank_is_the_one_that_others_wait_for),
         cmocka_unit_test(no_cut_or_flipped_file_is_misread),

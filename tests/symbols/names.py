@@ -157,6 +157,16 @@ class DebuggingInformation(Case):
         self.assertEqual(set(self.paths()), {"leaf"})
         self.assertRegex(self.notes(), "w has debugging information that cannot be read .*zstd")
 
+    def test_zlib(self) -> None:
+        self.write("w.c", INLINING)
+        self.build(then="objcopy --compress-debug-sections=zlib w")
+        self.assert_whole()
+        # Each stream follows a header that ends with an alignment of 1.
+        binary, header = self.folder / "w", (1).to_bytes(8, "little")
+        binary.write_bytes(binary.read_bytes().replace(header + b"\x78", header + b"\0"))
+        self.assertEqual(set(self.paths()), {"leaf"})
+        self.assertRegex(self.notes(), "w has debugging information that cannot be read")
+
     def test_a_missing_split_file_is_named(self) -> None:
         self.build("-g -gsplit-dwarf", then="rm *.dwo")
         self.assertIn("leaf w.c:4", self.paths("--lines p.pb"))

@@ -10,7 +10,6 @@
 #include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/param.h>
 
 #ifdef __x86_64__
 #define FIRST_GLIBC "GLIBC_2.2.5"
@@ -22,8 +21,9 @@
  * with a sandbox in it has other uses for prctl. */
 enum { LIBRARY_CODE_MAX = 64 << 20 };
 
-/* Objects from this place in the loader's list on may have been opened with RTLD_DEEPBIND. */
-static atomic_size_t first_deep = SIZE_MAX;
+/* How many threads may be in a dlopen with RTLD_DEEPBIND, and whether this is one. */
+static atomic_int deep_loaders;
+static __thread bool loads_deeply __attribute__((tls_model("initial-exec")));
 
 static bool object_is_trusted(const struct dl_phdr_info *object)
 {
@@ -112,7 +112,7 @@ static int object_check(struct dl_phdr_info *object, size_t size, void *context)
         dl_iterate_phdr(object_count, &walk->count);
     }
     if (place + walk->loads < walk->count || object_is_trusted(object) ||
-        !((place >= first_deep && object_passes_us_by(object)) || object_may_install_filter(object)))
+        !((deep_loaders && object_passes_us_by(object)) || object_may_install_filter(object)))
         return GO_ON;
     timers_stop_for_filter();
     return FOUND;
@@ -124,21 +124,23 @@ __attribute__((noinline)) void libraries_check(void)
         dl_iterate_phdr(object_check, &(struct list_walk){0});
 }
 
-__attribute__((noinline)) static void deep_binding_expect(void)
+/* A thread's last dlopen has loaded all that it will by the time of its next dlopen or dlsym. */
+__attribute__((noinline)) static void loader_call_begin(bool is_deep)
 {
-    size_t count = 0;
     if (!sampler.is_forked)
-        dl_iterate_phdr(object_count, &count);
-    first_deep = MIN(first_deep, count);
+        libraries_check();
+    if (is_deep != loads_deeply)
+        deep_loaders += is_deep ? 1 : -1;
+    loads_deeply = is_deep;
 }
 
 /* These three go by who calls them, so each ends in a jump. */
 
 INTERPOSED void *dlopen(const char *file, int mode)
 {
-    if (mode & RTLD_DEEPBIND)
-        deep_binding_expect();
-    return NEXT(dlopen)(file, mode);
+    __typeof__(&dlopen) const libc_dlopen = NEXT(dlopen);
+    loader_call_begin(mode & RTLD_DEEPBIND);
+    return libc_dlopen(file, mode);
 }
 
 /* Another namespace has a C library of its own, and a list of objects that we do not see. */
@@ -155,8 +157,7 @@ INTERPOSED void *dlsym(void *restrict handle, const char *restrict name)
     static __typeof__(&dlsym) _Atomic libc_dlsym;
     if (!libc_dlsym)
         libc_dlsym = (__typeof__(&dlsym))dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
-    if (!sampler.is_forked)
-        libraries_check();
+    loader_call_begin(false);
     /* Python's ctypes and its like ask the C library itself, which would pass us by. */
     void *const own = handle != RTLD_DEFAULT && handle != RTLD_NEXT ? timers_stand_in(name) : NULL;
     if (!own)
