@@ -10,7 +10,7 @@ static void fragile_programs_run_as_they_do_alone(void **state)
 {
     (void)state;
     static const char *const scenes[] = {"calls",   "tiny_stack",  "seccomp", "address_space",
-                                         "set_ids", "next_symbol", "origin"};
+                                         "set_ids", "next_symbol", "origin",  "loader_error"};
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         expect(0, RECORD "profiler_fragile %s", scenes[i]);
 }
@@ -63,6 +63,16 @@ static void a_library_may_install_a_filter_however_it_is_loaded(void **state)
         next_run_is_ordinary();
         expect(0, RECORD "%s", cases[i].command);
     }
+}
+
+static void a_library_is_not_called_before_its_constructor(void **state)
+{
+    (void)state;
+    require_program("cc");
+    expect(0, "cc -O2 -D_GNU_SOURCE -shared -fPIC -pthread " SOURCES "/wrapper.c -o wrapper.so -ldl && "
+              "cc ./wrapper.so -o wrapped && " RECORD "./wrapped");
+    fold_noting("", "");
+    assert_true(weight("pool_work") > 50e6);
 }
 
 static void the_program_sees_its_own_environment_and_limits(void **state)
@@ -225,6 +235,7 @@ int main(void)
         cmocka_unit_test(a_sandboxed_program_is_still_profiled),
         cmocka_unit_test(a_filter_may_be_installed_without_the_c_library),
         cmocka_unit_test(a_library_may_install_a_filter_however_it_is_loaded),
+        cmocka_unit_test(a_library_is_not_called_before_its_constructor),
         cmocka_unit_test(the_program_sees_its_own_environment_and_limits),
         cmocka_unit_test(a_small_address_space_is_the_programs_own),
         cmocka_unit_test(other_kinds_of_program_run_in_silence),

@@ -69,7 +69,8 @@ static void activity_run(struct imagined_run *run, struct activity *activity, in
                             (struct sighting){context, context, STATE_USER, thread->clock},
                             &(struct observation){.time = thread->clock});
         if (activity->kind == FAULTING && ++run->faults % FAULTS_PER_SAMPLE == 0 && !thread->has_ticks)
-            kernel_gaps_see_faults(&thread->gaps, context, thread->cpu_time);
+            kernel_gaps_see_faults(&thread->gaps, context, thread->cpu_time,
+                                   (int64_t)FAULTS_PER_SAMPLE * STEP);
         if (activity->kind == FAULTING)
             tick_deliver(run, context);
     }
@@ -147,11 +148,47 @@ static void page_faults_are_placed_with_no_ticks(void **state)
     }
 }
 
+static void page_faults_are_not_blamed_for_the_calls_between_them(void **state)
+{
+    (void)state;
+    struct activity activities[] = {{.name = "touch", .kind = FAULTING, .mean_length = MS / 10},
+                                    {.name = "call", .kind = IN_CALL, .mean_length = MS / 5},
+                                    {.name = "compute", .kind = COMPUTING, .mean_length = MS / 50},
+                                    {0}};
+    activities_imagine(activities, false);
+    assert_found(activities[0], 0.15);
+}
+
+static void calls_that_take_turns_leave_a_gap_to_their_caller(void **state)
+{
+    (void)state;
+    struct model model;
+    struct kernel_gaps gaps = KERNEL_GAPS_NONE;
+    model_init(&model, MODEL_PROFILE);
+    /* A path has one step for each call, from the place where it is made. */
+    const uint32_t top = model_named_context(&model, NONE, "_start"),
+                   calls[] = {
+                       model_named_context(&model, model_named_context(&model, top, "main:1"), "read"),
+                       model_named_context(&model, model_named_context(&model, top, "main:2"), "write")};
+    for (int i = 0; i < 6; i++)
+        kernel_gaps_see_entry(&gaps, calls[i >= 3], true);
+    kernel_gaps_add(&gaps, &model, MS, NONE, 0);
+    assert_int_equal(kernel_gaps_take(&gaps, MS).context, calls[1]);
+    for (int i = 0; i < 3; i++)
+        kernel_gaps_see_entry(&gaps, calls[i % 2], true);
+    kernel_gaps_add(&gaps, &model, MS, NONE, 0);
+    assert_int_equal(context_at(&model, kernel_gaps_take(&gaps, MS).context)->parent, top);
+    kernel_gaps_free(&gaps);
+    model_free(&model);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_call_is_not_blamed_for_its_neighbours),
         cmocka_unit_test(page_faults_are_placed_with_no_ticks),
+        cmocka_unit_test(page_faults_are_not_blamed_for_the_calls_between_them),
+        cmocka_unit_test(calls_that_take_turns_leave_a_gap_to_their_caller),
     };
     return cmocka_run_group_tests(tests, runner_up, runner_down);
 }

@@ -235,6 +235,17 @@ static void a_running_process_can_be_profiled(void **state)
     assert_contains(expect(1, RECORD "-p 2147483647")->err, "there is no process 2147483647");
 }
 
+/* There are descriptors for two events a thread and CPU, and for a third where cycles are sampled. */
+static void a_process_of_many_threads_can_be_profiled(void **state)
+{
+    (void)state;
+    require_sampling();
+    expect(0,
+           "rm -f in out; mkfifo in out; profiler_spender crowd <in >out & exec 3>in 4<out; read line <&4; "
+           "ulimit -n $((70 * $(getconf _NPROCESSORS_CONF) + 50)); " RECORD "-p $! -- true 3>&-");
+    assert_contains(expect(0, "tally report p")->out, " in 1 process");
+}
+
 static void a_rank_that_waits_for_a_disk_is_the_slowest(void **state)
 {
     (void)state;
@@ -263,6 +274,35 @@ static void a_timer_stands_in_for_perf_event(void **state)
     assert_contains(expect(1, NO_PERF "-e context-switches true")->err, "cannot record context-switches");
 }
 
+/* The nanoseconds that the recording took, start and end included. */
+static double timed_record(const char *recording)
+{
+    return strtod(expect(0, "start=$(date +%%s%%N); %s && echo $(($(date +%%s%%N) - start))", recording)->out,
+                  NULL);
+}
+
+#define COMPUTING "awk 'BEGIN { for (i = 0; i < 1e7; i++); }'"
+
+static void a_thread_that_runs_is_not_also_ready(void **state)
+{
+    (void)state;
+    const double elapsed = timed_record(NO_PERF COMPUTING);
+    fold_noting("-e wall", "by timer");
+    assert_between(weight(""), 20e6, elapsed);
+}
+
+static void a_time_namespace_changes_no_time(void **state)
+{
+    (void)state;
+    require_sampling();
+    if (run("unshare -T true")->status != 0)
+        skip_because("this user may not make namespaces");
+    const double elapsed = timed_record(RECORD_UNDER("unshare -fT --monotonic 100000") COMPUTING);
+    fold_noting("-e wall", "");
+    assert_between(weight(""), 20e6, elapsed);
+    assert_true(weight("^\\[unsampled") < weight("") / 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -280,6 +320,9 @@ int main(void)
         cmocka_unit_test(a_running_process_can_be_profiled),
         cmocka_unit_test(a_rank_that_waits_for_a_disk_is_the_slowest),
         cmocka_unit_test(a_timer_stands_in_for_perf_event),
+        cmocka_unit_test(a_thread_that_runs_is_not_also_ready),
+        cmocka_unit_test(a_time_namespace_changes_no_time),
+        cmocka_unit_test(a_process_of_many_threads_can_be_profiled),
     };
     return cmocka_run_group_tests(tests, profiler_up, runner_down);
 }

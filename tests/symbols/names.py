@@ -167,6 +167,17 @@ class DebuggingInformation(Case):
         self.assertEqual(set(self.paths()), {"leaf"})
         self.assertRegex(self.notes(), "w has debugging information that cannot be read")
 
+    def test_a_supplement_is_found_by_its_path_or_is_named(self) -> None:
+        self.require("dwz")
+        kinds = ["none", "zlib"] + ["zstd"] * ("zstd" in self.shell("objcopy --help").stdout)
+        for kind in kinds:
+            with self.subTest(kind):
+                self.build(then="cp w other; mkdir -p common; dwz -r -m common/dwz w other; "
+                                f"objcopy --compress-debug-sections={kind} common/dwz")
+                self.assert_whole()
+        (self.folder / "common/dwz").unlink()
+        self.assertIn("in common/dwz, which is missing", self.notes())
+
     def test_a_missing_split_file_is_named(self) -> None:
         self.build("-g -gsplit-dwarf", then="rm *.dwo")
         self.assertIn("leaf w.c:4", self.paths("--lines p.pb"))

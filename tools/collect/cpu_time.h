@@ -27,6 +27,7 @@ struct cpu_ledger {
     bool is_fine;     /* the fine clock is on */
     int64_t switched; /* when that last changed */
     bool samples_faults;
+    int64_t faults_cost; /* of those that one sample stands for, on this machine */
 };
 
 void cpu_ledger_init(struct cpu_ledger *ledger, struct task_set *tasks);

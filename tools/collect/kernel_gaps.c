@@ -1,6 +1,5 @@
 #include "collect/kernel_gaps.h"
 
-#include "collect/plan.h"
 #include "common/alloc.h"
 
 #include <stdlib.h>
@@ -17,9 +16,8 @@ enum { LONG_GAP = 16000000 };
  * found to recur explains so many such gaps, and must then be found again. */
 enum { SLOW_CALL_GAP = 2500000, SLOW_CALL_CREDIT = 16 };
 
-/* What the faults that one sample stands for are taken to cost: at most, and where their spacing does not
- * say. */
-enum { FAULTS_COST_MAX = FAULTS_PER_SAMPLE * 16000, FAULTS_COST = FAULTS_PER_SAMPLE * 2000 };
+/* Gaps come a period at a time, so sampled faults may wait for theirs with this much to their credit. */
+enum { FAULT_CREDIT_KEPT = 4000000 };
 
 void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context)
 {
@@ -28,15 +26,17 @@ void kernel_gaps_see_sample(struct kernel_gaps *gaps, uint32_t context)
     gaps->has_left_slow_call = true;
     gaps->samples_since_fault += gaps->samples_since_fault <= ENTRY_LIFETIME;
     gaps->fault_credit =
-        gaps->samples_since_fault > ENTRY_LIFETIME ? 0 : MIN(gaps->fault_credit, FAULTS_COST_MAX);
-    if (gaps->last_entry != NONE && ++gaps->samples_since_entry > ENTRY_LIFETIME)
-        gaps->last_entry = NONE;
+        gaps->samples_since_fault > ENTRY_LIFETIME ? 0 : MIN(gaps->fault_credit, FAULT_CREDIT_KEPT);
+    if (gaps->entry_count > 0 && ++gaps->samples_since_entry > ENTRY_LIFETIME)
+        gaps->entry_count = 0;
 }
 
 void kernel_gaps_see_entry(struct kernel_gaps *gaps, uint32_t context, bool is_inside)
 {
     gaps->was_inside = is_inside;
-    gaps->last_entry = context;
+    memmove(gaps->entries + 1, gaps->entries, sizeof gaps->entries - sizeof *gaps->entries);
+    gaps->entries[0] = context;
+    gaps->entry_count += gaps->entry_count < ENTRIES_KEPT;
     if (is_inside) {
         if (context != gaps->last_slow_call)
             gaps->slow_call_credit = 0;
@@ -57,13 +57,16 @@ void kernel_gaps_see_wait(struct kernel_gaps *gaps, uint32_t context)
 
 bool kernel_gaps_are_faults(const struct kernel_gaps *gaps, int64_t cpu_time)
 {
-    return gaps->fault_time > 0 && cpu_time - gaps->fault_time <= FAULTS_COST_MAX;
+    return cpu_time <= gaps->faulting_until;
 }
 
-void kernel_gaps_see_faults(struct kernel_gaps *gaps, uint32_t context, int64_t cpu_time)
+/* A fault's cost varies. So faults get all the time between their samples if that is not much more than they
+ * would cost. Otherwise the thread may have been in system calls as well. */
+void kernel_gaps_see_faults(struct kernel_gaps *gaps, uint32_t context, int64_t cpu_time, int64_t cost)
 {
-    const bool is_dense = kernel_gaps_are_faults(gaps, cpu_time) && gaps->samples_since_fault <= 1;
-    gaps->fault_credit += is_dense ? cpu_time - gaps->fault_time : FAULTS_COST;
+    const int64_t spacing = cpu_time - gaps->fault_time, most = cost * 3 / 2;
+    gaps->fault_credit += spacing <= most ? spacing : cost;
+    gaps->faulting_until = spacing <= 2 * most ? cpu_time + 2 * most : 0;
     gaps->last_fault = context;
     gaps->fault_time = cpu_time;
     gaps->samples_since_fault = 0;
@@ -71,7 +74,8 @@ void kernel_gaps_see_faults(struct kernel_gaps *gaps, uint32_t context, int64_t 
 
 void kernel_gaps_forget_entries(struct kernel_gaps *gaps)
 {
-    gaps->last_entry = gaps->last_slow_call = NONE;
+    gaps->entry_count = 0;
+    gaps->last_slow_call = NONE;
     gaps->slow_call_credit = 0;
     gaps->fault_credit = 0;
 }
@@ -111,6 +115,20 @@ static uint32_t common_function(const struct model *model, uint32_t first, uint3
     return first == second || parent_of(model, first) != NONE ? first : NONE;
 }
 
+/* The calls that are seen most need not be those that take longest. So where several take turns, the gap goes
+ * only to a function that makes them all. */
+static uint32_t place_by_entries(const struct kernel_gaps *gaps, const struct model *model)
+{
+    enum { CHANGES_MAX = 2 };
+    uint32_t common = gaps->entries[0];
+    int changes = 0;
+    for (int i = 1; i < gaps->entry_count; i++) {
+        changes += gaps->entries[i] != gaps->entries[i - 1];
+        common = common == NONE ? NONE : common_function(model, common, gaps->entries[i]);
+    }
+    return changes > CHANGES_MAX ? common : gaps->entries[0];
+}
+
 /* For a gap that nothing in the kernel was seen to explain. */
 static uint32_t place_between(const struct kernel_gaps *gaps, const struct model *model, uint32_t next)
 {
@@ -139,8 +157,8 @@ void kernel_gaps_add(struct kernel_gaps *gaps, const struct model *model, int64_
     gap_append(gaps, (struct kernel_gap){gaps->last_fault, of_faults, time});
 
     struct kernel_gap rest = {.amount = amount - of_faults, .end = time};
-    if (gaps->last_entry != NONE && (gaps->was_inside || rest.amount < LONG_GAP)) {
-        rest.context = gaps->last_entry;
+    if (gaps->entry_count > 0 && (gaps->was_inside || rest.amount < LONG_GAP)) {
+        rest.context = place_by_entries(gaps, model);
     } else if (gaps->slow_call_credit > 0 && rest.amount >= SLOW_CALL_GAP && rest.amount < LONG_GAP) {
         rest.context = gaps->last_slow_call;
         gaps->slow_call_credit--;

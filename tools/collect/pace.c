@@ -1,6 +1,10 @@
 #include "collect/pace.h"
 
 #include "common/launch.h"
+#include "os/clock.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     DECISION_PERIODS = 16, /* of CPU time, between decisions on the fine clock */
@@ -37,9 +41,33 @@ static void coarse_choose(struct tracker *tracker, struct rings *rings, int64_t 
     tracker->tasks.model->metrics[1 + tracker->tasks.plan->clock].period = -1;
 }
 
+/* The least CPU time that one sample's page faults take, from some of our own. */
+static int64_t faults_cost_measure(void)
+{
+    const size_t page = getpagesize(), size = FAULTS_PER_SAMPLE * page;
+    char *const pages = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return 0;
+    madvise(pages, size, MADV_NOHUGEPAGE);
+    /* The first pages may be new to a hypervisor, too. */
+    int64_t cost = INT64_MAX;
+    for (int trial = 0; trial < 3; trial++) {
+        madvise(pages, size, MADV_DONTNEED);
+        const int64_t before = clock_thread_ns();
+        for (size_t at = 0; at < size; at += page)
+            ((volatile char *)pages)[at] = 1;
+        const int64_t taken = clock_thread_ns() - before;
+        cost = taken < cost ? taken : cost;
+    }
+    munmap(pages, size);
+    return cost;
+}
+
 static void faults_choose(struct cpu_ledger *cpu, struct rings *rings, int64_t now)
 {
     const bool is_wanted = cpu->faults_wanted && now - cpu->faults_wanted < FAULTS_KEPT_ON;
+    if (is_wanted && !cpu->faults_cost)
+        cpu->faults_cost = faults_cost_measure();
     if (is_wanted != cpu->samples_faults)
         rings_switch_clock(rings, PACE_FAULTS, is_wanted);
     cpu->samples_faults = is_wanted;
@@ -47,9 +75,11 @@ static void faults_choose(struct cpu_ledger *cpu, struct rings *rings, int64_t n
 
 void pace_choose(struct tracker *tracker, struct rings *rings, struct ticks *ticks, int64_t now)
 {
-    if (rings_abilities(rings).has_fine_clock)
+    const struct ring_abilities abilities = rings_abilities(rings);
+    if (abilities.has_fine_clock)
         fine_choose(&tracker->cpu, rings, ticks);
-    if (tracker->tasks.plan->has_coarse_clock)
+    if (abilities.has_coarse_clock)
         coarse_choose(tracker, rings, now);
-    faults_choose(&tracker->cpu, rings, now);
+    if (abilities.has_fault_samples)
+        faults_choose(&tracker->cpu, rings, now);
 }

@@ -20,7 +20,7 @@ enum counting_method {
 };
 
 /* CPU time is sampled by three clocks and at page faults, which pace.h turns on and off. */
-enum clock_pace { PACE_MAIN, PACE_FINE, PACE_COARSE, PACE_FAULTS };
+enum clock_pace { PACE_MAIN, PACE_FINE, PACE_COARSE, PACE_FAULTS, PACE_COUNT };
 
 enum { FAULTS_PER_SAMPLE = 251 };
 

@@ -127,3 +127,16 @@ bool proc_is_runnable(int32_t pid, int32_t tid)
     const char *name_end = thread_file_read(pid, tid, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
     return name_end && strncmp(name_end, ") R", 3) == 0;
 }
+
+/* The first line is "monotonic SECONDS NANOSECONDS". */
+int64_t proc_own_clock_offset(void)
+{
+    char text[128] = "", *rest;
+    FILE *const file = fopen("/proc/self/timens_offsets", "re");
+    if (file && !fgets(text, sizeof text, file))
+        *text = '\0';
+    if (file)
+        fclose(file);
+    const int64_t seconds = strtoll(text + strcspn(text, " "), &rest, 10);
+    return seconds * 1000000000 + strtoll(rest, NULL, 10);
+}

@@ -38,3 +38,6 @@ bool proc_job(int32_t pid, struct job *job);
 uint64_t proc_first_sp(int32_t pid);
 
 bool proc_is_runnable(int32_t pid, int32_t tid);
+
+/* How many nanoseconds our own time namespace adds to the monotonic clock. */
+int64_t proc_own_clock_offset(void);

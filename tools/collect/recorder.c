@@ -15,6 +15,7 @@
 #include "common/threads.h"
 #include "model/notes.h"
 #include "model/units.h"
+#include "os/clock.h"
 #include "symbols/elfutils.h"
 #include "symbols/kernel_symbols.h"
 
@@ -78,21 +79,14 @@ static void observations_take(struct recorder *recorder, int64_t now)
     proxies_charge(recorder->tracker.proxies);
 }
 
-static int64_t own_cpu_time(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
 /* Returns when to look next. */
 static int64_t threads_look(struct recorder *recorder, int64_t now)
 {
     struct wait_ledger *waits = &recorder->tracker.waits;
-    const int64_t before = own_cpu_time();
+    const int64_t before = clock_thread_ns();
     const size_t running = tracker_look(&recorder->tracker, now);
-    const int64_t affordable =
-        (own_cpu_time() - before) * LOOK_COST_DIVISOR / (int64_t)MIN(MAX(running, 1), LOOK_THREADS_COUNTED);
+    const int64_t affordable = (clock_thread_ns() - before) * LOOK_COST_DIVISOR /
+                               (int64_t)MIN(MAX(running, 1), LOOK_THREADS_COUNTED);
     /* The first look at a program is dear, since it reads the unwind tables. So the interval moves slowly. */
     waits->interval += (MIN(MAX(affordable, ROUND_INTERVAL), 3 * waits->interval) - waits->interval) / 4;
     const uint64_t chance = (uint64_t)now * 0x9e3779b97f4a7c15u >> 32;
@@ -163,7 +157,10 @@ static bool sources_open(struct recorder *recorder)
     const struct event_plan *plan = &recorder->plan;
     if (!pool_join(&recorder->pool, recorder->folder.path, plan))
         return false;
-    recorder->rings = rings_open(plan, plan_uses(plan, METHOD_PROXY));
+    pid_t *tids = NULL;
+    const size_t threads = recorder->request->pid ? threads_list(recorder->request->pid, &tids) : 1;
+    free(tids);
+    recorder->rings = rings_open(plan, plan_uses(plan, METHOD_PROXY), threads);
     const int error = errno;
     const struct ring_abilities abilities = rings_abilities(recorder->rings);
     const char *why = error == ENOMEM ? "this user may lock no more memory; raise `ulimit -l`"
@@ -188,6 +185,9 @@ static bool watch_failed(const struct recorder *recorder, const char *event, int
     const pid_t pid = recorder->request->pid;
     if (pid && !event && (error == EACCES || error == EPERM))
         return !message_error("cannot attach to process %d: only root, or a user who may trace it, can", pid);
+    if (error == EMFILE)
+        return !message_error(
+            "too few files may be open to watch every thread on every CPU; raise `ulimit -Hn`");
     return !message_error("cannot sample %s%s: %s", event ? "with " : "the program", event ? event : "",
                           strerror(error));
 }

@@ -1,5 +1,6 @@
 #include "collect/rings.h"
 
+#include "collect/procfs.h"
 #include "collect/ring_record.h"
 #include "common/alloc.h"
 
@@ -11,6 +12,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -57,6 +59,7 @@ struct rings {
     const struct event_plan *plan;
     struct ring_abilities abilities;
     bool is_prompt;
+    int64_t clock_offset; /* records have the time of no namespace */
     int poller;
     struct cpu_ring *rings;
     size_t count;
@@ -165,11 +168,23 @@ static bool may_sample_kernel(void)
     return fd >= 0;
 }
 
-struct rings *rings_open(const struct event_plan *plan, bool is_prompt)
+/* Each event takes a descriptor for each thread and CPU, so the ones that only refine a profile may not fit.
+ */
+static bool has_room_for_every_pace(const struct rings *rings, size_t threads)
+{
+    enum { EVENTS_MAX = 32768 };
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const size_t events = threads * rings->count / 2 * (rings->plan->count + PACE_COUNT);
+    return events <= MIN(limit.rlim_cur / 2, EVENTS_MAX);
+}
+
+struct rings *rings_open(const struct event_plan *plan, bool is_prompt, size_t threads)
 {
     struct rings *rings = xcalloc(1, sizeof *rings);
     rings->plan = plan;
     rings->is_prompt = is_prompt;
+    rings->clock_offset = proc_own_clock_offset();
     rings->events = HASHSET_OF(struct open_event, event);
     rings->poller = epoll_create1(EPOLL_CLOEXEC);
     const int error = rings->poller < 0 ? errno : rings_map_largest(rings);
@@ -179,6 +194,10 @@ struct rings *rings_open(const struct event_plan *plan, bool is_prompt)
         return NULL;
     }
     rings->abilities.has_kernel = rings->abilities.has_samples && may_sample_kernel();
+    const bool has_paces = rings->abilities.has_samples && has_room_for_every_pace(rings, threads);
+    rings->abilities.has_fine_clock &= has_paces;
+    rings->abilities.has_coarse_clock = has_paces && plan->has_coarse_clock;
+    rings->abilities.has_fault_samples = has_paces && !rings->abilities.has_kernel;
     return rings;
 }
 
@@ -266,13 +285,13 @@ int rings_watch(struct rings *rings, int32_t tid, bool from_exec, const char **e
     for (const struct cpu_ring *ring = rings->rings; !error && ring < rings->rings + rings->count; ring++)
         if (ring->is_history)
             error = event_add(rings, ring, history, tid, (struct open_event){.event = NONE});
-    const bool has_pace[] = {[PACE_MAIN] = true,
-                             [PACE_FINE] = rings->abilities.has_fine_clock,
-                             [PACE_COARSE] = plan->has_coarse_clock,
-                             [PACE_FAULTS] = !rings->abilities.has_kernel};
+    const bool has_pace[PACE_COUNT] = {[PACE_MAIN] = true,
+                                       [PACE_FINE] = rings->abilities.has_fine_clock,
+                                       [PACE_COARSE] = rings->abilities.has_coarse_clock,
+                                       [PACE_FAULTS] = rings->abilities.has_fault_samples};
     for (uint32_t i = 0; !error && rings->abilities.has_samples && i < plan->count; i++) {
         *event = plan->events[i].name;
-        for (size_t pace = 0; !error && pace < (i == plan->clock ? COUNT_OF(has_pace) : 1); pace++)
+        for (size_t pace = 0; !error && pace < (i == plan->clock ? PACE_COUNT : 1); pace++)
             if (plan->events[i].method == METHOD_SAMPLED && has_pace[pace])
                 error =
                     sampled_event_add(rings, tid, from_exec, (struct open_event){.event = i, .pace = pace});
@@ -319,7 +338,8 @@ static void ring_gather(struct rings *rings, uint32_t number, int64_t until)
     for (int64_t time = 0; ring->gathered < head;) {
         const struct perf_event_header *header = ring_at(ring, ring->gathered);
         /* An interrupt can put two records out of order, but they must be released in order. */
-        time = MAX(time, *(const int64_t *)ring_at(ring, ring->gathered + ring_record_time_offset(header)));
+        time = MAX(time, *(const int64_t *)ring_at(ring, ring->gathered + ring_record_time_offset(header)) +
+                             rings->clock_offset);
         if (time > until)
             break;
         if (rings->queued == rings->queue_room) {
@@ -378,6 +398,7 @@ bool rings_next(struct rings *rings, int64_t time, struct observation *observati
         if (!ring_record_read(record, ring->is_history, observation, &wanted.id))
             continue;
         observation->cpu = ring->cpu;
+        observation->time += rings->clock_offset;
         if (observation->kind != OBSERVED_SAMPLE)
             return true;
         const uint32_t number = hashset_find(&rings->events, &wanted);

@@ -12,13 +12,13 @@ struct rings;
 /* What could be had on this machine. */
 struct ring_abilities {
     bool has_samples; /* if not, too little memory may be locked for anything but the history */
-    bool has_fine_clock;
+    bool has_fine_clock, has_coarse_clock, has_fault_samples;
     bool has_kernel; /* the clock is sampled in kernel mode too */
 };
 
 /* NULL, with errno, if the kernel offers no perf_event or no memory for it. With `is_prompt`, each sample
- * wakes the reader. */
-struct rings *rings_open(const struct event_plan *plan, bool is_prompt);
+ * wakes the reader. `threads` is how many will be given to rings_watch. */
+struct rings *rings_open(const struct event_plan *plan, bool is_prompt, size_t threads);
 void rings_close(struct rings *rings);
 
 /* None for NULL. */

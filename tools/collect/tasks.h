@@ -78,6 +78,9 @@ struct traced_thread {
     uint32_t wakes;                 /* since the last look; with no records of switches, 1 for any */
     struct scheduler_times counted; /* how much of the kernel's totals is accounted for */
 
+    /* tracker.c, with no records of switches */
+    int64_t polled_running, stalled_since;
+
     struct thread_proxies *proxies;
 };
 

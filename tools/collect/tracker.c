@@ -10,6 +10,8 @@
 /* Where there are no records of mappings, they are read again after this long, or sooner if a path breaks. */
 enum { MAPS_LIFETIME = 100000000, MAPS_RETRY = 2000000 };
 
+enum { LONGEST_TICK = 10000000 };
+
 void tracker_init(struct tracker *tracker, const struct event_plan *plan, struct sample_table *table,
                   struct pool *pool, int32_t rank)
 {
@@ -110,7 +112,7 @@ static void sample_take(struct tracker *tracker, struct traced_thread *thread, c
     struct task_set *tasks = &tracker->tasks;
     const uint32_t context = context_find(tracker, thread, seen);
     if (seen->pace == PACE_FAULTS) {
-        kernel_gaps_see_faults(&thread->gaps, context, thread->cpu_time);
+        kernel_gaps_see_faults(&thread->gaps, context, thread->cpu_time, tracker->cpu.faults_cost);
         return;
     }
     const struct sighting sighting = {path_add_kernel(tasks->finder, context, &seen->stack), context,
@@ -287,6 +289,20 @@ static void relatives_adopt(struct tracker *tracker, const struct traced_thread 
     free(ids);
 }
 
+/* The kernel adds a stay in the run queue to its total only when that ends. But it also brings a running
+ * thread's time up to date only at each tick, so a thread is known to be queued only after longer than that.
+ */
+static int64_t ready_so_far(struct traced_thread *thread, struct scheduler_times times, int64_t now)
+{
+    const bool is_stalled =
+        times.running == thread->polled_running && proc_is_runnable(thread->process->pid, thread->tid);
+    thread->polled_running = times.running;
+    thread->stalled_since = !is_stalled ? 0 : thread->stalled_since ? thread->stalled_since : thread->clock;
+    return is_stalled && now - thread->stalled_since > LONGEST_TICK
+               ? times.ready + now - thread->stalled_since
+               : 0;
+}
+
 /* False if the thread has ended. */
 static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, int64_t now)
 {
@@ -294,9 +310,7 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
     struct scheduler_times times;
     const bool is_alive = thread_is_alive(thread->tid);
     if (proc_scheduler_times(process->pid, thread->tid, &times)) {
-        /* The kernel adds a stay in the run queue to its total only when that ends. */
-        if (times.running <= thread->counted.running && proc_is_runnable(process->pid, thread->tid))
-            times.ready = MAX(times.ready, thread->counted.ready + now - thread->clock);
+        times.ready = MAX(times.ready, ready_so_far(thread, times, now));
         totals_take(thread, times, is_alive ? now : thread->clock);
     }
     if (!is_alive) {

@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/message.h"
 #include "common/threads.h"
+#include "os/arch/arch.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -40,8 +41,9 @@ void launch_wake_on(int fd)
 
 long long launch_clock(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    /* Not the C library's function, which faketime replaces: this must agree with the kernel's records. */
+    struct timespec now = {0};
+    arch_syscall(SYS_clock_gettime, CLOCK_MONOTONIC, (long)&now, 0);
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 

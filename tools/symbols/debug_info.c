@@ -39,7 +39,7 @@ struct debug_info {
     uint32_t unit_count;
     struct hashset inlined_calls;
     char *problem; /* of the whole file */
-    char *split_problem;
+    char *split_problem, *supplement_problem;
 };
 
 static bool spans_add_die(struct spans *spans, Dwarf_Die *die, uint32_t number)
@@ -89,7 +89,7 @@ static void unit_read(struct debug_info *info, struct debug_unit *unit)
     }
 }
 
-/* libdw looks in the usual places by itself, but not in the user's folders. */
+/* libdw would neither look in the user's folders nor expand what it finds. */
 static void supplement_open(struct debug_info *info)
 {
     const char *name;
@@ -97,9 +97,16 @@ static void supplement_open(struct debug_info *info)
     char build_id[2 * BUILD_ID_MAX + 1];
     const ssize_t size = elfutils.dwelf_dwarf_gnu_debugaltlink(info->main.dwarf, &name, &bytes);
     build_id_spell(build_id, bytes, size);
-    struct elf_file *const file = *build_id ? locate_supplement(build_id) : NULL;
+    if (!*build_id)
+        return;
+    struct elf_file *const file = locate_supplement(info->main.file, name, build_id);
     if (file && !dwarf_file_open(&info->supplement, file))
         elfutils.dwarf_setalt(info->main.dwarf, info->supplement.dwarf);
+    else
+        info->supplement_problem =
+            xasprintf("keeps part of its debugging information in %s, which is missing, out of date or "
+                      "unreadable, so some inlined calls have no names",
+                      name);
 }
 
 /* Returns NULL, or why not all could be read. */
@@ -154,6 +161,7 @@ void debug_info_close(struct debug_info *info)
     free(info->spans.items);
     free(info->problem);
     free(info->split_problem);
+    free(info->supplement_problem);
     free(info);
 }
 
@@ -241,7 +249,7 @@ const char *debug_info_describe(struct debug_info *info, struct model *model, ui
         unit_read(info, unit);
     const struct span *const function = span_holding(&unit->spans, address);
     Dwarf_Files *files = NULL;
-    elfutils.dwarf_getsrcfiles(&unit->die, &files, NULL);
+    const bool has_lines = elfutils.dwarf_getsrcfiles(&unit->die, &files, NULL) == 0;
     if (function) {
         Dwarf_Die die = unit->functions[function->number];
         frame_name_by_die(model, frame, &die);
@@ -258,5 +266,7 @@ const char *debug_info_describe(struct debug_info *info, struct model *model, ui
     int number;
     if (line && elfutils.dwarf_lineno(line, &number) == 0)
         frame_place(model, frame, unit, elfutils.dwarf_linesrc(line, NULL, NULL), number);
-    return unit->lacks_split_file ? info->split_problem : NULL;
+    if (!has_lines)
+        return "has a table of lines that cannot be read, so some lines are not shown";
+    return unit->lacks_split_file ? info->split_problem : info->supplement_problem;
 }

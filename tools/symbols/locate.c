@@ -116,41 +116,53 @@ struct elf_file *locate_code(const struct file_identity *identity, const char **
     return file ? file : listed_open(identity, has_symbol_table);
 }
 
-struct elf_file *locate_supplement(const char *build_id)
-{
-    return listed_open(&(struct file_identity){.build_id = build_id}, has_dwarf_strings);
-}
-
 /* Frees `path`. With no build id, a link's checksum shows that the file belongs to the code. */
-static struct elf_file *candidate_open(char *path, const struct elf_file *code, GElf_Word checksum,
+static struct elf_file *candidate_open(char *path, const char *build_id, GElf_Word checksum,
                                        file_test *is_wanted)
 {
     struct elf_file *const file = elf_file_open(path);
     free(path);
     if (file && is_wanted(file) &&
-        (*code->build_id ? strcmp(code->build_id, file->build_id) == 0
-                         : crc32_z(0, file->bytes, file->size) == checksum))
+        (*build_id ? strcmp(build_id, file->build_id) == 0 : crc32_z(0, file->bytes, file->size) == checksum))
         return file;
     elf_file_close(file);
     return NULL;
+}
+
+static struct elf_file *identified_open(const struct file_identity *identity, file_test *is_wanted)
+{
+    const char *const id = identity->build_id;
+    struct elf_file *const file = listed_open(identity, is_wanted);
+    return file || !*id ? file
+                        : candidate_open(xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2), id,
+                                         0, is_wanted);
+}
+
+struct elf_file *locate_supplement(const struct elf_file *linking, const char *link, const char *build_id)
+{
+    struct elf_file *file = identified_open(&(struct file_identity){.build_id = build_id}, has_dwarf_strings);
+    char *const own = xasprintf("/proc/self/fd/%d", linking->fd), *const path = realpath(own, NULL);
+    const int folder_length = *link == '/' || !path ? 0 : (int)(basename(path) - path);
+    if (!file)
+        file = candidate_open(xasprintf("%.*s%s", folder_length, path ? path : "", link), build_id, 0,
+                              has_dwarf_strings);
+    free(own);
+    free(path);
+    return file;
 }
 
 /* Looks where GDB does. */
 static struct elf_file *separate_open(const struct elf_file *code, const char *path, file_test *is_wanted)
 {
     const struct file_identity identity = identity_of(code);
-    struct elf_file *file = listed_open(&identity, is_wanted);
-    if (!file && *code->build_id)
-        file = candidate_open(
-            xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", code->build_id, code->build_id + 2), code, 0,
-            is_wanted);
+    struct elf_file *file = identified_open(&identity, is_wanted);
     GElf_Word checksum;
     const char *const link = elfutils.dwelf_elf_gnu_debuglink(code->elf, &checksum);
     static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
     for (size_t i = 0; link && !file && i < COUNT_OF(places); i++)
         file = candidate_open(
             xasprintf("%s%.*s%s%s", places[i][0], (int)(basename(path) - path), path, places[i][1], link),
-            code, checksum, is_wanted);
+            code->build_id, checksum, is_wanted);
     return file;
 }
 

@@ -28,5 +28,5 @@ struct elf_file *locate_code(const struct file_identity *identity, const char **
  * NULL. */
 struct elf_file *locate_debugging(const struct elf_file *code, const char *path);
 
-/* A file in those folders with this build id and with DWARF strings, or NULL. */
-struct elf_file *locate_supplement(const char *build_id);
+/* The file to which dwz has moved part of `linking`, which gives its path and its build id; or NULL. */
+struct elf_file *locate_supplement(const struct elf_file *linking, const char *link, const char *build_id);

@@ -479,9 +479,9 @@ static bool makes_system_call(const struct stack_walk *walk, uint64_t function)
     return call && function_holds(walk, function, function + (call - code));
 }
 
-/* Whatever lies under the latest call is older, so the search goes down. */
-bool unwind_system_call(const struct unwind_target *target, uint64_t low, uint64_t high,
-                        struct call_path *path)
+/* Returns the highest slot under `high` whose return address leads from a system call to the root, or 0. */
+static uint64_t system_call_find(const struct unwind_target *target, uint64_t low, uint64_t high,
+                                 struct call_path *path)
 {
     for (uint64_t slot = high / WORD * WORD; !IS_ARM64 && (slot -= WORD) >= low;) {
         struct stack_walk walk = {.target = target, .is_interrupted = true, .checks_calls = true};
@@ -495,7 +495,17 @@ bool unwind_system_call(const struct unwind_target *target, uint64_t low, uint64
         path->depth = 0;
         path->end = PATH_WHOLE;
         if (frames_add(&walk, path) == WALK_AT_ROOT)
-            return true;
+            return slot;
     }
-    return false;
+    return 0;
+}
+
+/* The frames of a call that has returned can still lead to the root, through a call by pointer. Then there is
+ * no telling which of two paths is the live one. */
+bool unwind_system_call(const struct unwind_target *target, uint64_t low, uint64_t high,
+                        struct call_path *path)
+{
+    const uint64_t slot = system_call_find(target, low, high, path);
+    return slot && !system_call_find(target, low, slot, path) &&
+           system_call_find(target, slot, slot + WORD, path);
 }

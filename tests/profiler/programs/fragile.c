@@ -101,6 +101,20 @@ static void scene_library_sandbox(char **arguments)
     _exit(((int (*)(void))dlsym(library, "sandbox_run"))());
 }
 
+static void *thread_idle(void *unused)
+{
+    return unused;
+}
+
+static void scene_loader_error(char **arguments)
+{
+    (void)arguments;
+    CHECK(!dlopen("no such library", RTLD_NOW));
+    CHECK(pthread_create(&(pthread_t){0}, NULL, thread_idle, NULL) == 0);
+    CHECK(system(":") == 0); // NOLINT(cert-env33-c)
+    CHECK(dlerror());
+}
+
 /* dlopen takes $ORIGIN from its caller, which must not become the sampler. */
 static void scene_origin(char **arguments)
 {
@@ -141,4 +155,4 @@ static void scene_set_ids(char **arguments)
 }
 
 SCENES_MAIN(SCENE(calls), SCENE(tiny_stack), SCENE(seccomp), SCENE(address_space), SCENE(set_ids),
-            SCENE(library_sandbox), SCENE(next_symbol), SCENE(origin))
+            SCENE(library_sandbox), SCENE(next_symbol), SCENE(origin), SCENE(loader_error))

@@ -324,5 +324,20 @@ static void scene_server(char **arguments)
     pthread_join(thread, NULL);
 }
 
+static void *idler(void *unused)
+{
+    pause();
+    return unused;
+}
+
+/* Has twenty threads, until its input ends. */
+static void scene_crowd(char **arguments)
+{
+    (void)arguments;
+    for (int i = 1; i < 20; i++)
+        CHECK(pthread_create(&(pthread_t){0}, NULL, idler, NULL) == 0);
+    CHECK(write(1, "\n", 1) == 1 && read(0, &(char){0}, 1) == 0);
+}
+
 SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
-            SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server), SCENE(fresh_pages))
+            SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server), SCENE(fresh_pages), SCENE(crowd))

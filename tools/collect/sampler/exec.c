@@ -21,15 +21,20 @@ enum { VARIABLES_MAX = 1024, PRELOAD_MAX = 2048 };
 static struct {
     __typeof__(&execve) execve, execvpe;
     __typeof__(&posix_spawn) spawn, spawnp;
+    __typeof__(&system) system;
+    __typeof__(&popen) popen;
 } libc;
 
-/* dlsym takes a lock, which the child of a fork may find taken. */
+/* dlsym takes a lock, which the child of a fork may find taken, and clears an error that the program has yet
+ * to fetch. */
 __attribute__((constructor)) static void libc_find(void)
 {
     if (libc.spawnp)
         return;
     libc.execve = NEXT(execve);
     libc.execvpe = NEXT(execvpe);
+    libc.system = NEXT(system);
+    libc.popen = NEXT(popen);
     libc.spawn = NEXT(posix_spawn);
     libc.spawnp = NEXT(posix_spawnp);
 }
@@ -201,16 +206,18 @@ static char *command_extend(const char *command)
 
 INTERPOSED int system(const char *command)
 {
+    libc_find();
     char *const extended = command_extend(command);
-    const int status = NEXT(system)(extended ? extended : command);
+    const int status = libc.system(extended ? extended : command);
     free(extended);
     return status;
 }
 
 INTERPOSED FILE *popen(const char *command, const char *modes)
 {
+    libc_find();
     char *const extended = command_extend(command);
-    FILE *const stream = NEXT(popen)(extended ? extended : command, modes);
+    FILE *const stream = libc.popen(extended ? extended : command, modes);
     free(extended);
     return stream;
 }

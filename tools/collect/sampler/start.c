@@ -2,13 +2,13 @@
  * would alone, and nothing that it starts gets the sampler unchecked. exec.c puts it back. */
 #include "collect/sampler/libraries.h"
 #include "collect/sampler/sampler.h"
+#include "collect/sampler/system_call.h"
 #include "collect/sampler/timers.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/shm.h>
 #include <unistd.h>
 
 /* A sanitizer that is linked statically takes over threads' alternate stacks, and unmaps them. */
@@ -56,13 +56,13 @@ static bool environment_clean(void)
 static struct mailbox *mailbox_attach(const char *value)
 {
     char *rest;
-    const int id = (int)strtol(value, &rest, 10);
-    struct mailbox *const mailbox = *rest == ':' ? shmat(id, NULL, 0) : NULL;
-    if (!mailbox || (intptr_t)mailbox == -1)
+    const long id = strtol(value, &rest, 10), address = *rest == ':' ? CALL(SYS_shmat, id) : -1;
+    if (address < 0)
         return NULL;
+    struct mailbox *const mailbox = (struct mailbox *)address;
     if (mailbox->cookie == strtoull(rest + 1, NULL, 10))
         return mailbox;
-    shmdt(mailbox);
+    CALL(SYS_shmdt, mailbox);
     return NULL;
 }
 
@@ -70,31 +70,37 @@ static struct mailbox *mailbox_attach(const char *value)
 static bool has_room(void)
 {
     enum { ADDRESS_SPACE_MIN = 1 << 30 };
-    struct rlimit limit;
-    return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur >= ADDRESS_SPACE_MIN;
+    struct rlimit limit = {0};
+    CALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
+    return limit.rlim_cur >= ADDRESS_SPACE_MIN;
 }
 
-/* A library that does not need the C library may be set up before it, when there is no environment yet. */
-__attribute__((constructor)) static void sampler_start(void)
+/* This may run before any other library's constructor, and so before its stand-ins for the C library's
+ * functions can be called. It may even run before the C library's, when there is no environment yet. */
+static void sampler_prepare(void)
 {
-    static bool has_started;
-    if (has_started || !environ)
+    static bool is_prepared;
+    if (is_prepared || !environ)
         return;
-    has_started = true;
-    const int error = errno;
-    if (environment_clean() && !sampler.has_stopped && !__sanitizer_set_report_path && has_room() &&
-        (sampler.mailbox = mailbox_attach(sampler.setting + sizeof SAMPLER_VARIABLE)))
-        libraries_check();
-    if (sampler_is_active())
-        timers_start();
-    errno = error;
+    is_prepared = true;
+    if (environment_clean() && !sampler.has_stopped && !__sanitizer_set_report_path && has_room())
+        sampler.mailbox = mailbox_attach(sampler.setting + sizeof SAMPLER_VARIABLE);
 }
 
-/* The C library's start files make every object call this, if it exists, before its constructors. So we are
- * in time for those, both when the program starts and in dlopen. */
+/* The C library's start files make every object call this, if it exists, before its constructors. So we see a
+ * library before it can install a filter, both when the program starts and in dlopen. */
 INTERPOSED void __gmon_start__(void);
 void __gmon_start__(void)
 {
-    sampler_start();
+    sampler_prepare();
     libraries_check();
+}
+
+__attribute__((constructor)) static void sampler_start(void)
+{
+    const int error = errno;
+    sampler_prepare();
+    libraries_check();
+    timers_start();
+    errno = error;
 }

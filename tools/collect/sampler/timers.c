@@ -65,6 +65,11 @@ static int64_t program_start;
 static atomic_long unloads;
 static char command[16];
 
+static struct {
+    __typeof__(&pthread_create) pthread_create;
+    __typeof__(&thrd_create) thrd_create;
+} libc;
+
 static struct thread_timer *timer_at(int place)
 {
     return place == 0 ? &first_timer : &other_timers[place - 1];
@@ -164,23 +169,17 @@ static void on_tick(int number, siginfo_t *info, void *context)
 }
 
 #ifdef __x86_64__
-/* Where a handler returns to. The tables that let an unwinder pass are the C library's, so it is borrowed. */
+/* Where a handler returns to. Unwinders know it by its instructions, and debuggers by its name. */
 #define FLAG_RESTORER 0x04000000
-static void (*restorer_find(void))(void)
-{
-    static void (*restorer)(void);
-    struct sigaction old;
-    struct kernel_sigaction before, after = {0};
-    /* Setting an action again, unchanged, makes the C library add its restorer. */
-    if (!restorer && CALL(SYS_rt_sigaction, SIGRTMAX, NULL, &before, sizeof before.mask) == 0 &&
-        sigaction(SIGRTMAX, NULL, &old) == 0 && sigaction(SIGRTMAX, &old, NULL) == 0 &&
-        CALL(SYS_rt_sigaction, SIGRTMAX, &before, &after, sizeof before.mask) == 0)
-        restorer = after.restorer;
-    return restorer;
-}
+__attribute__((visibility("hidden"))) void __restore_rt(void);
+__asm__(".pushsection .text\n"
+        "nop\n"
+        "__restore_rt: movq $15, %rax\n"
+        "syscall\n"
+        ".popsection");
 #else
-#define FLAG_RESTORER   0
-#define restorer_find() NULL
+#define FLAG_RESTORER 0
+#define __restore_rt  NULL
 #endif
 
 /* The C library puts its own handler in place when the program makes its first thread. */
@@ -188,10 +187,9 @@ static bool handler_install(void)
 {
     /* Every signal is blocked, so that none of the program's handlers runs on top of ours. */
     const struct kernel_sigaction ours = {on_tick, SA_SIGINFO | SA_ONSTACK | SA_RESTART | FLAG_RESTORER,
-                                          restorer_find(), UINT64_MAX};
+                                          __restore_rt, UINT64_MAX};
     struct kernel_sigaction there = {0};
-    if ((FLAG_RESTORER && !ours.restorer) ||
-        CALL(SYS_rt_sigaction, TICK_SIGNAL, NULL, &there, sizeof ours.mask) != 0)
+    if (CALL(SYS_rt_sigaction, TICK_SIGNAL, NULL, &there, sizeof ours.mask) != 0)
         return false;
     if (there.handler == on_tick)
         return true;
@@ -313,6 +311,8 @@ static void after_fork(void)
 
 void timers_start(void)
 {
+    if (process_id || !sampler_is_active())
+        return;
     process_id = (int32_t)CALL(SYS_getpid);
     program_start = clock_read(CLOCK_MONOTONIC);
     CALL(SYS_prctl, PR_GET_NAME, command);
@@ -325,6 +325,15 @@ void timers_start(void)
 }
 
 /* The program's calls */
+
+/* Found now, since dlsym would clear an error that the program has yet to fetch. */
+__attribute__((constructor)) static void libc_threads_find(void)
+{
+    if (libc.thrd_create)
+        return;
+    libc.pthread_create = NEXT(pthread_create);
+    libc.thrd_create = NEXT(thrd_create);
+}
 
 static void *posix_thread_run(void *argument)
 {
@@ -343,12 +352,14 @@ static int iso_thread_run(void *argument)
 INTERPOSED int pthread_create(pthread_t *newthread, const pthread_attr_t *attr,
                               void *(*start_routine)(void *), void *arg)
 {
+    libc_threads_find();
+    timers_start();
     struct thread_timer *const timer = timer_claim();
     if (!timer)
-        return NEXT(pthread_create)(newthread, attr, start_routine, arg);
+        return libc.pthread_create(newthread, attr, start_routine, arg);
     timer->posix_start = start_routine;
     timer->argument = arg;
-    const int result = NEXT(pthread_create)(newthread, attr, posix_thread_run, timer);
+    const int result = libc.pthread_create(newthread, attr, posix_thread_run, timer);
     if (result != 0)
         timer->is_taken = false;
     return result;
@@ -356,12 +367,14 @@ INTERPOSED int pthread_create(pthread_t *newthread, const pthread_attr_t *attr,
 
 INTERPOSED int thrd_create(thrd_t *thr, thrd_start_t func, void *arg)
 {
+    libc_threads_find();
+    timers_start();
     struct thread_timer *const timer = timer_claim();
     if (!timer)
-        return NEXT(thrd_create)(thr, func, arg);
+        return libc.thrd_create(thr, func, arg);
     timer->iso_start = func;
     timer->argument = arg;
-    const int result = NEXT(thrd_create)(thr, iso_thread_run, timer);
+    const int result = libc.thrd_create(thr, iso_thread_run, timer);
     if (result != thrd_success)
         timer->is_taken = false;
     return result;
