@@ -284,10 +284,10 @@ static void run_from_variables(struct job *job, const struct launcher_variables 
 /* Each command is then a run of its own, except that the tasks of a job array make one together. */
 static struct job job_without_rank(void)
 {
-    const char *const array = variable("SLURM_ARRAY_JOB_ID");
+    const int array = variable_number("SLURM_ARRAY_JOB_ID");
     struct job job = {.rank = -1, .array_index = -1, .launched = loaded};
-    if (array && (job.array_index = variable_number("SLURM_ARRAY_TASK_ID")) >= 0) {
-        run_set(&job, hash_add_bytes(0, array, strlen(array)));
+    if (array >= 0 && (job.array_index = variable_number("SLURM_ARRAY_TASK_ID")) >= 0) {
+        snprintf(job.run, sizeof job.run, "%d", array);
         job.run_repeats = true;
         job.launched = 0;
     }

@@ -11,7 +11,7 @@ struct job {
     int array_index; /* for a process with no rank in a task of a job array; otherwise -1 */
 
     /* A number that the ranks of one launch share, and that differs between launches unless
-     * `run_repeats`. Empty if the launcher gives none. */
+     * `run_repeats`. Empty if the launcher gives none. In a job array, it is the array's id. */
     char run[24];
     bool run_repeats;
 
@@ -34,3 +34,8 @@ int ancestry_pid(int64_t number);
  * which is this process's. Some launches are told apart only by a process of the same rank or
  * array index, so ask about that one too. */
 bool job_follows(const struct job *job, const struct job *other, int64_t finished);
+
+/* A task's later command sets aside only that task's results, since the other tasks go at their own pace.
+ * They go to a folder named by this format: the present one, `run`, and a count of the task's commands
+ * from 1. */
+#define ARRAY_FOLDER_FORMAT "%s-array%s-%d"

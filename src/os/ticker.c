@@ -39,6 +39,8 @@ static _Atomic int64_t started_ns;
 static _Atomic pid_t starting; /* the process, during ticker_start */
 static atomic_int suspensions;
 static tick_function *function;
+static atomic_bool switches_are_counted, has_failed_to_move;
+static bool is_caller_pinned;
 static _Alignas(64) char stack[STACK_BYTES];
 /* Stands in for libc's record of the thread, in which x86's stack protector keeps its canary. */
 static _Alignas(64) void *thread_record[32];
@@ -46,6 +48,11 @@ static _Alignas(64) void *thread_record[32];
 void ticker_prepare(void)
 {
     thread_hazards_prepare();
+}
+
+void ticker_note_switch_counter(void)
+{
+    switches_are_counted = true;
 }
 
 static void thread_sleep(long ns)
@@ -78,10 +85,12 @@ static int thread_main(void *unused)
 {
     (void)unused;
     arch_syscall(SYS_prctl, PR_SET_NAME, (long)"papi-ticker", 0);
-    arch_syscall(SYS_sched_setaffinity, 0, sizeof thread_cpus, (long)&thread_cpus);
+    const bool has_moved =
+        arch_syscall(SYS_sched_setaffinity, 0, sizeof thread_cpus, (long)&thread_cpus) == 0;
+    has_failed_to_move = is_caller_pinned && !has_moved;
     do
         thread_sleep(TICK_NS);
-    while (function(suspensions > 0));
+    while (function(suspensions > 0 || (has_failed_to_move && switches_are_counted)));
     return exit_status();
 }
 
@@ -91,17 +100,19 @@ static bool thread_exists(void)
 }
 
 /* On a pinned caller's CPU, each tick would be a context switch in what is being measured. The parent
- * process's CPUs are known to take ordinary work, whereas any other might be isolated. */
-static void thread_cpus_choose(void)
+ * process's CPUs are known to take ordinary work, whereas any other might be isolated. False if there is
+ * none, or the control group allows none, and those switches would be counted. */
+static bool thread_cpus_choose(void)
 {
     cpu_set_t own;
-    if (sched_getaffinity(0, sizeof own, &own) != 0 || CPU_COUNT(&own) != 1 ||
-        sched_getaffinity(getppid(), sizeof thread_cpus, &thread_cpus) != 0) {
+    is_caller_pinned = sched_getaffinity(0, sizeof own, &own) == 0 && CPU_COUNT(&own) == 1;
+    if (is_caller_pinned && sched_getaffinity(getppid(), sizeof thread_cpus, &thread_cpus) == 0) {
+        CPU_OR(&thread_cpus, &thread_cpus, &own);
+        CPU_XOR(&thread_cpus, &thread_cpus, &own);
+    } else {
         CPU_ZERO(&thread_cpus);
-        return;
     }
-    CPU_OR(&thread_cpus, &thread_cpus, &own);
-    CPU_XOR(&thread_cpus, &thread_cpus, &own);
+    return !switches_are_counted || !is_caller_pinned || (CPU_COUNT(&thread_cpus) > 0 && !has_failed_to_move);
 }
 
 static bool thread_make(tick_function *tick)
@@ -113,7 +124,6 @@ static bool thread_make(tick_function *tick)
     process = getpid();
     function = tick;
     thread_record[0] = thread_record;
-    thread_cpus_choose();
     const int made = __clone(thread_main, stack + sizeof stack, flags, NULL, &tid, thread_record, &tid);
     last_tid = made;
     started_ns = clock_real_ns();
@@ -133,7 +143,8 @@ bool ticker_start(tick_function *tick)
     const pid_t self = getpid();
     if (atomic_exchange(&starting, self) == self)
         return false;
-    const bool started = suspensions == 0 && !thread_exists() && !thread_could_harm() && thread_make(tick);
+    const bool started = suspensions == 0 && !thread_exists() && !thread_could_harm() &&
+                         thread_cpus_choose() && thread_make(tick);
     starting = 0;
     errno = saved;
     return started;
@@ -154,6 +165,10 @@ void ticker_resume(void)
 #else
 
 void ticker_prepare(void)
+{
+}
+
+void ticker_note_switch_counter(void)
 {
 }
 

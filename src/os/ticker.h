@@ -16,6 +16,9 @@ typedef bool tick_function(bool last);
  * handler. */
 void ticker_prepare(void);
 
+/* From here on, the thread does not share the only CPU that its caller has. */
+void ticker_note_switch_counter(void);
+
 /* The caller has blocked all signals. False if another thread is on its way or has not yet gone,
  * if one could harm this program (os/thread_hazards.h), or if the kernel refuses. Safe in a signal handler.
  */

@@ -50,6 +50,7 @@ int column_create(struct column *column, int set, const char *prefix, const char
         .real = facts.aggregation == TALLY_AGGREGATION_RATIO || has_fractions(definition),
         .gauge = facts.aggregation == TALLY_AGGREGATION_LEVEL,
         .component = definition->terms[0]->component->name,
+        .may_be_absent = facts.kind == TALLY_EVENT_PROGRAM,
         .unit = strdup(facts.unit),
         .formula = facts.formula ? strdup(facts.formula) : NULL,
         .scope = facts.scope,

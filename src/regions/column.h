@@ -20,9 +20,10 @@ struct column {
     char *name;        /* in the report */
     const char *event; /* the end of `name`; for a term, the rest is a prefix */
     enum column_type type;
-    bool real;   /* its cells hold doubles */
-    bool gauge;  /* its event is a level */
-    bool hidden; /* a term that the report has no use for */
+    bool real;          /* its cells hold doubles */
+    bool gauge;         /* its event is a level */
+    bool may_be_absent; /* the program registers its event */
+    bool hidden;        /* a term that the report has no use for */
 
     /* For a column that takes no counter: its formula, and the earlier columns that are its terms. */
     struct tally_formula *computed;

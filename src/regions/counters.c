@@ -150,7 +150,8 @@ static bool counters_are_plain(const struct region_counters *counters)
 {
     for (int i = 0; i < counters->column_count; i++) {
         const struct column *const column = &counters->columns[i];
-        if (counters->slot_of[i] != i || column->real || column->type != COLUMN_DELTA)
+        if (counters->slot_of[i] != i || column->real || column->type != COLUMN_DELTA ||
+            column->may_be_absent)
             return false;
     }
     return !counters->multiplex && !counters->whole_process && counters->column_count > 0;
@@ -221,10 +222,10 @@ void counters_read_any(struct region_counters *counters, union cell *reading)
 {
     if (counters->slot_count == 0)
         return;
-    const int result = counters->shared
-                           ? process_sets_read(counters->shared, reading + 1, counters->slot_room)
-                       : counters->multiplex ? turns_read(counters, reading)
-                                             : PAPI_read(counters->set, (long long *)&reading[1].whole);
+    const int result =
+        counters->shared      ? process_sets_read(counters->shared, reading + 1, counters->slot_room)
+        : counters->multiplex ? turns_read(counters, reading)
+                              : set_read_cells(counters->set, reading + 1, counters->slot_count);
     if (result != PAPI_OK)
         counters_lose(counters);
     else if (counters->multiplex)
@@ -235,6 +236,8 @@ void counters_discount(const struct region_counters *counters, union cell *readi
 {
     reading[0].whole -= counters->excluded[0].whole;
     for (int i = 1; i < cells_used(counters); i++) {
+        if (reading[i].whole == NOT_COUNTED)
+            continue;
         if (cell_is_real(counters, i))
             reading[i].real -= counters->excluded[i].real;
         else
@@ -261,7 +264,8 @@ void counters_resume(struct region_counters *counters)
     if (counters->epoch != counters->paused_epoch || counters->slot_count == 0)
         return;
     for (int i = 1; i < cells_used(counters); i++) {
-        if (i <= counters->slot_count && counters->slots[i - 1].gauge)
+        if ((i <= counters->slot_count && counters->slots[i - 1].gauge) || paused[i].whole == NOT_COUNTED ||
+            resumed[i].whole == NOT_COUNTED)
             continue;
         if (cell_is_real(counters, i))
             counters->excluded[i].real += resumed[i].real - paused[i].real;
@@ -297,7 +301,7 @@ static union cell column_between(const struct region_counters *counters, int ind
 {
     const struct column *const column = &counters->columns[index];
     const int slot = counters->slot_of[index], cell = 1 + slot;
-    if (slot == NO_SLOT)
+    if (slot == NO_SLOT || last[cell].whole == NOT_COUNTED)
         return (union cell){.whole = NOT_COUNTED};
     const bool real = cell_is_real(counters, cell);
     if (column->type == COLUMN_AVERAGE) {
@@ -305,7 +309,9 @@ static union cell column_between(const struct region_counters *counters, int ind
             real ? first[cell].real + last[cell].real : (double)first[cell].whole + (double)last[cell].whole;
         return cell_of(sum / 2, column->real);
     }
-    const union cell *const base = column->type == COLUMN_INSTANT ? NULL : first;
+    /* An event that was registered meanwhile counts from then. */
+    const union cell *const base =
+        column->type == COLUMN_INSTANT || first[cell].whole == NOT_COUNTED ? NULL : first;
     if (!real)
         return (union cell){.whole = last[cell].whole - (base ? base[cell].whole : 0)};
     double change = last[cell].real - (base ? base[cell].real : 0);

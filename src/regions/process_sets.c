@@ -6,6 +6,7 @@
 #include "sets/gate.h"
 
 #include <errno.h>
+#include <math.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -253,13 +254,26 @@ void process_sets_disown(void)
         current->has_failed = true;
 }
 
+int set_read_cells(int set, union cell *cells, int count)
+{
+    int result = PAPI_read(set, (long long *)&cells->whole);
+    for (int i = 0; result == PAPI_OK && i < count; i++) {
+        double values[count];
+        if (cells[i].whole == -1 && (result = tally_read(set, NULL, values, NULL)) == PAPI_OK &&
+            isnan(values[i]))
+            cells[i].whole = NOT_COUNTED;
+    }
+    return result;
+}
+
 static int counts_add(const struct process_sets *sets, int index, union cell *cells)
 {
     union cell counts[sets->slot_count];
-    const int result = PAPI_read(sets->sets[index], (long long *)&counts->whole);
+    memset(counts, 0, sizeof counts);
+    const int result = set_read_cells(sets->sets[index], counts, sets->slot_count);
     for (int i = 0; result == PAPI_OK && i < sets->slot_count; i++) {
         const int place = sets->slots[i].place[index > 0];
-        if (place != NOWHERE && sets->slots[i].event.real)
+        if (place != NOWHERE && sets->slots[i].event.real && counts[place].whole != NOT_COUNTED)
             cells[i].real += counts[place].real;
         else if (place != NOWHERE)
             cells[i].whole += counts[place].whole;

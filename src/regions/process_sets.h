@@ -25,3 +25,5 @@ void process_sets_disown(void);
 int set_follow_threads(int handle);
 /* Stops, empties and destroys any set, unless it is PAPI_NULL. */
 void set_discard(int *set);
+/* As PAPI_read, but NOT_COUNTED for an event that the program has not registered, and not -1. */
+int set_read_cells(int set, union cell *cells, int count);

@@ -124,20 +124,20 @@ static bool follows(const struct newcomer *self, const struct file_head *head)
     return job_follows(self->job, &head->job, head->finished);
 }
 
-/* One file speaks for the launch, along with the one that this rank wrote. */
-static bool holds_other_launch(const struct newcomer *self, DIR *folder, const char *own_report)
+/* One file speaks for the launch, along with the one that this rank wrote. `head` gets the one that told. */
+static bool holds_other_launch(const struct newcomer *self, DIR *folder, const char *own_report,
+                               struct file_head *head)
 {
-    struct file_head head;
     bool found = false;
     for (const struct dirent *entry; !found && (entry = readdir(folder));)
-        found = head_read(self, dirfd(folder), entry->d_name, &head);
-    if (!found || follows(self, &head))
+        found = head_read(self, dirfd(folder), entry->d_name, head);
+    if (!found || follows(self, head))
         return found;
     static const char *const suffixes[] = {".json", JOURNAL_SUFFIX};
     for (size_t i = 0; i < sizeof suffixes / sizeof *suffixes; i++) {
         char name[NAME_MAX + 1];
         snprintf(name, sizeof name, "%s%s", own_report, suffixes[i]);
-        if (head_read(self, dirfd(folder), name, &head) && follows(self, &head))
+        if (head_read(self, dirfd(folder), name, head) && follows(self, head))
             return true;
     }
     return false;
@@ -178,6 +178,43 @@ static int folder_move_aside(const char *path, int folder)
             return error;
     }
     return EEXIST;
+}
+
+/* Steps through the files of a task, whose names start with `stem`. */
+static const char *task_file_next(DIR *folder, const char *stem)
+{
+    const size_t length = strlen(stem);
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (strncmp(entry->d_name, stem, length) == 0 && strspn(entry->d_name + length, "._") > 0)
+            return entry->d_name;
+    return NULL;
+}
+
+static int task_move_aside(const struct newcomer *self, const char *path, DIR *folder, const char *stem)
+{
+    struct file_head head;
+    rewinddir(folder);
+    for (const char *name; (name = task_file_next(folder, stem));)
+        if (head_read(self, dirfd(folder), name, &head) && is_contemporary(self, &head))
+            return 0;
+    DIR *aside = NULL;
+    for (int command = 1; !aside; command++) {
+        char target[PATH_MAX + 64];
+        snprintf(target, sizeof target, ARRAY_FOLDER_FORMAT, path, self->job->run, command);
+        if ((mkdir(target, 0777) != 0 && errno != EEXIST) || !(aside = opendir(target)))
+            return errno;
+        if (task_file_next(aside, stem)) {
+            closedir(aside);
+            aside = NULL;
+        }
+    }
+    int error = 0;
+    rewinddir(folder);
+    for (const char *name; (name = task_file_next(folder, stem));)
+        if (renameat(dirfd(folder), name, dirfd(aside), name) != 0 && errno != ENOENT)
+            error = errno;
+    closedir(aside);
+    return error;
 }
 
 static bool is_descendant(const struct newcomer *self, int folder, const char *name)
@@ -250,9 +287,11 @@ void runs_separate(const char *path, const struct job *job, const char *own_repo
     uname(&self.system);
     struct file_head head;
     int error = 0;
-    if (!holds_other_launch(&self, folder, own_report)) {
+    if (!holds_other_launch(&self, folder, own_report, &head)) {
         if (job->size <= 1 && job->array_index < 0)
             descendants_gather(&self, path, folder);
+    } else if (job->array_index >= 0 && strcmp(job->run, head.job.run) == 0) {
+        error = task_move_aside(&self, path, folder, own_report);
     } else if (!holds_contemporary(&self, folder, &head)) {
         error = folder_move_aside(path, dirfd(folder));
     } else if (!is_related(&self, &head)) {

@@ -93,9 +93,11 @@ int ring_route(struct ring *ring, pid_t tid, int signal)
     return error;
 }
 
-int ring_set_period(const struct ring *ring, uint64_t period)
+int ring_set_period(struct ring *ring, uint64_t period)
 {
-    return kernel_perf_ioctl(ring->fd, PERF_EVENT_IOC_PERIOD, (unsigned long)&period);
+    const int error = kernel_perf_ioctl(ring->fd, PERF_EVENT_IOC_PERIOD, (unsigned long)&period);
+    ring->period = error ? 0 : period;
+    return error;
 }
 
 void ring_pause(struct ring *ring)

@@ -16,6 +16,7 @@ struct ring {
     bool skips; /* as in struct interrupt */
     bool paused;
     struct perf_event_mmap_page *page;
+    uint64_t period;            /* as last set, or 0 */
     int credit;                 /* the samples left before the kernel pauses the event by itself */
     uint64_t cursor, drain_end; /* the records of the last drain that ring_next_address has yet to visit */
 };
@@ -37,7 +38,7 @@ void *ring_next_address(struct ring *ring);
 
 int ring_route(struct ring *ring, pid_t tid, int signal);
 /* Also begins the period anew. The event must not be running. */
-int ring_set_period(const struct ring *ring, uint64_t period);
+int ring_set_period(struct ring *ring, uint64_t period);
 
 void ring_pause(struct ring *ring);
 /* Sets a drained event running, with at least this much credit. Credit cannot be taken back. */

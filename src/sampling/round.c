@@ -39,10 +39,11 @@ bool sampled_enter(int handle, struct pass *pass)
     return false;
 }
 
-/* While the timer polls the counters, its context says nothing of where they overflowed. Otherwise NULL. */
+/* While the timer polls the counters, or if their signal was held up, the context says nothing of where they
+ * overflowed. Otherwise NULL. */
 static void *recorded_address(const struct eventset *set, struct trigger *trigger)
 {
-    return set->sampling->counter_signal ? NULL : trigger_next_address(trigger);
+    return set->sampling->counter_signal && !trigger->is_late ? NULL : trigger_next_address(trigger);
 }
 
 static void histogram_fill(const struct round *round, const struct eventset *set, struct trigger *trigger,

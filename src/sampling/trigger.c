@@ -67,7 +67,23 @@ static int ring_rewind(const struct eventset *set, const struct member *member, 
         ring_drain(ring);
     }
     ring->paused = false;
-    return error ? error : ring_set_period(ring, member->threshold);
+    return error || ring->period == (uint64_t)member->threshold ? error
+                                                                : ring_set_period(ring, member->threshold);
+}
+
+/* A counter goes on with the period that its last run left unfinished, or runs shorter than a threshold would
+ * never be sampled. A dedicated counter's samples say where that ends. The set's own follows its count. */
+static void period_carry(const struct eventset *set, const struct member *member)
+{
+    struct trigger *const trigger = member->trigger;
+    const bool goes_on = trigger->ring_count && trigger->rings[0].period == (uint64_t)member->threshold;
+    trigger->anticipated &= goes_on && trigger->dedicated;
+    trigger->carried = 0;
+    if (!trigger->ring_count || trigger->dedicated)
+        return;
+    const uint64_t start = eventset_row(set, ROW_START)[slot_channel(set, member_slot(set, member))];
+    trigger->period_origin = goes_on ? trigger->period_origin : start;
+    trigger->carried = (long long)((start - trigger->period_origin) % member->threshold);
 }
 
 int trigger_rewind(const struct eventset *set, const struct member *member)
@@ -77,7 +93,7 @@ int trigger_rewind(const struct eventset *set, const struct member *member)
     trigger->accounted = trigger->delivered = trigger->awaited = 0;
     trigger->sampled = trigger->skipped = trigger->backlog = trigger->delivered_then = 0;
     trigger->clean_rounds = 0;
-    trigger->anticipated = false;
+    period_carry(set, member);
     /* The first signal is slow, and a clock would find several overflows before its handler is known. */
     trigger->handler_is_heavy = trigger->handler && trigger->ring_count && trigger->rings[0].skips;
     if (trigger->ring_count)
@@ -255,6 +271,8 @@ long long trigger_collect(const struct eventset *set, const struct member *membe
     set->sampling->interrupted |= news.samples > 0;
     const long long due = overflows_due(set, member, news.samples, occasion);
     trigger->accounted += due;
+    trigger->is_late = occasion != OCCASION_STOP && news.samples > 0 && due > news.samples;
+    trigger->last_address = NULL;
     return calls_due(set, trigger, due, news, occasion);
 }
 
@@ -273,7 +291,9 @@ void *trigger_next_address(struct trigger *trigger)
     FOR_EACH_RING (ring, trigger) {
         void *const address = ring_next_address(ring);
         if (address)
-            return address;
+            return trigger->last_address = address;
     }
-    return NULL;
+    /* The overflows that a paused counter missed came after its sample, and are nearer that than the signal.
+     */
+    return trigger->is_late ? trigger->last_address : NULL;
 }

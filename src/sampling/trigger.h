@@ -38,6 +38,13 @@ struct trigger {
     long long sampled, skipped;
     uint64_t dedicated_origin; /* its count at the start */
 
+    /* For the set's own counter: its total when the period was set, and how far into one this run began. */
+    uint64_t period_origin;
+    long long carried;
+
+    bool is_late; /* the last signal came several overflows after its sample */
+    void *last_address;
+
     long long backlog; /* calls that a slow handler left no time for; they get one more chance */
 
     /* What handlers do to this event. */
@@ -110,5 +117,5 @@ void *trigger_next_address(struct trigger *trigger);
 /* How far the accounts are behind this count since the start, in overflows. */
 static inline long long trigger_arrears(const struct member *member, long long count)
 {
-    return count / (long long)member->threshold - member->trigger->accounted;
+    return (count + member->trigger->carried) / (long long)member->threshold - member->trigger->accounted;
 }

@@ -93,6 +93,15 @@ static uint64_t period_of(const struct eventset *set, const struct native *nativ
     return 0;
 }
 
+/* Only those that its component states. */
+static struct tally_event_facts native_facts(const struct eventset *set, const struct native *native)
+{
+    struct tally_event_facts facts = {.kind = TALLY_EVENT_SOFTWARE};
+    if (native->component->facts)
+        native->component->facts(native, &set->target, &facts);
+    return facts;
+}
+
 /* Returns the index of the new slot. */
 static int slot_open(struct eventset *set, const struct native *native, bool with_previous)
 {
@@ -108,6 +117,8 @@ static int slot_open(struct eventset *set, const struct native *native, bool wit
     const int index = part_obtain(set, component_counting(native, &set->target));
     if (index < 0)
         return index;
+    if (native_facts(set, native).role == TALLY_ROLE_CONTEXT_SWITCHES)
+        ticker_note_switch_counter();
     struct part *const part = &set->parts[index];
     const struct counter_request request = {native, with_previous, period_of(set, native)};
     const int channels = part->component->add(part->counters, &request);
@@ -338,9 +349,7 @@ static bool set_needs_coverage(const struct eventset *set)
 {
     for (const struct slot *slot = set->slots; set->target.inherit && slot < set->slots + set->slot_count;
          slot++) {
-        struct tally_event_facts facts = {.kind = TALLY_EVENT_SOFTWARE};
-        if (slot->native->component->facts)
-            slot->native->component->facts(slot->native, &set->target, &facts);
+        const struct tally_event_facts facts = native_facts(set, slot->native);
         if (facts.kind == TALLY_EVENT_HARDWARE || facts.kind == TALLY_EVENT_UNCORE)
             return true;
     }

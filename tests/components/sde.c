@@ -6,8 +6,10 @@
 #include <pthread.h>
 #include <sde_lib.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static papi_handle_t library;
@@ -494,6 +496,32 @@ static void misuse_is_refused(void **state)
 
 #define sde_test(function) cmocka_unit_test_setup_teardown(function, sde_up, sde_down)
 
+static void regions_count_an_event_only_once_it_is_registered(void **state)
+{
+    (void)state;
+    static long long late;
+    char folder[] = "/tmp/tally-sde-XXXXXX", command[256];
+    assert_non_null(mkdtemp(folder));
+    fflush(NULL);
+    const pid_t child = fork();
+    if (child == 0) {
+        setenv("PAPI_OUTPUT_DIRECTORY", folder, 1);
+        setenv("PAPI_EVENTS", "sde:::lib::never,sde:::lib::late,sde:::lib::early", 1);
+        counter_create("early", PAPI_SDE_DELTA);
+        PAPI_hl_region_begin("r");
+        papi_sde_register_counter(library, "late", PAPI_SDE_DELTA, PAPI_SDE_long_long, &late);
+        late += 7;
+        exit(PAPI_hl_region_end("r"));
+    }
+    int status;
+    assert_true(waitpid(child, &status, 0) == child && status == 0);
+    snprintf(command, sizeof command,
+             "cd %s && grep -qr 'late\":\"7\"' . && ! grep -qr 'never\":\"[0-9-]' .; found=$?; rm -r %s; "
+             "exit $found",
+             folder, folder);
+    assert_int_equal(system(command), 0); // NOLINT(cert-env33-c)
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -515,6 +543,7 @@ int main(void)
         sde_test(a_created_counter_overflows_as_it_crosses),
         sde_test(a_variable_overflows_by_timer_and_a_recorder_not_at_all),
         sde_test(threads_lose_nothing_and_a_fork_among_them_does_not_hang),
+        sde_test(regions_count_an_event_only_once_it_is_registered),
         sde_test(misuse_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -98,18 +98,24 @@ static void overflows_inside_one_system_call_all_bring_calls(void **state)
     munmap(memory, size);
 }
 
-static void a_restart_begins_a_whole_period(void **state)
+/* As in PAPI. Otherwise runs shorter than a threshold would never be sampled. */
+static void a_restart_goes_on_with_the_period(void **state)
 {
     (void)state;
     skip_without_perf_event();
-    const int set = watch(set_of("page-faults"));
-    arm(set, "page-faults", PAGES, 0);
-    for (int round = 0; round < 4; round++) {
-        assert_ok(PAPI_start(set));
-        pages_touch(PAGES * 3 / 4);
-        assert_ok(PAPI_stop(set, NULL));
+    static const int lengths[] = {1, 75, 150};
+    for (int i = 0; i < LENGTH(lengths); i++) {
+        const int set = watch(set_of("page-faults"));
+        long long total = 0;
+        arm(set, "page-faults", 100, 0);
+        while (total < 3000) {
+            assert_ok(PAPI_start(set));
+            pages_touch(lengths[i]);
+            total += set_stop(set);
+        }
+        assert_near(seen.calls, total / 100, 1);
+        assert_true(seen.in_touch >= seen.calls - 3);
     }
-    assert_int_equal(seen.calls, 0);
 }
 
 static void each_event_has_its_own_threshold_and_siblings_stay_true(void **state)
@@ -378,7 +384,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         library_test(calls_match_the_count_and_come_from_the_true_address),
         library_test(overflows_inside_one_system_call_all_bring_calls),
-        library_test(a_restart_begins_a_whole_period),
+        library_test(a_restart_goes_on_with_the_period),
         library_test(each_event_has_its_own_threshold_and_siblings_stay_true),
         library_test(a_clock_added_second_loses_no_time),
         library_test(threshold_0_disarms),

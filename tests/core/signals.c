@@ -505,6 +505,17 @@ static void apart(void **function)
 #define in_own_process(function) run_by(apart, function)
 // clang-format on
 
+static void late_calls_have_the_address_of_their_sample(void)
+{
+    const int set = set_armed("page-faults");
+    assert_ok(PAPI_start(set));
+    urgent_block();
+    pages_touch(PAGES / 2);
+    signal_mask(SIG_UNBLOCK, SIGURG);
+    assert_true(calls >= PAGES / 2 / THRESHOLD - 1);
+    assert_true(at_a_fault >= calls - 1);
+}
+
 int main(int argc, char **argv)
 {
     (void)argv;
@@ -536,6 +547,7 @@ int main(int argc, char **argv)
         in_own_process(interrupts_come_back_when_the_thread_lets_them_in),
         in_own_process(an_overflow_that_a_tick_found_first_gets_one_call),
         in_own_process(a_profile_has_the_true_addresses_when_only_the_timer_can_signal),
+        in_own_process(late_calls_have_the_address_of_their_sample),
         in_own_process(sigio_is_left_to_the_program),
         run_by(with_each_arrangement, an_exec_survives_overflows_that_are_held),
         run_by(in_kernel_mode, an_exec_survives_a_counter_of_kernel_mode),

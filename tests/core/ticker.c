@@ -237,6 +237,30 @@ static void the_thread_keeps_off_a_pinned_programs_cpu(void **state)
     in_child(restart_pinned, NULL);
 }
 
+static void restart_counting_switches(void *unused)
+{
+    (void)unused;
+    set_of("perf::CONTEXT-SWITCHES");
+    set = set_of("perf::PAGE-FAULTS");
+    assert_no_thread_starts();
+}
+
+static void pin_and_fork(void *unused)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(sched_getcpu(), &cpus);
+    assert_int_equal(sched_setaffinity(0, sizeof cpus, &cpus), 0);
+    in_child(restart_counting_switches, unused);
+}
+
+static void there_is_no_thread_to_add_to_counted_switches(void **state)
+{
+    (void)state;
+    lingering_begin("perf::PAGE-FAULTS");
+    in_child(pin_and_fork, NULL);
+}
+
 static void child_exec(void *unused)
 {
     (void)unused;
@@ -345,6 +369,7 @@ int main(int argc, char **argv)
         library_test(the_exit_system_call_keeps_its_status),
         library_test(there_is_no_thread_for_an_inheriting_set_to_count),
         library_test(the_thread_keeps_off_a_pinned_programs_cpu),
+        library_test(there_is_no_thread_to_add_to_counted_switches),
         library_test(exec_leaves_no_thread),
         library_test(shutdown_leaves_no_thread),
         library_test(libc_still_takes_the_program_for_single_threaded),

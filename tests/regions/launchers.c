@@ -98,6 +98,9 @@ static void test_an_array_is_one_run_whenever_its_tasks_start(void **state)
                2, NO_RANKS);
     assert_is(number(at(json_in("papi_hl_output/rank_000003.json", 0), "tally/array_index")), 3);
     runs_check("export " SCRIPT "SLURM_ARRAY_JOB_ID=10 SLURM_ARRAY_TASK_ID=1; " MEET "; " MEET, 2, "-");
+    runs_check("for task in 0 1 2 3; do for command in 1 2 3; do " SCRIPT
+               "SLURM_ARRAY_JOB_ID=10 SLURM_ARRAY_TASK_ID=$task " MEET "; done; done",
+               3, NO_RANKS);
 }
 
 static void test_what_is_no_rank_is_ignored(void **state)

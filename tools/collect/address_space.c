@@ -106,7 +106,7 @@ static void mapping_take(const struct mapped_file *mapping, void *context)
     address_space_map(reader->space, reader->images, reader->pid, mapping, launch_clock());
 }
 
-void address_space_read(struct address_space *space, struct image_set *images, int32_t pid)
+void address_space_read(struct address_space *space, struct image_set *images, int32_t pid, int32_t tid)
 {
-    proc_mappings(pid, mapping_take, &(struct maps_reader){space, images, pid});
+    proc_mappings(pid, tid, mapping_take, &(struct maps_reader){space, images, pid});
 }

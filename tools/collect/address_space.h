@@ -23,7 +23,7 @@ void address_space_copy(struct address_space *space, const struct address_space 
 void address_space_map(struct address_space *space, struct image_set *images, int32_t pid,
                        const struct mapped_file *mapping, int64_t time);
 /* Takes in those that it has now. */
-void address_space_read(struct address_space *space, struct image_set *images, int32_t pid);
+void address_space_read(struct address_space *space, struct image_set *images, int32_t pid, int32_t tid);
 
 /* NULL if no code is there. */
 struct code_range *address_space_find(const struct address_space *space, uint64_t address);

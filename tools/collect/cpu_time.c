@@ -1,6 +1,7 @@
 #include "collect/cpu_time.h"
 
 #include "collect/sampler/mailbox.h"
+#include "collect/yields.h"
 
 #include <sys/param.h>
 
@@ -73,6 +74,7 @@ static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *threa
     ledger->sampled += amount;
     if (sighting.state == STATE_KERNEL && sighting.time - thread->wait_seen > WAIT_LIFETIME)
         switching_charge(ledger, thread, sighting.user_context, sighting.time);
+    yields_settle(tasks, thread);
     if (thread->ready.amount > 0)
         backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
                        sighting_named(tasks, sighting.user_context, NAME_READY, STATE_READY, sighting.time));
@@ -201,8 +203,9 @@ void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, st
             kernel_gaps_see_entry(&thread->gaps, sighting.context, false);
         gap_close(ledger, thread, sighting.context, sighting.time);
         kernel_gaps_see_sample(&thread->gaps, sighting.context);
-        thread->last_sp = sample->stack.registers.values[REGISTER_SP];
     }
+    if (sample->stack.registers.known)
+        thread->last_sp = sample->stack.registers.values[REGISTER_SP];
     thread->last_sample = sighting;
     backlog_trim(ledger, thread, sighting.time);
     ledger->recent += thread->cpu_time > FINE_PERIODS * period ? amount : 0;
@@ -277,7 +280,6 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
 void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t now)
 {
     struct task_set *tasks = ledger->tasks;
-    const int32_t pid = thread->process->pid;
     if (now - thread->wait_seen <= WAIT_LIFETIME || thread->switching.amount > BACKLOG_KEPT)
         switching_charge(ledger, thread, thread->wait_context, now);
     if (tick_batch_is_due(&thread->batch, now) && (!thread->is_after_tick || thread->state == STATE_WAITING))
@@ -293,11 +295,7 @@ void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int6
         kernel_gaps_are_faults(&thread->gaps, thread->cpu_time))
         return;
     thread->search_cpu_time = thread->cpu_time;
-    const uint64_t sp = thread->last_sp ? thread->last_sp : thread->tid == pid ? proc_first_sp(pid) : 0;
-    const uint32_t context =
-        !sp ? NONE
-            : path_find_system_call(tasks->finder, &thread->process->space, thread->tid, sp,
-                                    region_paths_find(tasks->regions, pid, thread->tid, now));
+    const uint32_t context = thread_find_system_call(tasks, thread, CALL_ANY, now);
     if (context == NONE)
         return;
     kernel_gaps_see_entry(&thread->gaps, context, true);
@@ -324,7 +322,8 @@ void cpu_time_exec(struct cpu_ledger *ledger, struct traced_thread *thread)
 {
     batch_charge(ledger, thread);
     kernel_gaps_forget_paths(&thread->gaps);
-    thread->last_context = NONE;
+    yields_settle(ledger->tasks, thread);
+    thread->last_context = thread->yield_context = NONE;
     thread->has_ticks = false;
     thread->last_sp = 0;
 }
@@ -370,6 +369,7 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
     }
     missed_charge(ledger, thread, thread->running.amount - unfinished_periods(ledger, thread), time);
     unsampled_charge(ledger, thread, thread->running.amount, time);
+    yields_settle(tasks, thread);
     backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
                    sighting_named(tasks, thread->last_context, NAME_READY, STATE_READY, time));
 }

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -27,7 +28,8 @@ struct image_key {
 
 struct image {
     struct image_key key;
-    int fd;
+    int fd;      /* or -1 */
+    char *route; /* if there was no descriptor to spare, the name under which to open it each time */
     bool is_vdso, has_tried;
     struct unwind_tables *tables;
     void *vdso;
@@ -61,6 +63,7 @@ void image_set_free(struct image_set *set)
         if (image->fd >= 0)
             close(image->fd);
         free(image->vdso);
+        free(image->route);
         free(image);
     }
     hashset_free(&set->images);
@@ -98,6 +101,20 @@ static char *route_find(int32_t pid, const struct mapped_file *mapping, const ch
     return found;
 }
 
+/* A test suite may run more programs than we may have open files, and writing the profile needs some too. */
+static bool may_keep_open(int fd)
+{
+    enum { RESERVE = 256 };
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (rlim_t)fd + RESERVE < limit.rlim_cur;
+}
+
+static int file_open(const char *route)
+{
+    return route ? open(route, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+}
+
 static struct image *image_identify(struct image_set *set, int32_t pid, const struct mapped_file *mapping,
                                     int64_t time, struct stat *file)
 {
@@ -113,9 +130,13 @@ static struct image *image_identify(struct image_set *set, int32_t pid, const st
     struct image **image = &((struct image_entry *)set->images.items)[number].image;
     if (!*image) {
         *image = xcalloc(1, sizeof **image);
-        **image = (struct image){.key = entry.key,
-                                 .fd = route ? open(route, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1,
-                                 .is_vdso = strcmp(path, VDSO) == 0};
+        **image =
+            (struct image){.key = entry.key, .fd = file_open(route), .is_vdso = strcmp(path, VDSO) == 0};
+        if ((*image)->fd >= 0 && !may_keep_open((*image)->fd)) {
+            close((*image)->fd);
+            (*image)->fd = -1;
+            (*image)->route = xstrdup(route);
+        }
     }
     free(route);
     free(path);
@@ -128,8 +149,8 @@ struct image *image_find(struct image_set *set, int32_t pid, const struct mapped
         hashset_add(&set->checks, &(struct image_check){.inode = mapping->inode,
                                                         .path = model_name(set->model, mapping->path)});
     struct image_check *const last = (struct image_check *)set->checks.items + number;
-    if (!last->image || last->time < time || last->image->fd < 0 || last->file.st_ino != mapping->inode ||
-        was_written_since(&last->file, time)) {
+    if (!last->image || last->time < time || last->image->key.size < 0 ||
+        last->file.st_ino != mapping->inode || was_written_since(&last->file, time)) {
         last->time = launch_clock();
         last->image = image_identify(set, pid, mapping, time, &last->file);
     }
@@ -153,17 +174,25 @@ struct unwind_tables *image_tables(struct image *image)
     if (image->has_tried)
         return image->tables;
     image->has_tried = true;
+    const int fd = image->route ? file_open(image->route) : image->fd;
     if (image->is_vdso)
         image->tables = vdso_open(image);
-    else if (image->fd >= 0 && fstat(image->fd, &file) == 0 && file.st_size == image->key.size &&
-             stat_time(&file) == image->key.time)
-        image->tables = unwind_tables_open(image->fd);
+    else if (fstat(fd, &file) == 0 && file.st_size == image->key.size && stat_time(&file) == image->key.time)
+        image->tables = unwind_tables_open(fd);
+    if (image->route && image->tables)
+        unwind_tables_let_file_go(image->tables);
+    if (image->route && fd >= 0)
+        close(fd);
     return image->tables;
 }
 
 bool image_read(const struct image *image, uint64_t offset, void *bytes, size_t size)
 {
-    return image->fd >= 0 && pread(image->fd, bytes, size, (off_t)offset) == (ssize_t)size;
+    const int fd = image->route ? file_open(image->route) : image->fd;
+    const bool is_whole = fd >= 0 && pread(fd, bytes, size, (off_t)offset) == (ssize_t)size;
+    if (image->route && fd >= 0)
+        close(fd);
+    return is_whole;
 }
 
 uint32_t image_mapping(struct image_set *set, struct image *image, uint64_t start, uint64_t size,

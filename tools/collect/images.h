@@ -1,5 +1,6 @@
 /* The files that recorded processes have mapped as code. Each is held open from when it is first seen, so
- * that it can be read even if it is removed or replaced during the run. */
+ * that it can be read even if it is removed or replaced during the run. Near the limit on open files, only
+ * its name is kept. */
 #pragma once
 
 #include "collect/observation.h"

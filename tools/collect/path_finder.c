@@ -2,7 +2,6 @@
 
 #include "common/alloc.h"
 #include "symbols/kernel_symbols.h"
-#include "symbols/unwind.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -197,7 +196,7 @@ uint32_t path_find(struct path_finder *finder, struct address_space *space, int3
 }
 
 uint32_t path_find_system_call(struct path_finder *finder, struct address_space *space, int32_t tid,
-                               uint64_t sp, uint32_t root)
+                               enum wanted_call wanted, uint64_t sp, uint32_t root)
 {
     struct stack_copy stack = {.bytes = finder->searched};
     const uint64_t low = stack.registers.values[REGISTER_SP] = sp - SEARCHED_BELOW;
@@ -207,8 +206,8 @@ uint32_t path_find_system_call(struct path_finder *finder, struct address_space 
     finder->window_size = 0;
     stack.size = live_read(finder, low, finder->searched, sizeof finder->searched);
     const bool is_found =
-        stack.size > 0 && unwind_system_call(&(struct unwind_target){site_find, memory_read, finder}, low,
-                                             low + stack.size, &finder->path);
+        stack.size > 0 && unwind_system_call(&(struct unwind_target){site_find, memory_read, finder}, wanted,
+                                             low, low + stack.size, &finder->path);
     finder->stack = NULL;
     return is_found && finder->path.depth <= DEPTH_KEPT_WHOLE ? context_of(finder, &finder->path, root)
                                                               : NONE;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/address_space.h"
+#include "symbols/unwind.h"
 
 struct path_finder;
 
@@ -16,7 +17,7 @@ uint32_t path_find(struct path_finder *finder, struct address_space *space, int3
 
 /* The path of the system call that a running thread is in, or NONE. Its stack pointer was lately `sp`. */
 uint32_t path_find_system_call(struct path_finder *finder, struct address_space *space, int32_t tid,
-                               uint64_t sp, uint32_t root);
+                               enum wanted_call wanted, uint64_t sp, uint32_t root);
 
 /* Adds the stack's kernel frames under `context`. */
 uint32_t path_add_kernel(struct path_finder *finder, uint32_t context, const struct stack_copy *stack);

@@ -65,9 +65,9 @@ void proc_thread_name(int32_t pid, int32_t tid, char name[THREAD_NAME_SIZE])
 }
 
 /* START-END MODE OFFSET DEVICE INODE PATH */
-void proc_mappings(int32_t pid, mapping_visitor *visit, void *context)
+void proc_mappings(int32_t pid, int32_t tid, mapping_visitor *visit, void *context)
 {
-    FILE *file = thread_file_open(pid, pid, "maps");
+    FILE *file = thread_file_open(pid, tid, "maps");
     char *line = NULL;
     for (size_t room = 0; file && getline(&line, &room, file) > 0;) {
         char *rest;

@@ -29,7 +29,7 @@ void proc_thread_name(int32_t pid, int32_t tid, char name[THREAD_NAME_SIZE]);
 
 /* Visits the executable mappings. */
 typedef void mapping_visitor(const struct mapped_file *mapping, void *context);
-void proc_mappings(int32_t pid, mapping_visitor *visit, void *context);
+void proc_mappings(int32_t pid, int32_t tid, mapping_visitor *visit, void *context);
 
 /* The job that the process's environment names. False if that cannot be read. */
 bool proc_job(int32_t pid, struct job *job);

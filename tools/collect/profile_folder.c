@@ -126,54 +126,97 @@ static bool is_of_earlier_run(const struct profile_folder *folder, const char *p
            job_follows(&own, &other, file.st_mtim.tv_sec * 1000000000LL + file.st_mtim.tv_nsec);
 }
 
+static bool is_of_own_place(const struct profile_folder *folder, const char *path)
+{
+    char *prefix = place_prefix(folder, folder->job.rank);
+    const char *name = basename(path);
+    name += *name == '.' ? strlen(RECORDING_PREFIX) : 0;
+    const bool is_own = strncmp(name, prefix, strlen(prefix)) == 0;
+    free(prefix);
+    return is_own;
+}
+
 /* Only the last file and those of our own rank are examined, so that the work does not grow with the job. */
 static bool holds_earlier_run(const struct profile_folder *folder, const struct file_list *files)
 {
-    char *prefix = place_prefix(folder, folder->job.rank);
     bool holds = false;
     for (size_t i = 0; !holds && i < files->count; i++) {
-        const char *name = basename(files->paths[i]);
-        name += *name == '.' ? strlen(RECORDING_PREFIX) : 0;
-        const bool is_own = strncmp(name, prefix, strlen(prefix)) == 0;
+        const bool is_own = is_of_own_place(folder, files->paths[i]);
         holds = (is_own || i + 1 == files->count) && is_of_earlier_run(folder, files->paths[i], is_own);
     }
-    free(prefix);
     return holds;
+}
+
+/* How the names of folders for earlier results start: beside this one if they may go there, or else in it. */
+static char *aside_stem(const struct profile_folder *folder)
+{
+    struct stat own, current;
+    char *parent = xasprintf("%s/..", folder->path);
+    const bool may_go_beside = stat(folder->path, &own) == 0 && stat(".", &current) == 0 &&
+                               (own.st_dev != current.st_dev || own.st_ino != current.st_ino) &&
+                               stat(parent, &current) == 0 && current.st_dev == own.st_dev &&
+                               access(parent, W_OK) == 0;
+    free(parent);
+    return xasprintf(may_go_beside ? "%s" : "%s/earlier", folder->path);
+}
+
+static char *aside_make(const struct profile_folder *folder, char *path)
+{
+    struct stat own;
+    mkdir(path, stat(folder->path, &own) == 0 ? own.st_mode & 07777 : 0777);
+    return path;
 }
 
 /* Every rank moves the same files in the same order, so all of them name the new folder by the last. */
 static char *aside_folder_make(const struct profile_folder *folder, const char *last)
 {
-    struct stat file, own, current;
+    struct stat file;
     struct tm written;
     char when[32];
     if (lstat(last, &file) != 0 || !gmtime_r(&file.st_mtime, &written))
         return NULL;
     strftime(when, sizeof when, "%Y%m%d-%H%M%S", &written);
-    const long milliseconds = file.st_mtim.tv_nsec / 1000000;
-    char *path = xasprintf("%s-%s-%03ld", folder->path, when, milliseconds),
-         *parent = xasprintf("%s/..", folder->path);
-    const bool may_go_beside = stat(folder->path, &own) == 0 && stat(".", &current) == 0 &&
-                               (own.st_dev != current.st_dev || own.st_ino != current.st_ino) &&
-                               stat(parent, &current) == 0 && current.st_dev == own.st_dev;
-    free(parent);
-    if (may_go_beside && (mkdir(path, own.st_mode & 07777) == 0 || errno == EEXIST))
-        return path;
-    free(path);
-    path = xasprintf("%s/earlier-%s-%03ld", folder->path, when, milliseconds);
-    mkdir(path, 0777);
+    char *stem = aside_stem(folder),
+         *path = aside_make(folder, xasprintf("%s-%s-%03ld", stem, when, file.st_mtim.tv_nsec / 1000000));
+    free(stem);
+    return path;
+}
+
+static size_t own_results_count(const struct profile_folder *folder, const char *path)
+{
+    struct file_list files = results_list(path);
+    size_t count = 0;
+    for (size_t i = 0; i < files.count; i++)
+        count += is_of_own_place(folder, files.paths[i]);
+    file_list_free(&files);
+    return count;
+}
+
+static char *task_folder_make(const struct profile_folder *folder)
+{
+    char *stem = aside_stem(folder), *path = NULL;
+    for (int command = 1; !path || own_results_count(folder, path) > 0; command++) {
+        free(path);
+        path = aside_make(folder, xasprintf(ARRAY_FOLDER_FORMAT, stem, folder->job.run, command));
+    }
+    free(stem);
     return path;
 }
 
 static void earlier_run_set_aside(const struct profile_folder *folder)
 {
     struct file_list files = results_list(folder->path);
-    char *aside =
-        holds_earlier_run(folder, &files) ? aside_folder_make(folder, files.paths[files.count - 1]) : NULL;
+    bool is_of_own_array = folder->job.array_index >= 0;
+    for (size_t i = 0; i < files.count; i++)
+        is_of_own_array &= strstr(basename(files.paths[i]), folder->mark) != NULL;
+    char *aside = !holds_earlier_run(folder, &files) ? NULL
+                  : is_of_own_array                  ? task_folder_make(folder)
+                                    : aside_folder_make(folder, files.paths[files.count - 1]);
     int error = 0;
     for (size_t i = 0; aside && i < files.count; i++) {
         char *target = xasprintf("%s/%s", aside, basename(files.paths[i]));
-        if (!is_being_recorded(files.paths[i]) && rename(files.paths[i], target) != 0 && errno != ENOENT)
+        if ((!is_of_own_array || is_of_own_place(folder, files.paths[i])) &&
+            !is_being_recorded(files.paths[i]) && rename(files.paths[i], target) != 0 && errno != ENOENT)
             error = errno;
         free(target);
     }

@@ -91,7 +91,7 @@ struct traced_thread *thread_add(struct task_set *set, int32_t pid, int32_t tid,
 {
     struct traced_process *process = process_find(set, pid);
     process = process ? process : process_add(set, pid, parent ? parent->process : NULL);
-    process->threads++;
+    process->has_had_threads |= process->threads++ > 0;
     struct traced_thread *thread = xcalloc(1, sizeof *thread);
     *thread = (struct traced_thread){.tid = tid,
                                      .track = -1,
@@ -103,6 +103,7 @@ struct traced_thread *thread_add(struct task_set *set, int32_t pid, int32_t tid,
                                      .clock = time,
                                      .last_cpu = -1,
                                      .last_context = NONE,
+                                     .yield_context = NONE,
                                      .gaps = KERNEL_GAPS_NONE,
                                      .wait_context = NONE};
     if (parent)
@@ -199,6 +200,16 @@ struct track thread_track(struct task_set *set, struct traced_thread *thread)
         model_name_thread(set->model, track, thread->name);
     thread->is_name_stored = true;
     return track;
+}
+
+uint32_t thread_find_system_call(struct task_set *set, struct traced_thread *thread, enum wanted_call wanted,
+                                 int64_t now)
+{
+    const int32_t pid = thread->process->pid;
+    const uint64_t sp = thread->last_sp ? thread->last_sp : thread->tid == pid ? proc_first_sp(pid) : 0;
+    return !sp ? NONE
+               : path_find_system_call(set->finder, &thread->process->space, thread->tid, wanted, sp,
+                                       region_paths_find(set->regions, pid, thread->tid, now));
 }
 
 void time_charge(struct task_set *set, struct track track, struct sighting sighting, int64_t amount,

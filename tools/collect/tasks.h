@@ -20,11 +20,12 @@ struct backlog {
 struct traced_process {
     int32_t pid, rank;
     name_t command;
-    uint32_t number;  /* in the model, or NONE until something is charged to it */
-    uint32_t threads; /* that are alive */
-    uint32_t tracks;  /* how many of its threads have had one of their own */
-    bool is_ranked;   /* its environment has been read */
-    uint32_t looks;   /* at its threads, until then */
+    uint32_t number;      /* in the model, or NONE until something is charged to it */
+    uint32_t threads;     /* that are alive */
+    uint32_t tracks;      /* how many of its threads have had one of their own */
+    bool has_had_threads; /* more than one */
+    bool is_ranked;       /* its environment has been read */
+    uint32_t looks;       /* at its threads, until then */
     struct address_space space;
     int64_t maps_read, program, unloads; /* where there are no records of mappings and execs */
 };
@@ -78,6 +79,11 @@ struct traced_thread {
     uint32_t wakes;                 /* since the last look; with no records of switches, 1 for any */
     struct scheduler_times counted; /* how much of the kernel's totals is accounted for */
 
+    /* yields.c */
+    struct backlog yielding; /* time spent ready, kept apart from `ready` */
+    uint32_t yield_context;  /* the last that was found, or NONE */
+    int brief_runs, yield_searches;
+
     /* tracker.c, with no records of switches */
     int64_t polled_running, stalled_since;
 
@@ -125,6 +131,10 @@ void process_exec(struct task_set *set, struct traced_process *process, const ch
 void process_rank_find(struct task_set *set, struct traced_process *process);
 
 struct track thread_track(struct task_set *set, struct traced_thread *thread);
+
+/* Searches the stack of a thread that is not blocked. NONE if no such call is found there. */
+uint32_t thread_find_system_call(struct task_set *set, struct traced_thread *thread, enum wanted_call wanted,
+                                 int64_t now);
 
 static inline void backlog_add(struct backlog *backlog, int64_t amount, int64_t since)
 {

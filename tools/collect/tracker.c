@@ -1,5 +1,6 @@
 #include "collect/tracker.h"
 
+#include "collect/yields.h"
 #include "common/alloc.h"
 #include "common/launch.h"
 #include "common/threads.h"
@@ -21,9 +22,11 @@ void tracker_init(struct tracker *tracker, const struct event_plan *plan, struct
     tracker->proxies = proxies_open(&tracker->tasks, pool);
 }
 
-static void maps_read(struct tracker *tracker, struct traced_process *process, int64_t time)
+/* Through a thread that is at work, since the first one shows nothing once it has exited. */
+static void maps_read(struct tracker *tracker, const struct traced_thread *thread, int64_t time)
 {
-    address_space_read(&process->space, &tracker->tasks.images, process->pid);
+    struct traced_process *const process = thread->process;
+    address_space_read(&process->space, &tracker->tasks.images, process->pid, thread->tid);
     process->maps_read = time;
 }
 
@@ -49,8 +52,9 @@ static struct traced_thread *thread_adopt(struct tracker *tracker, int32_t pid, 
         char command[THREAD_NAME_SIZE] = "";
         proc_thread_name(pid, pid, command);
         process_exec(&tracker->tasks, thread->process, command);
-        maps_read(tracker, thread->process, time);
     }
+    if (thread->process->space.count == 0)
+        maps_read(tracker, thread, time);
     proxies_begin_thread(tracker->proxies, thread, false);
     return thread;
 }
@@ -94,11 +98,11 @@ static uint32_t context_find(struct tracker *tracker, struct traced_thread *thre
     const bool reads_maps = !tracker->cpu.has_history || tracker->has_lost_history;
     bool is_whole;
     if (reads_maps && seen->time - process->maps_read > MAPS_LIFETIME)
-        maps_read(tracker, process, seen->time);
+        maps_read(tracker, thread, seen->time);
     const uint32_t root = region_paths_find(tasks->regions, process->pid, thread->tid, seen->time);
     uint32_t context = path_find(tasks->finder, &process->space, thread->tid, &seen->stack, root, &is_whole);
     if (reads_maps && !is_whole && seen->time - process->maps_read > MAPS_RETRY) {
-        maps_read(tracker, process, seen->time);
+        maps_read(tracker, thread, seen->time);
         context = path_find(tasks->finder, &process->space, thread->tid, &seen->stack, root, &is_whole);
     }
     /* In an exec or an exit, a thread is in the kernel on behalf of no code. */
@@ -209,6 +213,8 @@ static void history_observe(struct tracker *tracker, const struct observation *s
     case OBSERVED_PREEMPTION:
     case OBSERVED_BLOCK:
         thread->switches++;
+        if (tasks->plan->clock != NONE && thread->state == STATE_RUNNING)
+            yields_see_run(tasks, thread, seen->time - thread->state_since);
         thread_change_state(&tracker->waits, thread,
                             seen->kind == OBSERVED_BLOCK ? STATE_WAITING : STATE_READY, seen->time);
         break;
@@ -254,6 +260,17 @@ static void totals_take(struct traced_thread *thread, struct scheduler_times tim
     thread->clock = MAX(thread->clock, time);
 }
 
+/* A short child may be gone before its mappings can be read. It had those of the process that forked it. */
+static void maps_inherit(struct tracker *tracker, struct traced_process *child)
+{
+    const struct task_set *const tasks = &tracker->tasks;
+    for (size_t i = 0; child->space.count == 0 && i < tasks->thread_count; i++) {
+        const struct traced_process *const other = tasks->threads[i]->process;
+        if (other != child && other->program == child->program)
+            address_space_copy(&child->space, &other->space);
+    }
+}
+
 static void lone_tick_observe(struct tracker *tracker, const struct observation *seen)
 {
     struct traced_thread *thread = thread_find(&tracker->tasks, seen->tid);
@@ -261,13 +278,18 @@ static void lone_tick_observe(struct tracker *tracker, const struct observation 
         thread = thread_adopt(tracker, seen->pid, seen->tid, STATE_UNKNOWN, seen->time - seen->tick.total);
     struct traced_process *process = thread->process;
     if (process->program != seen->tick.program) {
+        /* Another thread may have made the exec, and taken over this id with its own totals. */
+        if (process->has_had_threads && seen->tid == seen->pid && process->program)
+            thread->counted.running = seen->tick.total - seen->tick.user - seen->tick.system;
+        process->has_had_threads = process->threads > 1;
         process->program = seen->tick.program;
         region_paths_forget(tracker->tasks.regions, process->pid, process->program);
         if (strcmp(text_of(tracker->tasks.model, process->command), seen->name) != 0)
             process_exec(&tracker->tasks, process, seen->name);
-        maps_read(tracker, process, seen->time);
+        maps_read(tracker, thread, seen->time);
+        maps_inherit(tracker, process);
     } else if (process->unloads != seen->tick.unloads) {
-        maps_read(tracker, process, seen->time);
+        maps_read(tracker, thread, seen->time);
     }
     process->unloads = seen->tick.unloads;
     totals_take(thread, (struct scheduler_times){.running = seen->tick.total}, thread->clock);
@@ -325,7 +347,7 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
         if (!process->program && *command &&
             strcmp(text_of(tracker->tasks.model, process->command), command) != 0)
             process_exec(&tracker->tasks, process, command);
-        maps_read(tracker, process, now);
+        maps_read(tracker, thread, now);
     }
     return true;
 }
@@ -371,6 +393,7 @@ size_t tracker_look(struct tracker *tracker, int64_t now)
         is_idle &= thread->state == STATE_WAITING;
         if (tasks->plan->clock != NONE && (thread->state != STATE_UNKNOWN || !tracker->cpu.has_history)) {
             waits_look(&tracker->waits, thread, now);
+            yields_look(tasks, thread, now);
             cpu_time_look(&tracker->cpu, thread, now);
         }
         i++;

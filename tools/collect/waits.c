@@ -1,5 +1,6 @@
 #include "collect/waits.h"
 
+#include "collect/yields.h"
 #include "common/launch.h"
 
 #include <sys/param.h>
@@ -51,7 +52,7 @@ void thread_advance(struct traced_thread *thread, int64_t time)
         backlog_add(&thread->running, passed, thread->clock);
     } else if (thread->state == STATE_READY) {
         thread->preempted_time += passed;
-        backlog_add(&thread->ready, passed, thread->clock);
+        backlog_add(thread_is_yielding(thread) ? &thread->yielding : &thread->ready, passed, thread->clock);
     } else {
         if (thread->look_time && time >= thread->look_time) {
             seen_take(thread, MIN(thread->clock - thread->state_since, thread->waiting.amount),

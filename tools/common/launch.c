@@ -3,6 +3,7 @@
 #include "common/alloc.h"
 #include "common/message.h"
 #include "common/threads.h"
+#include "common/witness.h"
 #include "os/arch/arch.h"
 
 #include <errno.h>
@@ -49,16 +50,17 @@ long long launch_clock(void)
 
 void launch_hold_signals(void)
 {
-    static const int interruptions[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP};
+    /* Batch systems warn a job with the last four. */
+    static const int passed_on[] = {SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU};
     if (signals.are_held)
         return;
     signals.are_held = true;
     sigemptyset(&signals.awaited);
     sigaddset(&signals.awaited, SIGCHLD);
-    for (size_t i = 0; i < COUNT_OF(interruptions); i++) {
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++) {
         struct sigaction action;
-        if (sigaction(interruptions[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&signals.awaited, interruptions[i]);
+        if (sigaction(passed_on[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
+            sigaddset(&signals.awaited, passed_on[i]);
     }
     /* With SIGCHLD ignored, the kernel would throw the exit status away. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &signals.original_sigchld);
@@ -66,6 +68,11 @@ void launch_hold_signals(void)
     sigset_t blocked = signals.awaited;
     sigaddset(&blocked, SIGXFSZ);
     sigprocmask(SIG_BLOCK, &blocked, &signals.original_mask);
+}
+
+static bool is_interruption(int number)
+{
+    return number == SIGINT || number == SIGQUIT || number == SIGTERM || number == SIGHUP;
 }
 
 void launch_awaited_signals(sigset_t *set)
@@ -171,6 +178,7 @@ bool launch_hold(struct launch *launch, char *const *argv, char *const *environm
     }
     close(ends[1]);
     launch->channel = ends[0];
+    witness_start();
     /* Counts that cannot wait for the exec then start from the same point every time. */
     if (launch->pid > 0)
         TEMP_FAILURE_RETRY(read(launch->channel, &(char){0}, 1));
@@ -237,10 +245,13 @@ char *launch_orphans(void)
 {
     pid_t *pids = NULL;
     size_t count = thread_children(getpid(), getpid(), &pids);
-    for (size_t i = count; i-- > 0;)
-        for (size_t earlier = 0; i < count && earlier < orphans.earlier_count; earlier++)
-            if (pids[i] == orphans.earlier[earlier])
-                pids[i] = pids[--count];
+    for (size_t i = count; i-- > 0;) {
+        bool is_orphan = pids[i] != witness_pid();
+        for (size_t earlier = 0; earlier < orphans.earlier_count; earlier++)
+            is_orphan &= pids[i] != orphans.earlier[earlier];
+        if (!is_orphan)
+            pids[i] = pids[--count];
+    }
     char *names = processes_name(pids, count);
     free(pids);
     return names;
@@ -273,9 +284,10 @@ bool launch_wait_unreaped(struct launch *launch, long long deadline)
             orphans_reap(launch->pid);
             continue;
         }
-        launch->interruption = number;
+        launch->interruption = is_interruption(number) ? number : launch->interruption;
+        const bool went_to_group = witness_has_had(number) && getpgid(launch->pid) == getpgrp();
         /* A terminal sends its keys to the command too, but a hang-up only to the session's leader. */
-        if ((info.si_code != SI_KERNEL || number == SIGHUP) && info.si_pid != launch->pid)
+        if (!went_to_group && (info.si_code != SI_KERNEL || number == SIGHUP) && info.si_pid != launch->pid)
             kill(launch->pid, number);
     }
     return true;
@@ -287,7 +299,7 @@ void launch_reap(struct launch *launch)
     /* A Ctrl-C that ended the command may still be pending here. */
     siginfo_t info;
     for (int number; (number = await_signal(0, &info)) != 0;)
-        if (number != SIGCHLD)
+        if (is_interruption(number))
             launch->interruption = number;
 }
 
@@ -305,6 +317,7 @@ int launch_pass_on(int status)
         return WEXITSTATUS(status);
     int number = WTERMSIG(status);
     fflush(NULL);
+    witness_end();
     prctl(PR_SET_DUMPABLE, 0); /* a core of the tool would replace the command's */
     signal(number, SIG_DFL);
     sigset_t only;

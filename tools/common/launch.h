@@ -1,6 +1,6 @@
 /* Running the user's command: held before its exec so that counters can be attached, then waited
- * for. From the first launch on, the tool outlives SIGINT, SIGQUIT, SIGTERM and SIGHUP, and passes
- * on to the command those that the terminal did not send to both. */
+ * for. From the first launch on, the tool outlives the four signals that interrupt a job (SIGINT, SIGQUIT,
+ * SIGTERM and SIGHUP) and those that warn it, and passes on to the command any that did not go to both. */
 #ifndef TOOL_LAUNCH_H
 #define TOOL_LAUNCH_H
 

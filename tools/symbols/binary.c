@@ -10,6 +10,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 
 /* Each holds up to five descriptors. */
 enum { BINARIES_MAX = 48 };
@@ -102,12 +104,23 @@ static bool is_same(const struct file_identity *a, const struct file_identity *b
            strcmp(a->path, b->path) == 0;
 }
 
+/* Each has up to four files open, and they may have a quarter of what the process may. */
+static size_t binaries_room(void)
+{
+    static size_t room;
+    struct rlimit limit = {0};
+    if (!room && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        room = MIN(limit.rlim_cur / 16, BINARIES_MAX);
+    return MAX(room, 2);
+}
+
 struct binary *binary_get(const struct model *model, const struct mapping *mapping, const char **why)
 {
     static struct binary *recent[BINARIES_MAX]; /* the latest first */
     const struct file_identity identity = mapping_identity(model, mapping);
+    const size_t room = binaries_room();
     size_t place = 0;
-    while (place < BINARIES_MAX - 1 && recent[place] && !is_same(&recent[place]->identity, &identity))
+    while (place < room - 1 && recent[place] && !is_same(&recent[place]->identity, &identity))
         place++;
     struct binary *binary = recent[place];
     if (!binary || !is_same(&binary->identity, &identity) || elf_file_has_changed(binary->code) ||

@@ -12,7 +12,7 @@
     X(gelf_getphdr) X(gelf_getshdr) X(gelf_getrela) X(gelf_getsym) X(dwelf_elf_gnu_build_id)                 \
     X(dwelf_elf_gnu_debuglink) X(dwelf_dwarf_gnu_debugaltlink) X(elf_rawdata) X(gelf_update_shdr)            \
     X(dwfl_begin) X(dwfl_end) X(dwfl_report_elf) X(dwfl_report_end) X(dwfl_module_getsymtab)                 \
-    X(dwfl_module_getsym_info)                                                                               \
+    X(dwfl_module_getsym_info) X(elf_cntl)                                                                   \
     X(dwarf_end) X(dwarf_errmsg) X(dwarf_setalt) X(dwarf_get_units) X(dwarf_cu_info)                         \
     X(dwarf_ranges) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag)                                           \
     X(dwarf_attr) X(dwarf_attr_integrate) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_getsrc_die)         \

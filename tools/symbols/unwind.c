@@ -469,25 +469,28 @@ void unwind(const struct unwind_target *target, const struct registers *register
     path->end = end == WALK_AT_ROOT ? PATH_WHOLE : end == WALK_TOO_DEEP ? PATH_TOO_DEEP : PATH_INCOMPLETE;
 }
 
-/* `syscall`, and then the comparison with which the C library tells an error. */
-static bool makes_system_call(const struct stack_walk *walk, uint64_t function)
+/* `syscall`, and then the comparison with which the C library tells an error. For a yield, its number comes
+ * before them. */
+static bool makes_system_call(const struct stack_walk *walk, enum wanted_call wanted, uint64_t function)
 {
+    static const char yield[] = "\xb8\x18\0\0\0\x0f\x05\x48\x3d";
+    const size_t size = wanted == CALL_YIELD ? sizeof yield - 1 : 4;
     uint8_t code[SYSTEM_CALL_REACH];
     const uint8_t *const call = bytes_load(walk, function, code, sizeof code)
-                                    ? memmem(code, sizeof code, "\x0f\x05\x48\x3d", 4)
+                                    ? memmem(code, sizeof code, yield + sizeof yield - 1 - size, size)
                                     : NULL;
     return call && function_holds(walk, function, function + (call - code));
 }
 
 /* Returns the highest slot under `high` whose return address leads from a system call to the root, or 0. */
-static uint64_t system_call_find(const struct unwind_target *target, uint64_t low, uint64_t high,
-                                 struct call_path *path)
+static uint64_t system_call_find(const struct unwind_target *target, enum wanted_call wanted, uint64_t low,
+                                 uint64_t high, struct call_path *path)
 {
     for (uint64_t slot = high / WORD * WORD; !IS_ARM64 && (slot -= WORD) >= low;) {
         struct stack_walk walk = {.target = target, .is_interrupted = true, .checks_calls = true};
         uint64_t address, function;
         if (!word_load(&walk, slot, &address) || !follows_call(&walk, address, &function) || !function ||
-            !makes_system_call(&walk, function = stub_follow(&walk, function)))
+            !makes_system_call(&walk, wanted, function = stub_follow(&walk, function)))
             continue;
         walk.registers.values[REGISTER_PC] = function;
         walk.registers.values[REGISTER_SP] = slot;
@@ -502,10 +505,10 @@ static uint64_t system_call_find(const struct unwind_target *target, uint64_t lo
 
 /* The frames of a call that has returned can still lead to the root, through a call by pointer. Then there is
  * no telling which of two paths is the live one. */
-bool unwind_system_call(const struct unwind_target *target, uint64_t low, uint64_t high,
-                        struct call_path *path)
+bool unwind_system_call(const struct unwind_target *target, enum wanted_call wanted, uint64_t low,
+                        uint64_t high, struct call_path *path)
 {
-    const uint64_t slot = system_call_find(target, low, high, path);
-    return slot && !system_call_find(target, low, slot, path) &&
-           system_call_find(target, slot, slot + WORD, path);
+    const uint64_t slot = system_call_find(target, wanted, low, high, path);
+    return slot && !system_call_find(target, wanted, low, slot, path) &&
+           system_call_find(target, wanted, slot, slot + WORD, path);
 }

@@ -34,8 +34,10 @@ const struct unwind_rule *unwind_generated_rule(const uint8_t code[UNWIND_SHAPE_
 /* The program counter and the stack pointer must be known. Of a blocked thread, nothing else is. */
 void unwind(const struct unwind_target *target, const struct registers *registers, struct call_path *path);
 
+enum wanted_call { CALL_ANY, CALL_YIELD };
+
 /* For a thread that is running in the kernel, of which no register is known. Searches its stack between two
  * addresses for the path of its latest system call, and gives that only if every call on it is borne out by
  * the code. It works on x86-64, where return addresses are always on the stack. */
-bool unwind_system_call(const struct unwind_target *target, uint64_t low, uint64_t high,
-                        struct call_path *path);
+bool unwind_system_call(const struct unwind_target *target, enum wanted_call wanted, uint64_t low,
+                        uint64_t high, struct call_path *path);

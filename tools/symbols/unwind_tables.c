@@ -139,6 +139,13 @@ static Dwarf_Frame *row_find(struct unwind_tables *tables, uint64_t address)
     return NULL;
 }
 
+void unwind_tables_let_file_go(struct unwind_tables *tables)
+{
+    /* No table has this address, so a search reads them all. */
+    free(row_find(tables, UINT64_MAX));
+    elfutils.elf_cntl(tables->elf, ELF_C_FDDONE);
+}
+
 static struct unwind_expression expression_of(const Dwarf_Op *operations, size_t count, bool is_address)
 {
     const Dwarf_Op first = operations[0];

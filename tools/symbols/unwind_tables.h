@@ -29,6 +29,8 @@ struct unwind_rule {
 /* The descriptor or the memory must outlast the tables. NULL unless it holds a 64-bit ELF file. */
 struct unwind_tables *unwind_tables_open(int fd);
 struct unwind_tables *unwind_tables_open_memory(void *image, size_t size);
+/* Reads all that it will need, so that the descriptor may be closed. */
+void unwind_tables_let_file_go(struct unwind_tables *tables);
 void unwind_tables_close(struct unwind_tables *tables);
 
 /* The file's build id in hexadecimal, or "". */

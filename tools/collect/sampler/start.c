@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* A sanitizer that is linked statically takes over threads' alternate stacks, and unmaps them. */
@@ -66,13 +65,11 @@ static struct mailbox *mailbox_attach(const char *value)
     return NULL;
 }
 
-/* The mailbox and the alternate stacks would be a noticeable part of a small limit. */
+/* The mailbox, the alternate stacks and the timers' signals would be a noticeable part of small limits. */
 static bool has_room(void)
 {
-    enum { ADDRESS_SPACE_MIN = 1 << 30 };
-    struct rlimit limit = {0};
-    CALL(SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
-    return limit.rlim_cur >= ADDRESS_SPACE_MIN;
+    enum { ADDRESS_SPACE_MIN = 1 << 30, PENDING_SIGNALS_MIN = 1024 };
+    return limit_of(RLIMIT_AS) >= ADDRESS_SPACE_MIN && limit_of(RLIMIT_SIGPENDING) >= PENDING_SIGNALS_MIN;
 }
 
 /* This may run before any other library's constructor, and so before its stand-ins for the C library's

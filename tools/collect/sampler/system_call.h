@@ -4,6 +4,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 __attribute__((always_inline)) static inline long system_call(long number, long a, long b, long c, long d,
@@ -27,3 +28,10 @@ __attribute__((always_inline)) static inline long system_call(long number, long 
 #define CALL_PADDED(number, a, b, c, d, e, f, ...)                                                           \
     system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define CALL(...) CALL_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+static inline rlim_t limit_of(int resource)
+{
+    struct rlimit limit = {0};
+    CALL(SYS_prlimit64, 0, resource, 0, &limit);
+    return limit.rlim_cur;
+}

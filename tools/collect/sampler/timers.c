@@ -27,7 +27,8 @@ enum { CLOCK_PROFILE = -4, CLOCK_USER = -3, CLOCK_EXACT = -2 };
 enum {
     THREADS_MAX = 4096,
     /* The program's own handlers run there too, if they ask for an alternate stack and it has set none. */
-    ALTERNATE_STACK_SIZE = 128 << 10,
+    ALTERNATE_STACK_SIZE = 1 << 20,
+    STACK_SIZE_UNDER_LIMIT = 128 << 10, /* on the address space */
     GUARD_SIZE = 64 << 10,
     ROOT_FRAMES_SIZE = 512, /* what the C library has on a thread's stack above our first frame */
     HANDLER_WAIT_ROUNDS = 1000,
@@ -62,6 +63,7 @@ static pthread_key_t exit_key;
 static struct kernel_sigaction libc_action;
 static int32_t process_id;
 static int64_t program_start;
+static size_t stack_size;
 static atomic_long unloads;
 static char command[16];
 
@@ -218,14 +220,13 @@ static void timer_arm(struct thread_timer *timer)
 static bool stack_install(struct thread_timer *timer)
 {
     if (!timer->stack) {
-        const long start = CALL(SYS_mmap, NULL, GUARD_SIZE + ALTERNATE_STACK_SIZE, PROT_NONE,
+        const long start = CALL(SYS_mmap, NULL, GUARD_SIZE + stack_size, PROT_NONE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
-        if (start < 0 ||
-            CALL(SYS_mprotect, start + GUARD_SIZE, ALTERNATE_STACK_SIZE, PROT_READ | PROT_WRITE) != 0)
+        if (start < 0 || CALL(SYS_mprotect, start + GUARD_SIZE, stack_size, PROT_READ | PROT_WRITE) != 0)
             return false;
         timer->stack = (char *)start + GUARD_SIZE;
     }
-    const stack_t ours = {.ss_sp = timer->stack, .ss_size = ALTERNATE_STACK_SIZE};
+    const stack_t ours = {.ss_sp = timer->stack, .ss_size = stack_size};
     return CALL(SYS_sigaltstack, &ours, NULL) == 0;
 }
 
@@ -314,6 +315,7 @@ void timers_start(void)
     if (process_id || !sampler_is_active())
         return;
     process_id = (int32_t)CALL(SYS_getpid);
+    stack_size = limit_of(RLIMIT_AS) == RLIM_INFINITY ? ALTERNATE_STACK_SIZE : STACK_SIZE_UNDER_LIMIT;
     program_start = clock_read(CLOCK_MONOTONIC);
     CALL(SYS_prctl, PR_GET_NAME, command);
     /* The kernel puts the random bytes above the first thread's frames. */
@@ -388,10 +390,8 @@ INTERPOSED int dlclose(void *handle)
     return result;
 }
 
-void timers_stop_for_filter(void)
+static void timers_stop(void)
 {
-    if (sampler.mailbox)
-        sampler.mailbox->has_met_filter = true;
     const bool has_timers = is_own_process();
     sampler.has_stopped = true;
     for (int i = 0; has_timers && i < timers_used; i++)
@@ -400,12 +400,40 @@ void timers_stop_for_filter(void)
         CALL(SYS_nanosleep, &(struct timespec){.tv_nsec = 100000}, NULL);
 }
 
+void timers_stop_for_filter(void)
+{
+    if (sampler.mailbox)
+        sampler.mailbox->has_met_filter = true;
+    timers_stop();
+}
+
+/* To lock all of its memory, a program would have to lock ours too. Other threads' stacks must stay, and so
+ * must the head of the mailbox. */
+static void memory_give_up(void)
+{
+    if (!is_own_process() || limit_of(RLIMIT_MEMLOCK) == RLIM_INFINITY || CALL(SYS_geteuid) == 0)
+        return;
+    timers_stop();
+    if (handlers_running)
+        return;
+    const uintptr_t page = getauxval(AT_PAGESZ),
+                    start = ((uintptr_t)sampler.mailbox->slots + page - 1) & -page;
+    CALL(SYS_munmap, start, (uintptr_t)(sampler.mailbox->slots + sampler.mailbox->slot_count) - start);
+    stack_t there = {0};
+    CALL(SYS_sigaltstack, NULL, &there);
+    if (own_timer && own_timer->stack && there.ss_sp == own_timer->stack &&
+        CALL(SYS_sigaltstack, &(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0)
+        CALL(SYS_munmap, own_timer->stack - GUARD_SIZE, GUARD_SIZE + stack_size);
+}
+
 /* It goes straight to the kernel, since an allocator may call this before dlsym can be used. */
 __attribute__((always_inline)) static inline long program_call(long number, const long arguments[6])
 {
     if (number == SYS_prctl ? (int)arguments[0] == PR_SET_SECCOMP
                             : number == SYS_seccomp && (unsigned)arguments[0] <= SECCOMP_SET_MODE_FILTER)
         timers_stop_for_filter();
+    if (number == SYS_mlockall)
+        memory_give_up();
     struct thread_timer *const paused =
         number == SYS_sigaltstack && arguments[0] && is_own_process() ? own_timer : NULL;
     if (paused)
@@ -423,6 +451,11 @@ __attribute__((always_inline)) static inline long program_call(long number, cons
 INTERPOSED int sigaltstack(const stack_t *ss, stack_t *oss)
 {
     return (int)program_call(SYS_sigaltstack, (const long[6]){(long)ss, (long)oss});
+}
+
+INTERPOSED int mlockall(int flags)
+{
+    return (int)program_call(SYS_mlockall, (const long[6]){flags});
 }
 
 static int own_prctl(int option, ...)

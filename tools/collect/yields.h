@@ -1,0 +1,20 @@
+/* Placing the time that a thread spends ready because it keeps yielding, as an MPI rank does while it waits
+ * on a crowded host.
+ *
+ * Time spent ready usually goes to the thread's next sample. But such a thread runs for microseconds at a
+ * time, so that sample is most likely of the work after the wait. Its stack is searched for the yield
+ * instead. */
+#pragma once
+
+#include "collect/tasks.h"
+
+/* After a stretch in which the thread ran for this long. */
+void yields_see_run(struct task_set *tasks, struct traced_thread *thread, int64_t length);
+/* Before the thread's time spent ready is charged to a sample, or at its end. */
+void yields_settle(struct task_set *tasks, struct traced_thread *thread);
+void yields_look(struct task_set *tasks, struct traced_thread *thread, int64_t now);
+
+static inline bool thread_is_yielding(const struct traced_thread *thread)
+{
+    return thread->brief_runs >= 2;
+}
