@@ -1,6 +1,7 @@
 /* `tally record` takes nothing from the program, and loses nothing of the profile. */
 #include "folded.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -9,8 +10,9 @@
 static void fragile_programs_run_as_they_do_alone(void **state)
 {
     (void)state;
-    static const char *const scenes[] = {"calls",   "tiny_stack",  "seccomp", "address_space",
-                                         "set_ids", "next_symbol", "origin",  "loader_error"};
+    static const char *const scenes[] = {"calls",         "tiny_stack",   "seccomp",
+                                         "address_space", "set_ids",      "next_symbol",
+                                         "origin",        "loader_error", "large_handler"};
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         expect(0, RECORD "profiler_fragile %s", scenes[i]);
 }
@@ -73,6 +75,52 @@ static void a_library_is_not_called_before_its_constructor(void **state)
               "cc ./wrapper.so -o wrapped && " RECORD "./wrapped");
     fold_noting("", "");
     assert_true(weight("pool_work") > 50e6);
+}
+
+static void a_signal_reaches_the_program_once(void **state)
+{
+    (void)state;
+    require_program("setsid");
+    static const int numbers[] = {SIGTERM, SIGUSR1};
+    static const char *const tools[] = {"record -o p", "stat -o counts"}, *const targets[] = {"", "-"};
+    for (int i = 0; i < 8; i++)
+        expect(1,
+               "rm -rf p ready; setsid tally %s profiler_fragile signals %d & "
+               "until test -e ready; do sleep 0.01; done; kill -%d %s$!; wait $!",
+               tools[i / 4], numbers[i % 2], numbers[i % 2], targets[i / 2 % 2]);
+}
+
+static void a_program_that_locks_its_memory_need_not_lock_ours(void **state)
+{
+    (void)state;
+    const double alone = strtod(expect(0, "profiler_fragile locks")->out, NULL);
+    expect(0, "rm -rf p");
+    next_run_is_ordinary();
+    assert_between(strtod(expect(0, "ulimit -l 64; " RECORD "profiler_fragile locks")->out, NULL), alone,
+                   alone + 200);
+}
+
+static void low_limits_cost_no_profile(void **state)
+{
+    (void)state;
+    expect(0, "ulimit -s 128; " RECORD "profiler_subject work 60");
+    fold("");
+    assert_true(weight(";work") > 0);
+    expect(0, "for i in $(seq 80); do cp /bin/true true$i; done; ulimit -n $((40 + 8 * $(getconf "
+              "_NPROCESSORS_CONF))); " RECORD
+              "sh -c 'for program in ./true*; do $program; done; profiler_subject work 60'");
+    fold_noting("", "");
+    assert_true(weight("main;(scene_work;)?work") > 0);
+}
+
+static void each_folder_has_one_command_of_every_task_of_an_array(void **state)
+{
+    (void)state;
+    expect(0, "rm -rf p p-*; for task in 0 1 2; do for command in 1 2; do SLURM_ARRAY_JOB_ID=7 "
+              "SLURM_ARRAY_TASK_ID=$task tally record -o p true; done; done");
+    assert_string_equal(
+        expect(0, "for folder in p p-*; do echo $folder $(ls $folder | cut -d- -f1); done")->out,
+        "p task0 task1 task2\np-array7-1 task0 task1 task2\n");
 }
 
 static void the_program_sees_its_own_environment_and_limits(void **state)
@@ -236,6 +284,10 @@ int main(void)
         cmocka_unit_test(a_filter_may_be_installed_without_the_c_library),
         cmocka_unit_test(a_library_may_install_a_filter_however_it_is_loaded),
         cmocka_unit_test(a_library_is_not_called_before_its_constructor),
+        cmocka_unit_test(a_signal_reaches_the_program_once),
+        cmocka_unit_test(a_program_that_locks_its_memory_need_not_lock_ours),
+        cmocka_unit_test(low_limits_cost_no_profile),
+        cmocka_unit_test(each_folder_has_one_command_of_every_task_of_an_array),
         cmocka_unit_test(the_program_sees_its_own_environment_and_limits),
         cmocka_unit_test(a_small_address_space_is_the_programs_own),
         cmocka_unit_test(other_kinds_of_program_run_in_silence),

@@ -66,7 +66,7 @@ static void mpirun_shows_the_slowest_rank(void **state)
     require_program("mpirun");
     require_program("profiler_ranks");
     expect(0, "rm -rf p; OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 "
-              /* A rank that yields as it waits runs too little to be sampled there. */
+              /* Only on x86-64 is a rank found in the yields with which it waits. */
               "OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=0 "
               "OMPI_MCA_btl=self,vader OMPI_MCA_pml=ob1 timeout 100 mpirun -n 3 tally record -o p -e "
               "task-clock profiler_ranks");

@@ -145,6 +145,18 @@ static void time_spent_ready_is_shown_as_such(void **state)
     assert_between(milliseconds("rival;work"), 255, 345 + overtime());
 }
 
+static void time_given_away_is_on_the_yield(void **state)
+{
+    (void)state;
+    require_sampling();
+#ifndef __x86_64__
+    skip_because("stacks are searched only on x86-64");
+#endif
+    ordinary_record("profiler_spender yields");
+    fold_noting("-e wall", "");
+    assert_true(milliseconds("yield_often;.*ready to run") > 0.5 * measured("yield_often"));
+}
+
 static void short_lives_are_sampled_and_add_up(void **state)
 {
     (void)state;
@@ -235,6 +247,19 @@ static void a_running_process_can_be_profiled(void **state)
     assert_contains(expect(1, RECORD "-p 2147483647")->err, "there is no process 2147483647");
 }
 
+static void a_process_has_names_after_its_first_thread_has_exited(void **state)
+{
+    (void)state;
+    require_sampling();
+    expect(
+        0,
+        "rm -f in out; mkfifo in out; profiler_spender headless <in >out & exec 3>in 4<out; read line <&4; "
+        "until grep -q ') Z' /proc/$!/stat; do sleep 0.01; done; " RECORD
+        "-p $! -- sh -c 'printf a >&3; exec sleep 100' && wait $!");
+    fold("-e task-clock");
+    assert_true(milliseconds("served;work") > 50);
+}
+
 /* There are descriptors for two events a thread and CPU, and for a third where cycles are sampled. */
 static void a_process_of_many_threads_can_be_profiled(void **state)
 {
@@ -303,6 +328,14 @@ static void a_time_namespace_changes_no_time(void **state)
     assert_true(weight("^\\[unsampled") < weight("") / 2);
 }
 
+static void short_children_have_paths_with_only_the_timer(void **state)
+{
+    (void)state;
+    expect(0, NO_PERF "profiler_spender brief processes");
+    fold_noting("-e task-clock", "by timer");
+    assert_true(weight("^\\[incomplete\\]") <= weight("") / 10);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -323,6 +356,9 @@ int main(void)
         cmocka_unit_test(a_thread_that_runs_is_not_also_ready),
         cmocka_unit_test(a_time_namespace_changes_no_time),
         cmocka_unit_test(a_process_of_many_threads_can_be_profiled),
+        cmocka_unit_test(time_given_away_is_on_the_yield),
+        cmocka_unit_test(a_process_has_names_after_its_first_thread_has_exited),
+        cmocka_unit_test(short_children_have_paths_with_only_the_timer),
     };
     return cmocka_run_group_tests(tests, profiler_up, runner_down);
 }

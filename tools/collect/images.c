@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <time.h>
@@ -105,9 +104,7 @@ static char *route_find(int32_t pid, const struct mapped_file *mapping, const ch
 static bool may_keep_open(int fd)
 {
     enum { RESERVE = 256 };
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return (rlim_t)fd + RESERVE < limit.rlim_cur;
+    return (size_t)fd + RESERVE < descriptor_limit();
 }
 
 static int file_open(const char *route)

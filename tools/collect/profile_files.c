@@ -1,12 +1,14 @@
 #include "collect/profile_files.h"
 
 #include "common/alloc.h"
+#include "common/launch.h"
 #include "common/output.h"
 #include "formats/pprof.h"
 #include "symbols/symbols.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* The costliest processes get a file each, and the rest share one. A build may run thousands. */
 enum { FILES_MAX = 64 };
@@ -133,11 +135,13 @@ static uint32_t files_assign(const struct model *whole, uint32_t *files)
         total += shares[i].cost;
     }
     qsort(order, count, sizeof(void *), by_cost);
+    /* They are all open at once. */
+    const uint32_t files_max = (uint32_t)MIN(descriptor_limit() / 4, FILES_MAX);
     uint32_t last = 0;
     for (uint32_t i = 0; i < count; i++) {
         order[i]->file = last;
-        last += i + 1 < count && last + 1 < FILES_MAX &&
-                (count <= FILES_MAX || order[i]->cost >= SHARE_MIN * total);
+        last += i + 1 < count && last + 1 < files_max &&
+                (count <= files_max || order[i]->cost >= SHARE_MIN * total);
     }
     for (uint32_t i = 0; i < whole->process_count; i++)
         files[i] = shares[files[i]].file;

@@ -3,6 +3,7 @@
 #include "collect/procfs.h"
 #include "collect/ring_record.h"
 #include "common/alloc.h"
+#include "common/launch.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -12,7 +13,6 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -173,10 +173,8 @@ static bool may_sample_kernel(void)
 static bool has_room_for_every_pace(const struct rings *rings, size_t threads)
 {
     enum { EVENTS_MAX = 32768 };
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_NOFILE, &limit);
     const size_t events = threads * rings->count / 2 * (rings->plan->count + PACE_COUNT);
-    return events <= MIN(limit.rlim_cur / 2, EVENTS_MAX);
+    return events <= MIN(descriptor_limit() / 2, EVENTS_MAX);
 }
 
 struct rings *rings_open(const struct event_plan *plan, bool is_prompt, size_t threads)

@@ -260,6 +260,16 @@ static void totals_take(struct traced_thread *thread, struct scheduler_times tim
     thread->clock = MAX(thread->clock, time);
 }
 
+/* A thread that makes an exec takes over the first one's id, and brings its own totals. That shows in CPU
+ * time that has gone back, or has grown faster than time has passed. */
+static bool totals_are_anothers(const struct traced_thread *thread, int64_t running, int64_t time)
+{
+    const int64_t ran = running - thread->polled_running;
+    return thread->tid == thread->process->pid && thread->process->has_had_threads &&
+           (ran < -4 * LONGEST_TICK || ran > MAX(time - thread->clock, 0) + 4 * LONGEST_TICK) &&
+           thread->polled_running > 0;
+}
+
 /* A short child may be gone before its mappings can be read. It had those of the process that forked it. */
 static void maps_inherit(struct tracker *tracker, struct traced_process *child)
 {
@@ -278,10 +288,6 @@ static void lone_tick_observe(struct tracker *tracker, const struct observation 
         thread = thread_adopt(tracker, seen->pid, seen->tid, STATE_UNKNOWN, seen->time - seen->tick.total);
     struct traced_process *process = thread->process;
     if (process->program != seen->tick.program) {
-        /* Another thread may have made the exec, and taken over this id with its own totals. */
-        if (process->has_had_threads && seen->tid == seen->pid && process->program)
-            thread->counted.running = seen->tick.total - seen->tick.user - seen->tick.system;
-        process->has_had_threads = process->threads > 1;
         process->program = seen->tick.program;
         region_paths_forget(tracker->tasks.regions, process->pid, process->program);
         if (strcmp(text_of(tracker->tasks.model, process->command), seen->name) != 0)
@@ -292,6 +298,9 @@ static void lone_tick_observe(struct tracker *tracker, const struct observation 
         maps_read(tracker, thread, seen->time);
     }
     process->unloads = seen->tick.unloads;
+    if (totals_are_anothers(thread, seen->tick.total, seen->time))
+        thread->polled_running = thread->counted.running =
+            seen->tick.total - seen->tick.user - seen->tick.system;
     totals_take(thread, (struct scheduler_times){.running = seen->tick.total}, thread->clock);
     tick_take(tracker, thread, seen);
 }
@@ -332,6 +341,8 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
     struct scheduler_times times;
     const bool is_alive = thread_is_alive(thread->tid);
     if (proc_scheduler_times(process->pid, thread->tid, &times)) {
+        if (totals_are_anothers(thread, times.running, now))
+            thread->counted = times;
         times.ready = MAX(times.ready, ready_so_far(thread, times, now));
         totals_take(thread, times, is_alive ? now : thread->clock);
     }

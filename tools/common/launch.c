@@ -80,6 +80,13 @@ void launch_awaited_signals(sigset_t *set)
     *set = signals.awaited;
 }
 
+size_t descriptor_limit(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return limit.rlim_cur;
+}
+
 void descriptor_limit_raise(void)
 {
     struct rlimit limit;

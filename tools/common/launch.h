@@ -60,6 +60,9 @@ void launch_hold_signals(void);
 /* Those signals and SIGCHLD, for a caller that polls a signalfd and then calls one of the above. */
 void launch_awaited_signals(sigset_t *set);
 
+/* How many files the tool may have open. */
+size_t descriptor_limit(void);
+
 /* For a tool that opens descriptors for each thread. Call it once the command is held, which then keeps the
  * old limit. */
 void descriptor_limit_raise(void);

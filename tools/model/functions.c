@@ -135,9 +135,10 @@ static bool is_helpers_wait(const struct rank_leaders *leaders, const struct mod
                             const struct sample *sample)
 {
     const struct process *const process = &model->processes[sample->track.process];
-    return sample->state == STATE_WAITING && (hashset_find(&leaders->ranks, &process->rank) != NONE
-                                                  ? hashset_find(&leaders->tracks, &sample->track) == NONE
-                                                  : sample->track.thread != process->pid);
+    return (sample->state == STATE_WAITING || sample->state == STATE_READY) &&
+           (hashset_find(&leaders->ranks, &process->rank) != NONE
+                ? hashset_find(&leaders->tracks, &sample->track) == NONE
+                : sample->track.thread != process->pid);
 }
 
 static void functions_init(struct model *functions, const struct model *model)

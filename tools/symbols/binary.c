@@ -1,6 +1,7 @@
 #include "symbols/binary.h"
 
 #include "common/alloc.h"
+#include "common/launch.h"
 #include "symbols/debug_info.h"
 #include "symbols/declaration.h"
 #include "symbols/demangle.h"
@@ -11,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/resource.h>
 
 /* Each holds up to five descriptors. */
 enum { BINARIES_MAX = 48 };
@@ -108,10 +108,9 @@ static bool is_same(const struct file_identity *a, const struct file_identity *b
 static size_t binaries_room(void)
 {
     static size_t room;
-    struct rlimit limit = {0};
-    if (!room && getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        room = MIN(limit.rlim_cur / 16, BINARIES_MAX);
-    return MAX(room, 2);
+    if (!room)
+        room = MAX(MIN(descriptor_limit() / 16, BINARIES_MAX), 2);
+    return room;
 }
 
 struct binary *binary_get(const struct model *model, const struct mapping *mapping, const char **why)

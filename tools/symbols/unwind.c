@@ -392,24 +392,35 @@ static bool function_holds(const struct stack_walk *walk, uint64_t function, uin
            start.tables && unwind_tables_cover(start.tables, start.offset, start.offset + address - function);
 }
 
+/* Steps through the functions that `function` ends by jumping to. `end` starts at 0. Returns 0 after the
+ * last. */
+static uint64_t tail_callee_next(const struct stack_walk *walk, uint64_t function, size_t *end)
+{
+    enum { JUMP_SIZE = 5 };
+    uint8_t code[TAIL_CALLER_SIZE];
+    const size_t size = bytes_load(walk, function, code, sizeof code) ? sizeof code : 0;
+    for (*end += JUMP_SIZE; *end <= size; ++*end) {
+        int32_t distance;
+        memcpy(&distance, code + *end - sizeof distance, sizeof distance);
+        if (code[*end - JUMP_SIZE] == 0xe9 && function_holds(walk, function, function + *end - 1))
+            return stub_follow(walk, function + *end + distance);
+    }
+    return 0;
+}
+
 /* Whether the call before the program counter can have led to the last frame: through a pointer, straight, or
  * by way of a function that ends in a jump. */
 static bool call_leads_to_callee(const struct stack_walk *walk)
 {
     uint64_t function;
-    uint8_t code[TAIL_CALLER_SIZE];
     if (!follows_call(walk, walk->registers.values[REGISTER_PC], &function))
         return false;
     if (!function || function_holds(walk, function = stub_follow(walk, function), walk->callee_address))
         return true;
-    const size_t size = bytes_load(walk, function, code, sizeof code) ? sizeof code : 0;
-    for (size_t end = 5; end <= size; end++) {
-        int32_t distance;
-        memcpy(&distance, code + end - sizeof distance, sizeof distance);
-        if (code[end - 5] == 0xe9 && function_holds(walk, function, function + end - 1) &&
-            function_holds(walk, stub_follow(walk, function + end + distance), walk->callee_address))
+    size_t end = 0;
+    for (uint64_t callee; (callee = tail_callee_next(walk, function, &end));)
+        if (function_holds(walk, callee, walk->callee_address))
             return true;
-    }
     return false;
 }
 
@@ -482,6 +493,17 @@ static bool makes_system_call(const struct stack_walk *walk, enum wanted_call wa
     return call && function_holds(walk, function, function + (call - code));
 }
 
+/* The C library's function that a call to `function` is in, or 0. Open MPI yields by a tail call. */
+static uint64_t system_call_function(const struct stack_walk *walk, enum wanted_call wanted,
+                                     uint64_t function)
+{
+    size_t end = 0;
+    uint64_t callee = function;
+    while (callee && !makes_system_call(walk, wanted, callee))
+        callee = wanted == CALL_YIELD ? tail_callee_next(walk, function, &end) : 0;
+    return callee;
+}
+
 /* Returns the highest slot under `high` whose return address leads from a system call to the root, or 0. */
 static uint64_t system_call_find(const struct unwind_target *target, enum wanted_call wanted, uint64_t low,
                                  uint64_t high, struct call_path *path)
@@ -490,7 +512,7 @@ static uint64_t system_call_find(const struct unwind_target *target, enum wanted
         struct stack_walk walk = {.target = target, .is_interrupted = true, .checks_calls = true};
         uint64_t address, function;
         if (!word_load(&walk, slot, &address) || !follows_call(&walk, address, &function) || !function ||
-            !makes_system_call(&walk, wanted, function = stub_follow(&walk, function)))
+            !(function = system_call_function(&walk, wanted, stub_follow(&walk, function))))
             continue;
         walk.registers.values[REGISTER_PC] = function;
         walk.registers.values[REGISTER_SP] = slot;

@@ -101,6 +101,48 @@ static void scene_library_sandbox(char **arguments)
     _exit(((int (*)(void))dlsym(library, "sandbox_run"))());
 }
 
+static void on_signal_use_stack(int number)
+{
+    volatile char room[512 << 10];
+    for (size_t i = sizeof room; i-- > 0;)
+        room[i] = (char)number;
+}
+
+/* With no alternate stack of its own, the program counts on the thread's. */
+static void scene_large_handler(char **arguments)
+{
+    (void)arguments;
+    CHECK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal_use_stack, .sa_flags = SA_ONSTACK},
+                    NULL) == 0);
+    raise(SIGUSR1);
+}
+
+/* Locks all of its memory, and says how many kilobytes that takes. */
+static void scene_locks(char **arguments)
+{
+    (void)arguments;
+    mlockall(MCL_CURRENT);
+    CHECK(system("grep VmSize /proc/$PPID/status | tr -cd 0-9") == 0); // NOLINT(cert-env33-c)
+}
+
+static volatile sig_atomic_t arrivals;
+
+static void on_signal_count(int number)
+{
+    (void)number;
+    arrivals++;
+}
+
+/* signals NUMBER: makes the file `ready`, and exits with how often that signal comes, once it has come. */
+static void scene_signals(char **arguments)
+{
+    sigaction(atoi(arguments[0]), &(struct sigaction){.sa_handler = on_signal_count}, NULL);
+    CHECK(close(creat("ready", 0666)) == 0);
+    for (int more = 100; more > 0; more -= arrivals > 0)
+        usleep(1000);
+    _exit(arrivals);
+}
+
 static void *thread_idle(void *unused)
 {
     return unused;
@@ -155,4 +197,5 @@ static void scene_set_ids(char **arguments)
 }
 
 SCENES_MAIN(SCENE(calls), SCENE(tiny_stack), SCENE(seccomp), SCENE(address_space), SCENE(set_ids),
-            SCENE(library_sandbox), SCENE(next_symbol), SCENE(origin), SCENE(loader_error))
+            SCENE(library_sandbox), SCENE(next_symbol), SCENE(origin), SCENE(loader_error),
+            SCENE(large_handler), SCENE(locks), SCENE(signals))

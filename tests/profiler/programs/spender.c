@@ -196,19 +196,55 @@ KEPT static void *rival(void *unused)
     return unused;
 }
 
-/* Three threads on one CPU, so that each is ready for longer than it runs. */
-static void scene_rivals(char **arguments)
+static void cpu_keep_to_one(void)
 {
-    (void)arguments;
     cpu_set_t one;
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+}
+
+/* Three threads on one CPU, so that each is ready for longer than it runs. */
+static void scene_rivals(char **arguments)
+{
+    (void)arguments;
+    cpu_keep_to_one();
     pthread_t threads[3];
     for (int i = 0; i < 3; i++)
         CHECK(pthread_create(&threads[i], NULL, rival, NULL) == 0);
     for (int i = 0; i < 3; i++)
         pthread_join(threads[i], NULL);
+}
+
+static volatile int is_done;
+
+KEPT static void *hog(void *unused)
+{
+    for (; !is_done;)
+        ;
+    return unused;
+}
+
+KEPT static void yield_often(void)
+{
+    const long long start = ready_ns();
+    for (const long long end = clock_ns(CLOCK_MONOTONIC) + 300000000; clock_ns(CLOCK_MONOTONIC) < end;)
+        sched_yield();
+    printf("yield_often %lld\n", ready_ns() - start);
+}
+
+/* Waits as an MPI rank does on a crowded host, and then works. */
+static void scene_yields(char **arguments)
+{
+    (void)arguments;
+    pthread_t thread;
+    cpu_keep_to_one();
+    CHECK(pthread_create(&thread, NULL, hog, NULL) == 0);
+    yield_often();
+    is_done = 1;
+    pthread_join(thread, NULL);
+    later_work(20);
+    NO_TAIL_CALL();
 }
 
 KEPT static void *brief(void *unused)
@@ -324,6 +360,14 @@ static void scene_server(char **arguments)
     pthread_join(thread, NULL);
 }
 
+/* The same, but the work is done after the first thread has exited. */
+static void scene_headless(char **arguments)
+{
+    (void)arguments;
+    CHECK(pthread_create(&(pthread_t){0}, NULL, served, NULL) == 0 && write(1, "\n", 1) == 1);
+    pthread_exit(NULL);
+}
+
 static void *idler(void *unused)
 {
     pause();
@@ -340,4 +384,5 @@ static void scene_crowd(char **arguments)
 }
 
 SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
-            SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server), SCENE(fresh_pages), SCENE(crowd))
+            SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server), SCENE(fresh_pages), SCENE(crowd),
+            SCENE(yields), SCENE(headless))

@@ -131,11 +131,17 @@ static bool is_allow_in_parts(const uint8_t *last_two)
     return false;
 }
 
-static int signs_find(const uint8_t *start, const uint8_t *end)
+static int calls_find(const uint8_t *start, const uint8_t *end)
 {
     int signs = 0;
     FOR_EACH_PAIR (at, 0x0f, 0x05)
         signs |= is_in_distance(at) ? 0 : call_signs(at);
+    return signs;
+}
+
+static int operands_find(const uint8_t *start, const uint8_t *end)
+{
+    int signs = 0;
     FOR_EACH_PAIR (at, SYS_seccomp & 0xff, SYS_seccomp >> 8)
         signs |= number_signs(at);
     FOR_EACH_PAIR (at, SYS_prctl, 0)
@@ -147,13 +153,21 @@ static int signs_find(const uint8_t *start, const uint8_t *end)
 
 #else
 
-static int signs_find(const uint8_t *start, const uint8_t *end)
+static int calls_find(const uint8_t *start, const uint8_t *end)
 {
     const uint32_t svc = 0xd4000001;
     int signs = 0;
-    for (const uint8_t *at = start; at < end; at += sizeof svc) {
+    for (const uint8_t *at = start; at < end; at += sizeof svc)
+        signs |= instruction_at(at) == svc ? call_signs(at) : 0;
+    return signs;
+}
+
+static int operands_find(const uint8_t *start, const uint8_t *end)
+{
+    int signs = 0;
+    for (const uint8_t *at = start; at < end; at += sizeof(uint32_t)) {
         const uint32_t instruction = instruction_at(at);
-        signs |= instruction == svc ? call_signs(at) : number_signs(at);
+        signs |= number_signs(at);
         /* movz or movk of 0x7fff, shifted by 16 or 48 bits */
         signs |= (instruction & 0x5fbfffe0) == 0x52afffe0 ? SIGN_ALLOW : 0;
     }
@@ -195,7 +209,11 @@ bool code_may_install_filter(int fd, const ElfW(Phdr) * segments, size_t count)
     int signs = 0;
     for (size_t i = 0; i < count; i++)
         if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_X)
-            signs |= segment_search(fd, &segments[i], signs_find);
+            signs |= segment_search(fd, &segments[i], calls_find);
+    /* Most code has no such instruction, and is read only once. */
+    for (size_t i = 0; signs && signs != SIGNS_ALL && i < count; i++)
+        if (segments[i].p_type == PT_LOAD && segments[i].p_flags & PF_X)
+            signs |= segment_search(fd, &segments[i], operands_find);
     for (size_t i = 0; signs == (SIGN_CALL | SIGN_NUMBER) && i < count; i++)
         if (segments[i].p_type == PT_LOAD)
             signs |= segment_search(fd, &segments[i], allow_find);
