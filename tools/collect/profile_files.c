@@ -6,6 +6,7 @@
 #include "formats/pprof.h"
 #include "symbols/symbols.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -184,7 +185,7 @@ static bool part_write(struct model *model, const struct profile_folder *folder,
     return is_written;
 }
 
-bool profile_files_write(const struct model *whole, const struct profile_folder *folder, const char *parent)
+static bool files_write(const struct model *whole, const struct profile_folder *folder, const char *parent)
 {
     uint32_t *files = xcalloc(whole->process_count + 1, sizeof *files);
     const uint32_t count = files_assign(whole, files);
@@ -222,4 +223,37 @@ bool profile_files_write(const struct model *whole, const struct profile_folder 
     free(order);
     free(files);
     return is_whole;
+}
+
+struct writing {
+    const struct model *whole;
+    const struct profile_folder *folder;
+    const char *parent;
+    bool is_whole;
+};
+
+static void *writing_run(void *argument)
+{
+    struct writing *const writing = argument;
+    writing->is_whole = files_write(writing->whole, writing->folder, writing->parent);
+    return NULL;
+}
+
+/* libdw needs more stack than a limit that was set for the program's sake may leave us. */
+bool profile_files_write(const struct model *whole, const struct profile_folder *folder, const char *parent)
+{
+    enum { STACK_SIZE = 8 << 20 };
+    struct writing writing = {whole, folder, parent, false};
+    struct rlimit limit = {0};
+    pthread_attr_t attributes;
+    pthread_t thread;
+    getrlimit(RLIMIT_STACK, &limit);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    if (limit.rlim_cur < STACK_SIZE && pthread_create(&thread, &attributes, writing_run, &writing) == 0)
+        pthread_join(thread, NULL);
+    else
+        writing_run(&writing);
+    pthread_attr_destroy(&attributes);
+    return writing.is_whole;
 }

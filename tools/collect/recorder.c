@@ -22,7 +22,6 @@
 #include <errno.h>
 #include <math.h>
 #include <poll.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -416,30 +415,6 @@ static bool profile_save(struct recorder *recorder)
     return false;
 }
 
-static void *saving_run(void *recorder)
-{
-    return profile_save(recorder) ? recorder : NULL;
-}
-
-/* libdw needs more stack than a limit that was set for the program's sake may leave us. */
-static bool profile_save_on_large_stack(struct recorder *recorder)
-{
-    enum { STACK_SIZE = 8 << 20 };
-    struct rlimit limit = {0};
-    pthread_attr_t attributes;
-    pthread_t thread;
-    void *result = NULL;
-    getrlimit(RLIMIT_STACK, &limit);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
-    if (limit.rlim_cur < STACK_SIZE && pthread_create(&thread, &attributes, saving_run, recorder) == 0)
-        pthread_join(thread, &result);
-    else
-        result = saving_run(recorder);
-    pthread_attr_destroy(&attributes);
-    return result != NULL;
-}
-
 /* Returns an exit status of our own, or 0. */
 static int run_record(struct recorder *recorder)
 {
@@ -476,7 +451,7 @@ static int run_record(struct recorder *recorder)
     recorder->ticks = NULL;
     if (status != 0)
         unlink(recorder->table.journal_path);
-    const bool is_saved = status == 0 && profile_save_on_large_stack(recorder);
+    const bool is_saved = status == 0 && profile_save(recorder);
     /* Beside -p, the command only sets the length of the run. */
     if (status == 0 && request->pid && request->command && !launch_wait(launch, 0)) {
         kill(launch->pid, SIGTERM);
