@@ -12,10 +12,17 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Any other kind of file refuses perf's requests. So only a program with events of its own needs the check.
+ */
+static bool requests_need_check(void)
+{
+    return linked_calls_by_name() & (LINKS_PERF_EVENTS | LINKS_UNKNOWN);
+}
+
 static int event_open(const struct perf_event_attr *attr, int target, int cpu, int leader,
                       unsigned long flags)
 {
-    if (leader >= 0 && !descriptor_is_intact(leader))
+    if (leader >= 0 && requests_need_check() && !descriptor_is_intact(leader))
         return -EBADF;
     /* The kernel writes its own size back when it finds ours too large. */
     struct perf_event_attr copy = *attr;
@@ -47,13 +54,6 @@ bool kernel_perf_is_refused(bool kernel_mode)
 
 /* The next four bypass libc: they leave errno alone for signal handlers, are not
  * cancellation points, and do not pass through a tool's own I/O wrappers. */
-
-/* Any other kind of file refuses perf's requests. So only a program with events of its own needs the check.
- */
-static bool requests_need_check(void)
-{
-    return linked_calls_by_name() & (LINKS_PERF_EVENTS | LINKS_UNKNOWN);
-}
 
 /* Also runs on the ticker's thread, which has no thread-local variables. */
 int kernel_perf_ioctl(int fd, unsigned long request, unsigned long argument)

@@ -62,12 +62,20 @@ void parts_close(struct eventset *set, bool forked)
     errno = saved;
 }
 
-/* Returns the index of the component's part. */
-static int part_obtain(struct eventset *set, const struct component *component)
+/* The index of the component's part, or -1. */
+static int part_find(const struct eventset *set, const struct component *component)
 {
     for (int i = 0; i < set->part_count; i++)
         if (set->parts[i].component == component)
             return i;
+    return -1;
+}
+
+static int part_obtain(struct eventset *set, const struct component *component)
+{
+    const int found = part_find(set, component);
+    if (found >= 0)
+        return found;
     struct part *const parts = reallocarray(set->parts, set->part_count + 1, sizeof *parts);
     if (!parts)
         return fail_memory();
@@ -102,6 +110,21 @@ static struct tally_event_facts native_facts(const struct eventset *set, const s
     return facts;
 }
 
+/* Returns the number of channels, and in `index` the part. To ask for a fallback takes a system call, so a
+ * component that already counts for the set is simply tried. */
+static int counter_add(struct eventset *set, const struct counter_request *request, int *index)
+{
+    const struct component *const own = request->native->component;
+    *index = part_find(set, own);
+    const int channels = *index < 0 ? PAPI_ENOCMP : own->add(set->parts[*index].counters, request);
+    const struct component *const counting =
+        channels >= 0 ? own : component_counting(request->native, &set->target);
+    if (*index >= 0 && counting == own)
+        return channels;
+    *index = part_obtain(set, counting);
+    return *index < 0 ? *index : counting->add(set->parts[*index].counters, request);
+}
+
 /* Returns the index of the new slot. */
 static int slot_open(struct eventset *set, const struct native *native, bool with_previous)
 {
@@ -114,17 +137,15 @@ static int slot_open(struct eventset *set, const struct native *native, bool wit
     if (!slots)
         return fail_memory();
     set->slots = slots;
-    const int index = part_obtain(set, component_counting(native, &set->target));
-    if (index < 0)
-        return index;
     if (native_facts(set, native).role == TALLY_ROLE_CONTEXT_SWITCHES)
         ticker_note_switch_counter();
-    struct part *const part = &set->parts[index];
-    const struct counter_request request = {native, with_previous, period_of(set, native)};
-    const int channels = part->component->add(part->counters, &request);
+    int index;
+    const int channels =
+        counter_add(set, &(struct counter_request){native, with_previous, period_of(set, native)}, &index);
     if (channels < 0)
         return channels;
 
+    struct part *const part = &set->parts[index];
     slots[set->slot_count++] = (struct slot){native, index, part->channel_count, channels};
     part->channel_count += channels;
     set->channel_count += channels;

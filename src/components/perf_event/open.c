@@ -5,6 +5,7 @@
 #include "os/cpu.h"
 #include "os/failure.h"
 #include "os/file.h"
+#include "os/linked_calls.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -370,6 +371,7 @@ static int lane_place(struct perf_counters *self, const struct counter_request *
 
 int perf_counters_add(counters_t *counters, const struct counter_request *request)
 {
+    linked_calls_prepare();
     struct perf_counters *const self = counters;
     const struct perf_encoding *const encoding = request->native->encoding;
     const char *const name = request->native->name;
