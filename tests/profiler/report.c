@@ -4,6 +4,7 @@
 #include "common/alloc.h"
 #include "formats/load.h"
 #include "formats/pprof.h"
+#include "model/functions.h"
 
 #include <stdlib.h>
 
@@ -398,6 +399,16 @@ static void names_stay_text_in_a_terminal(void **state)
     assert_string_equal(expect(0, "tally report --folded p | tr -cd ';'")->out, ";");
 }
 
+static void only_the_programs_own_calls_count_as_mpi(void **state)
+{
+    (void)state;
+    static const char *const calls[] = {"MPI_Wait", "PMPI_Wait", "pmpi_wait_", "ompi_wait_f",
+                                        "ompi_mpi_finalize"};
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        assert_true(function_is_mpi(calls[i]));
+    assert_false(function_is_mpi("ompi_errhandler_registration_callback") || function_is_mpi("mpi_setup"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -411,6 +422,7 @@ int main(void)
         cmocka_unit_test(outputs_do_not_spoil_the_recording),
         cmocka_unit_test(the_slowest_rank_is_the_one_that_others_wait_for),
         cmocka_unit_test(no_cut_or_flipped_file_is_misread),
+        cmocka_unit_test(only_the_programs_own_calls_count_as_mpi),
         cmocka_unit_test(other_events_are_not_merged),
         cmocka_unit_test(a_profile_outlasts_its_binaries),
         cmocka_unit_test(functions_of_one_name_are_kept_apart),

@@ -9,9 +9,12 @@
 bool function_is_mpi(const char *function)
 {
     function += *function == 'P' || *function == 'p';
-    /* Open MPI's MPI_Finalize ends in a jump to ompi_mpi_finalize, and so leaves no frame of its own. */
-    return strncmp(function, "MPI_", 4) == 0 || strncmp(function, "ompi_", 5) == 0 ||
-           (strncmp(function, "mpi_", 4) == 0 && function[strlen(function) - 1] == '_');
+    const char *const suffix = strrchr(function, '_');
+    /* Open MPI's MPI_Finalize ends in a jump to ompi_mpi_finalize, and its Fortran calls are named ompi_*_f.
+     * Its other functions are left out, since its helper threads run some. */
+    return strncmp(function, "MPI_", 4) == 0 || strcmp(function, "ompi_mpi_finalize") == 0 ||
+           (strncmp(function, "ompi_", 5) == 0 && strcmp(suffix, "_f") == 0) ||
+           (strncmp(function, "mpi_", 4) == 0 && strcmp(suffix, "_") == 0);
 }
 
 /* The first of a rank's processes stands for them all, so that a rank is one however its files are named. */
