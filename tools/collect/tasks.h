@@ -81,11 +81,11 @@ struct traced_thread {
 
     /* yields.c */
     struct backlog yielding; /* time spent ready, kept apart from `ready` */
-    uint32_t yield_context;  /* the last that was found, or NONE */
+    uint32_t yield_context;  /* from the last search, or NONE */
     int brief_runs, yield_searches;
 
     /* tracker.c, with no records of switches */
-    int64_t polled_running, stalled_since;
+    int64_t polled_running, poll_end, stalled_since;
 
     struct thread_proxies *proxies;
 };

@@ -214,7 +214,7 @@ static void history_observe(struct tracker *tracker, const struct observation *s
     case OBSERVED_BLOCK:
         thread->switches++;
         if (tasks->plan->clock != NONE && thread->state == STATE_RUNNING)
-            yields_see_run(tasks, thread, seen->time - thread->state_since);
+            yields_see_switch(tasks, thread, seen);
         thread_change_state(&tracker->waits, thread,
                             seen->kind == OBSERVED_BLOCK ? STATE_WAITING : STATE_READY, seen->time);
         break;
@@ -264,10 +264,11 @@ static void totals_take(struct traced_thread *thread, struct scheduler_times tim
  * time that has gone back, or has grown faster than time has passed. */
 static bool totals_are_anothers(const struct traced_thread *thread, int64_t running, int64_t time)
 {
+    /* The last poll came somewhere between these two. */
+    const int64_t least = MIN(time - thread->poll_end, 0), most = MAX(time - thread->clock, 0);
     const int64_t ran = running - thread->polled_running;
-    return thread->tid == thread->process->pid && thread->process->has_had_threads &&
-           (ran < -4 * LONGEST_TICK || ran > MAX(time - thread->clock, 0) + 4 * LONGEST_TICK) &&
-           thread->polled_running > 0;
+    return thread->tid == thread->process->pid && thread->process->has_had_threads && thread->poll_end &&
+           (ran < least - 4 * LONGEST_TICK || ran > most + 4 * LONGEST_TICK);
 }
 
 /* A short child may be gone before its mappings can be read. It had those of the process that forked it. */
@@ -341,8 +342,10 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
     struct scheduler_times times;
     const bool is_alive = thread_is_alive(thread->tid);
     if (proc_scheduler_times(process->pid, thread->tid, &times)) {
-        if (totals_are_anothers(thread, times.running, now))
+        const int64_t end = launch_clock();
+        if (totals_are_anothers(thread, times.running, end))
             thread->counted = times;
+        thread->poll_end = end;
         times.ready = MAX(times.ready, ready_so_far(thread, times, now));
         totals_take(thread, times, is_alive ? now : thread->clock);
     }

@@ -18,9 +18,9 @@ void yields_settle(struct task_set *tasks, struct traced_thread *thread)
     yielding->amount = 0;
 }
 
-void yields_see_run(struct task_set *tasks, struct traced_thread *thread, int64_t length)
+void yields_see_switch(struct task_set *tasks, struct traced_thread *thread, const struct observation *seen)
 {
-    if (length < BRIEF_RUN) {
+    if (seen->kind == OBSERVED_PREEMPTION && seen->time - thread->state_since < BRIEF_RUN) {
         thread->brief_runs += !thread_is_yielding(thread);
         return;
     }
@@ -33,9 +33,8 @@ void yields_look(struct task_set *tasks, struct traced_thread *thread, int64_t n
     if (thread->state != STATE_READY || !thread_is_yielding(thread))
         return;
     if (thread->yield_searches < SEARCHES_MAX) {
-        const uint32_t context = thread_find_system_call(tasks, thread, CALL_YIELD, now);
-        thread->yield_searches = context == NONE ? thread->yield_searches + 1 : SEARCHES_MAX;
-        thread->yield_context = context == NONE ? thread->yield_context : context;
+        thread->yield_context = thread_find_system_call(tasks, thread, CALL_YIELD, now);
+        thread->yield_searches = thread->yield_context == NONE ? thread->yield_searches + 1 : SEARCHES_MAX;
     }
     if (thread->yield_context != NONE)
         yields_settle(tasks, thread);

@@ -8,8 +8,8 @@
 
 #include "collect/tasks.h"
 
-/* After a stretch in which the thread ran for this long. */
-void yields_see_run(struct task_set *tasks, struct traced_thread *thread, int64_t length);
+/* For a running thread that is preempted or blocks. A yield is recorded as a preemption. */
+void yields_see_switch(struct task_set *tasks, struct traced_thread *thread, const struct observation *seen);
 /* Before the thread's time spent ready is charged to a sample, or at its end. */
 void yields_settle(struct task_set *tasks, struct traced_thread *thread);
 void yields_look(struct task_set *tasks, struct traced_thread *thread, int64_t now);
