@@ -6,9 +6,10 @@
 #include <stdint.h>
 #include <string.h>
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `it` is being declared */
 #define FOR_EACH_SEGMENT(it, object)                                                                         \
-    for (const ElfW(Phdr) *it = (object)->dlpi_phdr; it < (object)->dlpi_phdr + (object)->dlpi_phnum;        \
-         /* NOLINT */ it++)
+    for (const ElfW(Phdr) *it = (object)->dlpi_phdr; it < (object)->dlpi_phdr + (object)->dlpi_phnum; it++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool object_holds(const struct dl_phdr_info *object, uintptr_t address)
 {

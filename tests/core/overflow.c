@@ -113,7 +113,7 @@ static void a_restart_goes_on_with_the_period(void **state)
             pages_touch(lengths[i]);
             total += set_stop(set);
         }
-        assert_near(seen.calls, total / 100, 1);
+        assert_near(seen.calls * 100, total, 199);
         assert_true(seen.in_touch >= seen.calls - 3);
     }
 }

@@ -56,7 +56,8 @@ static void restart_under_a_filter_against_threads(void *unused)
 static void a_seccomp_filter_that_kills_for_a_thread_is_not_provoked(void **state)
 {
     (void)state;
-    require_leases();
+    /* Before glibc 2.32, a child relies on what its parent has found out about the program. */
+    lingering_begin("perf::PAGE-FAULTS");
     in_child(restart_under_a_filter_against_threads, NULL);
 }
 
