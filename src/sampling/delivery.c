@@ -71,7 +71,7 @@ static void set_govern(const struct eventset *set, const struct round *round, bo
 {
     struct governor *const governor = &set->sampling->governor;
     if (!interrupted)
-        governor->last_end = clock_real_ns();
+        governor_note(governor, round->context, clock_real_ns());
     else if (governor_judge(governor, round->context, round->begin, clock_real_ns()))
         FOR_EACH_TRIGGER (member, set)
             trigger_slow_down(member);

@@ -30,13 +30,23 @@ static uint64_t registers_hash(const ucontext_t *context)
     return hash;
 }
 
+bool governor_sees_progress(const struct governor *governor, const ucontext_t *context)
+{
+    return registers_hash(context) != governor->last_registers;
+}
+
+void governor_note(struct governor *governor, const ucontext_t *context, int64_t end)
+{
+    governor->last_registers = registers_hash(context);
+    governor->last_end = end;
+}
+
 bool governor_judge(struct governor *governor, const ucontext_t *context, int64_t begin, int64_t end)
 {
     /* The gap includes the kernel's own work, so only the registers show whether the program ran. */
-    const uint64_t registers = registers_hash(context);
-    const bool stalled = registers == governor->last_registers && begin - governor->last_end < SIGNAL_GAP_NS;
-    governor->last_registers = registers;
-    governor->last_end = end;
+    const bool stalled =
+        !governor_sees_progress(governor, context) && begin - governor->last_end < SIGNAL_GAP_NS;
+    governor_note(governor, context, end);
     governor->stalls = stalled ? governor->stalls + 1 : 0;
     if (governor->stalls < STALLS_MAX)
         return false;

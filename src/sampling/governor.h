@@ -18,3 +18,8 @@ void governor_reset(struct governor *governor, int64_t now);
 
 /* Judges a signal that was handled from `begin` to `end`. True if the periods must grow. */
 bool governor_judge(struct governor *governor, const ucontext_t *context, int64_t begin, int64_t end);
+
+/* For a round that is not to be judged. */
+void governor_note(struct governor *governor, const ucontext_t *context, int64_t end);
+/* Whether the program has visibly run since the last round. */
+bool governor_sees_progress(const struct governor *governor, const ucontext_t *context);

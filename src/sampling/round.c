@@ -80,7 +80,7 @@ static void round_collect(const struct round *round, const struct eventset *set,
         double lateness = 0;
         long long times = 0;
         if (member->trigger->ring_count)
-            times = trigger_collect(set, member, occasion);
+            times = trigger_collect(set, member, occasion, round->context);
         else if (counted)
             times = trigger_collect_timed(member, counts[position], &lateness);
         if (times == 0 || round->dropped)

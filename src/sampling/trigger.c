@@ -1,5 +1,6 @@
 #include "sampling/trigger.h"
 
+#include "os/arch/arch.h"
 #include "os/failure.h"
 #include "sampling/signals.h"
 #include "sets/parts.h"
@@ -263,7 +264,24 @@ static long long calls_due(const struct eventset *set, const struct trigger *tri
     return due;
 }
 
-long long trigger_collect(const struct eventset *set, const struct member *member, enum occasion occasion)
+/* Whether the program held the counter's signal back, and ran on after the first sample. A sample may also
+ * fall in our own handler, on its way in for a tick or on its way out. */
+static bool program_ran_on(const struct eventset *set, struct trigger *trigger, enum occasion occasion,
+                           const ucontext_t *context)
+{
+    if (occasion != OCCASION_INTERRUPT)
+        return occasion != OCCASION_STOP &&
+               sigismember(&context->uc_sigmask, set->sampling->counter_signal) == 1;
+    FOR_EACH_RING (ring, trigger) {
+        struct ring copy = *ring;
+        if (ring_next_address(&copy) == arch_pc(context))
+            return false;
+    }
+    return governor_sees_progress(&set->sampling->governor, context);
+}
+
+long long trigger_collect(const struct eventset *set, const struct member *member, enum occasion occasion,
+                          const ucontext_t *context)
 {
     struct trigger *const trigger = member->trigger;
     const struct ring_news news = rings_drain(set, trigger);
@@ -271,7 +289,8 @@ long long trigger_collect(const struct eventset *set, const struct member *membe
     set->sampling->interrupted |= news.samples > 0;
     const long long due = overflows_due(set, member, news.samples, occasion);
     trigger->accounted += due;
-    trigger->is_late = occasion != OCCASION_STOP && news.samples > 0 && due > news.samples;
+    trigger->is_late = set->sampling->counter_signal && news.samples > 0 && due > news.samples &&
+                       program_ran_on(set, trigger, occasion, context);
     trigger->last_address = NULL;
     return calls_due(set, trigger, due, news, occasion);
 }

@@ -108,7 +108,8 @@ void trigger_slow_down(const struct member *member);
 
 /* Each returns the overflows that have newly fallen due on a paused trigger. A timer's is given the
  * count since the start, and says how many thresholds ago the first of them passed. */
-long long trigger_collect(const struct eventset *set, const struct member *member, enum occasion occasion);
+long long trigger_collect(const struct eventset *set, const struct member *member, enum occasion occasion,
+                          const ucontext_t *context);
 long long trigger_collect_timed(const struct member *member, long long count, double *lateness);
 
 /* Where each of the overflows last collected happened, in turn; NULL if that is not known. */

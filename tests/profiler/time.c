@@ -62,7 +62,9 @@ static void kernel_time_is_inferred_where_the_timer_cannot_run(void **state)
     }
     ordinary_record("./spender fresh_pages");
     fold_noting("-e task-clock", "");
-    assert_between(milliseconds(";touch"), 0.6 * measured("touch"), 1.4 * measured("touch") + overtime());
+    /* Faults are charged what the cheapest cost. Pages that are new to a hypervisor cost several times that.
+     */
+    assert_between(milliseconds(";touch"), 0.2 * measured("touch"), 1.4 * measured("touch") + overtime());
 #ifdef __x86_64__
     assert_between(milliseconds(";fill;"), 0.6 * measured("fill"), 1.4 * measured("fill") + overtime());
     /* Most of these calls end before the recorder looks. */
