@@ -271,15 +271,20 @@ static bool totals_are_anothers(const struct traced_thread *thread, int64_t runn
            (ran < least - 4 * LONGEST_TICK || ran > most + 4 * LONGEST_TICK);
 }
 
-/* A short child may be gone before its mappings can be read. It had those of the process that forked it. */
+/* A short child may be gone before its mappings can be read. It had those of the process that forked it,
+ * which runs the same program. Until that one has had a tick, only its name shows this. */
 static void maps_inherit(struct tracker *tracker, struct traced_process *child)
 {
     const struct task_set *const tasks = &tracker->tasks;
+    const struct traced_process *parent = NULL;
     for (size_t i = 0; child->space.count == 0 && i < tasks->thread_count; i++) {
         const struct traced_process *const other = tasks->threads[i]->process;
-        if (other != child && other->program == child->program)
-            address_space_copy(&child->space, &other->space);
+        const bool is_namesake = !other->program && other->command == child->command;
+        if (other->space.count > 0 && (other->program == child->program || (is_namesake && !parent)))
+            parent = other;
     }
+    if (parent)
+        address_space_copy(&child->space, &parent->space);
 }
 
 static void lone_tick_observe(struct tracker *tracker, const struct observation *seen)
