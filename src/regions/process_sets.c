@@ -256,13 +256,17 @@ void process_sets_disown(void)
 
 int set_read_cells(int set, union cell *cells, int count)
 {
-    int result = PAPI_read(set, (long long *)&cells->whole);
-    for (int i = 0; result == PAPI_OK && i < count; i++) {
-        double values[count];
-        if (cells[i].whole == -1 && (result = tally_read(set, NULL, values, NULL)) == PAPI_OK &&
-            isnan(values[i]))
+    int result = PAPI_read(set, (long long *)&cells->whole), first = 0;
+    while (result == PAPI_OK && first < count && cells[first].whole != -1)
+        first++;
+    if (result != PAPI_OK || first == count)
+        return result;
+    /* A count may truly be -1, so a second read has to tell. */
+    double values[count];
+    result = tally_read(set, NULL, values, NULL);
+    for (int i = first; result == PAPI_OK && i < count; i++)
+        if (cells[i].whole == -1 && isnan(values[i]))
             cells[i].whole = NOT_COUNTED;
-    }
     return result;
 }
 

@@ -44,9 +44,10 @@ void governor_note(struct governor *governor, const ucontext_t *context, int64_t
 bool governor_judge(struct governor *governor, const ucontext_t *context, int64_t begin, int64_t end)
 {
     /* The gap includes the kernel's own work, so only the registers show whether the program ran. */
-    const bool stalled =
-        !governor_sees_progress(governor, context) && begin - governor->last_end < SIGNAL_GAP_NS;
+    const uint64_t last_registers = governor->last_registers;
+    const int64_t gap = begin - governor->last_end;
     governor_note(governor, context, end);
+    const bool stalled = governor->last_registers == last_registers && gap < SIGNAL_GAP_NS;
     governor->stalls = stalled ? governor->stalls + 1 : 0;
     if (governor->stalls < STALLS_MAX)
         return false;
