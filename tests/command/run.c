@@ -22,9 +22,15 @@ static struct {
     bool is_ordinary;
 } next;
 
+static void last_run_show(void)
+{
+    fprintf(stderr, "$ %s\n%.4000s%.4000s", last_command, last.out, last.err);
+}
+
 int runner_up(void **state)
 {
     (void)state;
+    check_show_origin = last_run_show;
     const char *inherited = getenv("PATH");
     char *path = xasprintf("%s:%s", BIN_DIR, inherited ? inherited : "/usr/bin:/bin");
     setenv("PATH", path, 1);
@@ -103,11 +109,6 @@ const struct outcome *run(const char *format, ...)
     return &last;
 }
 
-static void last_run_show(void)
-{
-    fprintf(stderr, "$ %s\n%.4000s%.4000s", last_command, last.out, last.err);
-}
-
 const struct outcome *outcome_check(const struct outcome *outcome, int status, const char *file, int line)
 {
     if (outcome->status != status) {
@@ -165,15 +166,6 @@ double event_value(json_t *report, const char *name)
 double event_ratio(json_t *report, const char *name)
 {
     return number_of(json_object_get(item_field(report, "events", name, "ratio"), "value"));
-}
-
-void check_near(double value, double expected, double margin, const char *file, int line)
-{
-    if (fabs(value - expected) <= margin)
-        return;
-    last_run_show();
-    print_error("%.10g is not within %g of %.10g\n", value, margin, expected);
-    _fail(file, line);
 }
 
 void require_event(const char *name)

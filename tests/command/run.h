@@ -41,9 +41,7 @@ json_t *item_field(json_t *report, const char *list, const char *name, const cha
 double event_value(json_t *report, const char *name);
 double event_ratio(json_t *report, const char *name);
 
-#define assert_lacks(text, words)            assert_null(strstr(text, words))
-#define assert_near(value, expected, margin) check_near(value, expected, margin, __FILE__, __LINE__)
-void check_near(double value, double expected, double margin, const char *file, int line);
+#define assert_lacks(text, words) assert_null(strstr(text, words))
 
 /* Starts the subject as $!, with its input on descriptor 3, and waits until it is ready. */
 #define SERVER(steps)                                                                                        \

@@ -43,6 +43,3 @@ void require_program(const char *name);
 void require_sampling(void);
 /* Skips it on a kernel where an ordinary user gets no call paths for kernel time. */
 void require_kernel_ticks(void);
-
-#define assert_between(value, least, most)                                                                   \
-    assert_near(value, ((least) + (most)) / 2.0, ((most) - (least)) / 2.0)

@@ -97,7 +97,7 @@ static void kernel_frames_are_shown_where_they_may_be_read(void **state)
     require_event("page-faults:k");
     expect(0, RECORD "profiler_spender kernel 100");
     fold("-e task-clock");
-    assert_near(milliseconds("scene_kernel;load;.*;vfs_read"), 100, 25);
+    assert_between(milliseconds("scene_kernel;load;.*;vfs_read"), 75, 125 + overtime());
 }
 
 /* On a busy machine, each sleep is followed by a wait for a CPU, which is no part of it. */
@@ -173,7 +173,7 @@ static void short_lives_are_sampled_and_add_up(void **state)
         const double kernels = strtod(
             expect(0, "tr ms ' ' <p/.times | awk '{ n += $2 + $4 } END { print n * 1000 }'")->out, NULL);
         fold_noting("-e task-clock", "");
-        assert_between(milliseconds(";brief"), 180, 400);
+        assert_between(milliseconds(";brief"), 180, 400 + stolen);
         /* What `times` gives is rounded down, and lacks the shell's exit. */
         assert_between(milliseconds(""), 0.99 * kernels, 1.03 * kernels + 8 + stolen);
     }
@@ -238,7 +238,7 @@ static void a_running_process_can_be_profiled(void **state)
     expect(0, "rm -f in out; mkfifo in out; profiler_spender server <in >out & exec 3>in 4<out; read line "
               "<&4; " RECORD "-p $! -- sh -c 'sleep 0.2; printf ab >&3; exec sleep 100' && wait $!");
     fold("-e task-clock");
-    assert_near(milliseconds("served;work"), 200, 40);
+    assert_between(milliseconds("served;work"), 160, 240 + overtime());
     assert_contains(expect(0, "tally report p")->out, "from 3 threads in 1 process");
 
     expect(0, "rm -f in out; mkfifo in out; profiler_spender server <in >out & exec 3>in 4<out; read line "

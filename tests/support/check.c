@@ -18,6 +18,25 @@ void check_contains(const char *text, const char *words, const char *file, int l
     _fail(file, line);
 }
 
+void (*check_show_origin)(void);
+
+void check_between(long double value, long double low, long double high, const char *text, const char *file,
+                   int line)
+{
+    if (value >= low && value <= high)
+        return;
+    if (check_show_origin)
+        check_show_origin();
+    print_error("%s is %.19Lg, not from %.19Lg to %.19Lg\n", text, value, low, high);
+    _fail(file, line);
+}
+
+void check_near(long double value, long double expected, long double margin, const char *text,
+                const char *file, int line)
+{
+    check_between(value, expected - margin, expected + margin, text, file, line);
+}
+
 int library_up(void **state)
 {
     (void)state;

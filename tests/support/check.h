@@ -21,6 +21,9 @@
 #define assert_refused(call, expected, words)                                                                \
     (assert_code(call, expected), assert_contains(tally_last_error(), words))
 #define assert_contains(text, words) check_contains(text, words, __FILE__, __LINE__)
+/* Each evaluates its arguments once: a bound may be a measurement too. */
+#define assert_between(value, low, high)     check_between(value, low, high, #value, __FILE__, __LINE__)
+#define assert_near(value, expected, margin) check_near(value, expected, margin, #value, __FILE__, __LINE__)
 
 #define skip_because(reason)                                                                                 \
     do {                                                                                                     \
@@ -30,6 +33,13 @@
 
 void check_code(int result, int expected, const char *call, const char *file, int line);
 void check_contains(const char *text, const char *words, const char *file, int line);
+void check_between(long double value, long double low, long double high, const char *text, const char *file,
+                   int line);
+void check_near(long double value, long double expected, long double margin, const char *text,
+                const char *file, int line);
+
+/* If set, prints where a number came from when it is out of bounds. */
+extern void (*check_show_origin)(void);
 
 /* cmocka set-up and tear-down: init, with a check that this is Tally, and shutdown. */
 int library_up(void **state);

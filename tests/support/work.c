@@ -14,15 +14,6 @@
 #include <time.h>
 #include <unistd.h>
 
-void check_between(long double value, long double low, long double high, const char *text, const char *file,
-                   int line)
-{
-    if (value >= low && value <= high)
-        return;
-    print_error("%s is %.19Lg, not from %.19Lg to %.19Lg\n", text, value, low, high);
-    _fail(file, line);
-}
-
 int set_new(void)
 {
     int set = PAPI_NULL;

@@ -11,14 +11,9 @@ enum { MS = 1000000 };
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
-#define assert_between(value, low, high) check_between(value, low, high, #value, __FILE__, __LINE__)
-#define assert_near(value, expected, margin)                                                                 \
-    assert_between(value, (expected) - (margin), (expected) + (margin))
 /* Exactly the pages touched, and the few that the test's own code and stack may add. */
 #define assert_faults(value, pages) assert_between(value, pages, (pages) + STRAY_FAULTS)
 enum { PAGES = 1000, STRAY_FAULTS = 90 };
-void check_between(long double value, long double low, long double high, const char *text, const char *file,
-                   int line);
 
 /* A new set of the named events. */
 #define set_of(...) set_add(set_new(), __VA_ARGS__)
