@@ -53,6 +53,7 @@ struct target {
 struct counter_request {
     const struct native *native;
     bool with_previous; /* when multiplexing, take turns together with the last event added */
+    bool stays_alone;   /* the counters have no other event, and will get none */
     uint64_t period;    /* overflow after this many events; 0 just counts */
 };
 
@@ -115,7 +116,8 @@ struct component {
     /* Corrects `facts` for a native with an encoding, counted under `target`, without opening it. They
      * arrive as those of a counted, machine-wide or package-wide sensor, with the native's role. Optional. */
     void (*facts)(const struct native *native, const struct target *target, struct tally_event_facts *facts);
-    /* Its presets, which have names and codes even where it cannot start. Optional. */
+    /* Its presets, which have codes, and names that start with PAPI_, even where it cannot start. Optional.
+     */
     const struct component_preset *presets;
     int preset_count;
     /* Gives this machine's formula for presets[index], as infix over native events, or fails with the

@@ -3,6 +3,7 @@
 #include "components/perf_event/names.h"
 #include "components/registry.h"
 #include "events/native.h"
+#include "os/array.h"
 #include "os/failure.h"
 
 #include <stdlib.h>
@@ -31,14 +32,10 @@ static int name_enter(const char *name, void *context)
         return result;
     if (*native_place(code))
         return PAPI_OK;
-    if (listing->count == listing->room) {
-        const int room = listing->room ? 2 * listing->room : 64;
-        int *const codes = reallocarray(listing->codes, room, sizeof *codes);
-        if (!codes)
-            return fail_memory();
-        listing->codes = codes;
-        listing->room = room;
-    }
+    int *const codes = array_extend(listing->codes, listing->count, sizeof *codes);
+    if (!codes)
+        return fail_memory();
+    listing->codes = codes;
     listing->codes[listing->count++] = code;
     *native_place(code) = listing->count;
     return PAPI_OK;

@@ -7,7 +7,7 @@
 struct listing {
     int component;
     int *codes;
-    int count, room;
+    int count;
     int probed_count; /* the rest are for TALLY_ENUM_KNOWN only */
     bool has_probed, has_unprobed;
     bool has_countable; /* `countable` is known */

@@ -57,6 +57,8 @@ struct component_preset preset_catalog_label(int code)
 
 bool preset_catalog_find(const char *name, int *code)
 {
+    if (!text_after(name, "PAPI_"))
+        return false;
     int found = preset_find(name);
     for (int owner = 1; found < 0 && owner < component_count(); owner++) {
         const struct component *const component = component_at(owner);

@@ -1,5 +1,6 @@
 #include "os/file.h"
 
+#include "os/array.h"
 #include "os/kernel.h"
 #include "os/own_io.h"
 #include "os/text.h"
@@ -131,7 +132,7 @@ static int names_compare(const void *left, const void *right)
 
 static int names_append(struct file_names *list, const char *name)
 {
-    char **const names = reallocarray(list->names, list->count + 1, sizeof *names);
+    char **const names = array_extend(list->names, list->count, sizeof *names);
     if (!names)
         return -ENOMEM;
     list->names = names;

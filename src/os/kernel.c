@@ -26,8 +26,8 @@ static int event_open(const struct perf_event_attr *attr, int target, int cpu, i
         return -EBADF;
     /* The kernel writes its own size back when it finds ours too large. */
     struct perf_event_attr copy = *attr;
-    const long fd = syscall(SYS_perf_event_open, &copy, target, cpu, leader, flags | PERF_FLAG_FD_CLOEXEC);
-    return fd < 0 ? -errno : descriptor_keep((int)fd);
+    const long arguments[6] = {(long)&copy, target, cpu, leader, (long)(flags | PERF_FLAG_FD_CLOEXEC)};
+    return descriptor_keep((int)arch_syscall6(SYS_perf_event_open, arguments));
 }
 
 int kernel_perf_open(const struct perf_event_attr *attr, pid_t pid, int cpu, int leader)

@@ -1,5 +1,6 @@
 #include "os/process.h"
 
+#include "os/array.h"
 #include "os/file.h"
 
 #include <errno.h>
@@ -67,7 +68,6 @@ void process_executable(PAPI_exe_info_t *executable)
 
 struct library_walk {
     PAPI_shlib_info_t *libraries;
-    int room;
     bool past_program;
 };
 
@@ -83,13 +83,10 @@ static int library_visit(struct dl_phdr_info *object, size_t size, void *context
     /* The vDSO has no file, and a library of data alone has nothing to profile. */
     if (is_program || !map.text_start || (uintptr_t)map.text_start == getauxval(AT_SYSINFO_EHDR))
         return 0;
-    if (libraries->count == walk->room) {
-        walk->room = 2 * walk->room + 8;
-        PAPI_address_map_t *const larger = reallocarray(libraries->map, walk->room, sizeof map);
-        if (!larger)
-            return -ENOMEM;
-        libraries->map = larger;
-    }
+    PAPI_address_map_t *const maps = array_extend(libraries->map, libraries->count, sizeof map);
+    if (!maps)
+        return -ENOMEM;
+    libraries->map = maps;
     path_resolve(object->dlpi_name, map.name);
     libraries->map[libraries->count++] = map;
     return 0;

@@ -51,19 +51,35 @@ static bool handler_install(int signal, struct sigaction *before)
     return sigaction(signal, &action, before) == 0;
 }
 
+static bool harmless_is_ours(int signal)
+{
+    struct sigaction now;
+    if (sigaction(signal, NULL, &now) != 0 || now.sa_sigaction != on_harmless)
+        return false;
+    if (!(now.sa_flags & SA_SIGINFO))
+        handler_install(signal, NULL);
+    return now.sa_flags & SA_SIGINFO;
+}
+
 /* A program that takes one of these signals gets this function as the old handler. It may call it with
- * one argument, as readline does, or put it back with signal(). `info` and `context` are then rubbish,
- * and the overflow waits for the timer. */
+ * one argument, as readline does, or put it back with signal(). `info` and `context` may then be rubbish,
+ * and the overflow waits for the timer. To ask who has the signal takes a system call, so a call is trusted
+ * if it comes from the same place as the last good one, with its context as far up the stack. */
 static void on_harmless(int signal, siginfo_t *info, void *context)
 {
+    static THREAD_LOCAL volatile struct {
+        const void *caller;
+        uintptr_t depth;
+    } good;
+    (void)info;
+    const void *const caller = __builtin_return_address(0);
+    const uintptr_t depth = (uintptr_t)context - (uintptr_t)__builtin_frame_address(0);
     const int saved = errno;
     signal_handler *const handler = ours;
-    struct sigaction now;
-    if (handler && sigaction(signal, NULL, &now) == 0 && now.sa_sigaction == on_harmless) {
-        if (now.sa_flags & SA_SIGINFO)
-            handler(signal, info, context);
-        else
-            handler_install(signal, NULL);
+    if (handler && ((caller == good.caller && depth == good.depth) || harmless_is_ours(signal))) {
+        good.caller = caller;
+        good.depth = depth;
+        handler(signal, &(siginfo_t){.si_signo = signal}, context);
     }
     errno = saved;
 }

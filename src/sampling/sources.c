@@ -48,8 +48,9 @@ static int dedicated_counter_open(const struct eventset *set, const struct membe
     if (status != PAPI_OK)
         return status;
     member->trigger->dedicated = dedicated;
-    status = native->component->add(dedicated,
-                                    &(struct counter_request){.native = native, .period = member->threshold});
+    status = native->component->add(
+        dedicated,
+        &(struct counter_request){.native = native, .stays_alone = true, .period = member->threshold});
     return status < 0 ? status : PAPI_OK;
 }
 

@@ -4,6 +4,8 @@
 #include "sets/parts.h"
 #include "sets/values.h"
 
+#include "os/array.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,7 +83,7 @@ static int member_add(struct eventset *set, int code, bool with_previous)
         status = member_check(set, definition);
     if (status != PAPI_OK)
         return status;
-    struct member *const members = reallocarray(set->members, set->member_count + 1, sizeof *members);
+    struct member *const members = array_extend(set->members, set->member_count, sizeof *members);
     if (!members)
         return fail_memory();
     set->members = members;

@@ -1,6 +1,7 @@
 #include "sets/parts.h"
 
 #include "os/arch/arch.h"
+#include "os/array.h"
 #include "os/failure.h"
 #include "os/ticker.h"
 #include "sets/threads.h"
@@ -41,17 +42,23 @@ static void parts_forget(struct eventset *set)
     set->part_count = set->slot_count = set->channel_count = 0;
 }
 
+static void part_close(const struct part *part, bool forked)
+{
+    const int saved = errno;
+    part->component->destroy(part->counters, forked);
+    /* The parent's set goes on counting a forked child. */
+    if (part->inherits && !forked)
+        ticker_resume();
+    errno = saved;
+}
+
 void parts_close(struct eventset *set, bool forked)
 {
     const int saved = errno;
     if (set->sampler)
         set->sampler->close(set, forked);
-    for (int i = 0; i < set->part_count; i++) {
-        set->parts[i].component->destroy(set->parts[i].counters, forked);
-        /* The parent's set goes on counting a forked child. */
-        if (set->parts[i].inherits && !forked)
-            ticker_resume();
-    }
+    for (int i = 0; i < set->part_count; i++)
+        part_close(&set->parts[i], forked);
     free(set->parts);
     free(set->slots);
     rows_free(set);
@@ -62,21 +69,12 @@ void parts_close(struct eventset *set, bool forked)
     errno = saved;
 }
 
-/* The index of the component's part, or -1. */
-static int part_find(const struct eventset *set, const struct component *component)
+static int part_obtain(struct eventset *set, const struct component *component)
 {
     for (int i = 0; i < set->part_count; i++)
         if (set->parts[i].component == component)
             return i;
-    return -1;
-}
-
-static int part_obtain(struct eventset *set, const struct component *component)
-{
-    const int found = part_find(set, component);
-    if (found >= 0)
-        return found;
-    struct part *const parts = reallocarray(set->parts, set->part_count + 1, sizeof *parts);
+    struct part *const parts = array_extend(set->parts, set->part_count, sizeof *parts);
     if (!parts)
         return fail_memory();
     set->parts = parts;
@@ -110,19 +108,32 @@ static struct tally_event_facts native_facts(const struct eventset *set, const s
     return facts;
 }
 
-/* Returns the number of channels, and in `index` the part. To ask for a fallback takes a system call, so a
- * component that already counts for the set is simply tried. */
-static int counter_add(struct eventset *set, const struct counter_request *request, int *index)
+/* Returns the number of channels, and in `index` the part. */
+static int part_add(struct eventset *set, const struct component *component,
+                    const struct counter_request *request, int *index)
 {
-    const struct component *const own = request->native->component;
-    *index = part_find(set, own);
-    const int channels = *index < 0 ? PAPI_ENOCMP : own->add(set->parts[*index].counters, request);
+    const int before = set->part_count;
+    *index = part_obtain(set, component);
+    const int channels = *index < 0 ? *index : component->add(set->parts[*index].counters, request);
+    if (channels < 0 && set->part_count > before)
+        part_close(&set->parts[--set->part_count], false);
+    return channels;
+}
+
+/* To ask for a fallback takes a system call, so the event's own component is simply tried. */
+static int counter_add(struct eventset *set, const struct native *native, bool with_previous, int *index)
+{
+    const struct counter_request request = {
+        .native = native,
+        .with_previous = with_previous,
+        .period = period_of(set, native),
+        /* A set that overflows is opened afresh at each add. */
+        .stays_alone = set->sampler && set->member_count == 1 && set->members[0].definition->term_count == 1,
+    };
+    const int channels = part_add(set, native->component, &request, index);
     const struct component *const counting =
-        channels >= 0 ? own : component_counting(request->native, &set->target);
-    if (*index >= 0 && counting == own)
-        return channels;
-    *index = part_obtain(set, counting);
-    return *index < 0 ? *index : counting->add(set->parts[*index].counters, request);
+        channels >= 0 ? native->component : component_counting(native, &set->target);
+    return counting == native->component ? channels : part_add(set, counting, &request, index);
 }
 
 /* Returns the index of the new slot. */
@@ -133,15 +144,14 @@ static int slot_open(struct eventset *set, const struct native *native, bool wit
                     THE_EVENT " cannot be read in a signal handler, so its set cannot overflow" REMEDY
                               "give it a set of its own",
                     native->name);
-    struct slot *const slots = reallocarray(set->slots, set->slot_count + 1, sizeof *slots);
+    struct slot *const slots = array_extend(set->slots, set->slot_count, sizeof *slots);
     if (!slots)
         return fail_memory();
     set->slots = slots;
     if (native_facts(set, native).role == TALLY_ROLE_CONTEXT_SWITCHES)
         ticker_note_switch_counter();
     int index;
-    const int channels =
-        counter_add(set, &(struct counter_request){native, with_previous, period_of(set, native)}, &index);
+    const int channels = counter_add(set, native, with_previous, &index);
     if (channels < 0)
         return channels;
 

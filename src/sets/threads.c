@@ -56,6 +56,7 @@ void thread_adopt(struct thread_record *thread, struct eventset *set)
     if (thread->sets)
         thread->sets->thread_link = &set->thread_next;
     thread->sets = set;
+    thread->set_count++;
     lock_release(LOCK_SETS);
 }
 
@@ -73,6 +74,7 @@ void thread_disown(struct eventset *set)
         *set->thread_link = set->thread_next;
         if (set->thread_next)
             set->thread_next->thread_link = set->thread_link;
+        set->thread->set_count--;
         set->thread = NULL;
     }
     lock_release(LOCK_SETS);
@@ -81,7 +83,7 @@ void thread_disown(struct eventset *set)
 int thread_surplus_set(void)
 {
     int idle = 0, unused = 0, handle = PAPI_NULL;
-    if (!current)
+    if (!current || current->set_count <= UNUSED_SETS_MAX)
         return handle;
     lock_take(LOCK_SETS);
     for (const struct eventset *set = current->sets; set && handle == PAPI_NULL; set = set->thread_next)
@@ -196,6 +198,7 @@ void threads_forked(void)
     if (!current)
         return;
     current->sets = NULL;
+    current->set_count = 0;
     thread_link(current);
     if (!id_function)
         current->id = current->tid;

@@ -11,6 +11,7 @@ struct thread_record {
     unsigned long id; /* from the program's own function, if it gave one */
     void *data[PAPI_NUM_TLS];
     struct eventset *sets; /* those whose counters count this thread */
+    atomic_int set_count;
     int exit_rounds;
 };
 

@@ -5,6 +5,8 @@
 #include "components/registry.h"
 #include "os/failure.h"
 
+#include "os/array.h"
+
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,8 +98,7 @@ static int instrument_add(counters_t *counters, const struct counter_request *re
     if (!((encoding->domain ? encoding->domain : self->target.domain) & PAPI_DOM_USER))
         return fail(PAPI_ENOSUPP, "cannot count %.128s: " CAUSE "instrumentation sees only user mode",
                     request->native->name);
-    struct instrument_channel *const channels =
-        reallocarray(self->channels, self->count + 1, sizeof *channels);
+    struct instrument_channel *const channels = array_extend(self->channels, self->count, sizeof *channels);
     if (!channels)
         return fail_memory();
     self->channels = channels;

@@ -4,6 +4,8 @@
 #include "os/file.h"
 #include "os/own_io.h"
 
+#include "os/array.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -121,8 +123,7 @@ static int io_create(const struct target *target, counters_t **counters)
 static int io_add(counters_t *counters, const struct counter_request *request)
 {
     struct io *const io = counters;
-    struct corrected *const corrected =
-        reallocarray(io->corrected, io->corrected_count + 1, sizeof *corrected);
+    struct corrected *const corrected = array_extend(io->corrected, io->corrected_count, sizeof *corrected);
     if (!corrected)
         return fail_memory();
     io->corrected = corrected;

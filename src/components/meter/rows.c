@@ -2,6 +2,7 @@
 
 #include "components/meter/sysfile.h"
 #include "components/meter/wrap.h"
+#include "os/array.h"
 #include "os/descriptor.h"
 #include "os/failure.h"
 #include "os/kernel.h"
@@ -174,7 +175,7 @@ static bool cell_is_witnessed(const struct row_cell *cell)
 int rows_add(counters_t *counters, const struct counter_request *request)
 {
     struct rows *const rows = counters;
-    struct watched_cell *const cells = reallocarray(rows->cells, rows->count + 1, sizeof *cells);
+    struct watched_cell *const cells = array_extend(rows->cells, rows->count, sizeof *cells);
     if (!cells)
         return fail_memory();
     rows->cells = cells;

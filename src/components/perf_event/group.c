@@ -1,6 +1,7 @@
 #include "components/perf_event/group.h"
 
 #include "components/perf_event/refusal.h"
+#include "os/array.h"
 #include "os/failure.h"
 
 #include <errno.h>
@@ -27,7 +28,8 @@ static struct perf_event_attr attr_of_threads(struct perf_event_attr attr)
 static int event_open(const struct group *group, struct perf_event_attr *attr, int leader)
 {
     attr->size = sizeof *attr;
-    attr->read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+    attr->read_format = (group->solitary ? PERF_FORMAT_ID : PERF_FORMAT_GROUP) |
+                        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     attr->disabled = leader < 0;
     attr->pinned = leader < 0 && group->pinned;
     attr->enable_on_exec = leader < 0 && group->on_exec;
@@ -62,7 +64,7 @@ static int append_explain(const struct group *group, struct perf_event_attr attr
 
 int group_append(struct group *group, const struct perf_event_attr *attr, int channel, const char *name)
 {
-    struct group_event *const events = reallocarray(group->events, group->count + 1, sizeof *events);
+    struct group_event *const events = array_extend(group->events, group->count, sizeof *events);
     if (!events)
         return fail_memory();
     group->events = events;
@@ -141,7 +143,7 @@ __attribute__((cold)) static int read_explain(const struct group *group, struct 
         sched_yield();
         got = kernel_perf_read(group->events[0].fd, reading, size);
     }
-    if (group_reading_is_whole(group, reading, got))
+    if (group_reading_accept(group, reading, got))
         return PAPI_OK;
     if (got == 0)
         return fail(PAPI_ECLOST, "the kernel gave this set's counters to another user of the PMU, such as "
@@ -156,7 +158,7 @@ int group_read(const struct group *group, struct group_reading *reading)
 {
     const ssize_t size = GROUP_READING_WORDS(group) * sizeof(uint64_t);
     const ssize_t got = kernel_perf_read(group->events[0].fd, reading, size);
-    return group_reading_is_whole(group, reading, got) ? PAPI_OK : read_explain(group, reading, got);
+    return group_reading_accept(group, reading, got) ? PAPI_OK : read_explain(group, reading, got);
 }
 
 int group_prove(const struct group *group, const char *name)

@@ -32,6 +32,7 @@ struct group {
     int bundle;  /* when multiplexing, the events that take turns together share a number */
     bool pinned; /* if it loses its counters, reads fail instead of falling behind */
     bool on_exec;
+    bool solitary;     /* it will have one event only, which the kernel reads a quarter faster than a group */
     bool threads_only; /* as in struct target */
     struct group_event *events;
     int count;
@@ -56,12 +57,17 @@ struct group_reading {
 
 #define GROUP_READING_WORDS(group) (3 + (group)->count)
 
-/* `got` is what read gave. The count betrays a file that has taken the descriptor's number. */
-static inline bool group_reading_is_whole(const struct group *group, const struct group_reading *reading,
-                                          ssize_t got)
+/* Whether a read that returned `got` gave a whole reading, which is then in the form above. */
+static inline bool group_reading_accept(const struct group *group, struct group_reading *reading, ssize_t got)
 {
-    return got == (ssize_t)(GROUP_READING_WORDS(group) * sizeof(uint64_t)) &&
-           reading->count == (uint64_t)group->count;
+    if (got != (ssize_t)(GROUP_READING_WORDS(group) * sizeof(uint64_t)))
+        return false;
+    /* An event that is read alone gives its value first, and its id last. */
+    if (group->solitary) {
+        reading->values[0] = reading->count;
+        reading->count = 1;
+    }
+    return reading->count == (uint64_t)group->count;
 }
 
 /* Opens an event as the group's last. `name` is for messages. */

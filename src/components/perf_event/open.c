@@ -7,6 +7,8 @@
 #include "os/file.h"
 #include "os/linked_calls.h"
 
+#include "os/array.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
@@ -22,6 +24,7 @@ struct placement {
 
 int perf_counters_create(const struct target *target, counters_t **counters)
 {
+    linked_calls_prepare();
     struct perf_counters *const self = calloc(1, sizeof *self);
     if (!self)
         return fail_memory();
@@ -93,6 +96,8 @@ static struct group group_wanted(const struct perf_counters *self, const struct 
          * times. On a hybrid CPU the times show nothing either. */
         .pinned = !target->multiplex && (!placement->attr.inherit || self->hybrid),
         .on_exec = target->on_exec && !whole_cpu,
+        .solitary = placement->request->stays_alone && placement->encoding->lane_count == 1 &&
+                    role_of(placement) == GROUP_PLAIN,
         .threads_only = target->threads_only,
     };
 }
@@ -118,7 +123,7 @@ static struct group *group_obtain(struct perf_counters *self, const struct group
     for (int i = 0; i < self->group_count; i++)
         if (group_suits(self, &self->groups[i], wanted))
             return &self->groups[i];
-    struct group *const groups = reallocarray(self->groups, self->group_count + 1, sizeof *groups);
+    struct group *const groups = array_extend(self->groups, self->group_count, sizeof *groups);
     if (!groups)
         return NULL;
     self->groups = groups;
@@ -210,8 +215,7 @@ static int channel_choose(struct perf_counters *self, const struct placement *pl
 {
     if (self->channel_count > first && !self->target.multiplex)
         return first;
-    struct perf_channel *const channels =
-        reallocarray(self->channels, self->channel_count + 1, sizeof *channels);
+    struct perf_channel *const channels = array_extend(self->channels, self->channel_count, sizeof *channels);
     if (!channels)
         return fail_memory();
     self->channels = channels;
@@ -371,7 +375,6 @@ static int lane_place(struct perf_counters *self, const struct counter_request *
 
 int perf_counters_add(counters_t *counters, const struct counter_request *request)
 {
-    linked_calls_prepare();
     struct perf_counters *const self = counters;
     const struct perf_encoding *const encoding = request->native->encoding;
     const char *const name = request->native->name;

@@ -89,8 +89,8 @@ static inline int read_group_by(const struct perf_counters *self, uint64_t *tota
 {
     const struct group *const group = self->groups;
     uint64_t words[GROUP_READING_WORDS(group)];
-    const struct group_reading *const reading = (const struct group_reading *)words;
-    if (!group_reading_is_whole(group, reading, read(group->events[0].fd, words, sizeof words)))
+    struct group_reading *const reading = (struct group_reading *)words;
+    if (!group_reading_accept(group, reading, read(group->events[0].fd, words, sizeof words)))
         return read_through_kernel(self, totals, NULL);
     const int status = reading->running < reading->enabled ? group_check(self, group, reading) : PAPI_OK;
     if (status != PAPI_OK)

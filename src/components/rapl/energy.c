@@ -1,12 +1,13 @@
 #include "components/rapl/energy.h"
 
+#include "os/array.h"
 #include "os/failure.h"
 
 #include <stdlib.h>
 
 int energy_append(struct energy_counters *list, const struct energy_counter *counter)
 {
-    struct energy_counter *const counters = reallocarray(list->counters, list->count + 1, sizeof *counters);
+    struct energy_counter *const counters = array_extend(list->counters, list->count, sizeof *counters);
     if (!counters)
         return fail_memory();
     list->counters = counters;

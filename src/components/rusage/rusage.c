@@ -4,6 +4,7 @@
 #include "components/perf_event/facts.h"
 #include "components/rusage/accounts.h"
 #include "os/arch/arch.h"
+#include "os/array.h"
 #include "os/failure.h"
 #include "os/kernel.h"
 #include "os/tid.h"
@@ -155,7 +156,7 @@ static int rusage_add(counters_t *counters, const struct counter_request *reques
     const int status = event_check(self, request->native, needed);
     if (status != PAPI_OK)
         return status;
-    unsigned *const channels = reallocarray(self->channels, self->channel_count + 1, sizeof *channels);
+    unsigned *const channels = array_extend(self->channels, self->channel_count, sizeof *channels);
     if (!channels)
         return fail_memory();
     self->channels = channels;

@@ -6,6 +6,8 @@
 #include "components/sde/values.h"
 #include "os/failure.h"
 
+#include "os/array.h"
+
 #include <dlfcn.h>
 #include <sde_lib.h>
 #include <stdatomic.h>
@@ -130,7 +132,7 @@ static int channel_get(struct sde *sde, struct sde_channel *channel, enum value_
 static int sde_add(counters_t *counters, const struct counter_request *request)
 {
     struct sde *const sde = counters;
-    struct sde_channel *const channels = reallocarray(sde->channels, sde->count + 1, sizeof *channels);
+    struct sde_channel *const channels = array_extend(sde->channels, sde->count, sizeof *channels);
     if (!channels)
         return fail_memory();
     sde->channels = channels;
