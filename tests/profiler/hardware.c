@@ -36,6 +36,10 @@ static void kernel_time_and_waits_are_placed(void **state)
     fold("-e wall");
     assert_true(weight("^_start;.*;main;scene_waits;nap;") / 1e6 > 0.95 * measured("nap"));
     assert_true(weight("contender;.*pthread_mutex_lock") / 1e6 > 0.95 * measured("contender"));
+    expect(0, RECORD "-e task-clock profiler_spender yields >measured");
+    fold("-e wall");
+    assert_true(weight("^_start;.*;main;scene_yields;yield_often;.*ready to run") / 1e6 >
+                0.5 * measured("yield_often"));
     expect(0, RECORD "profiler_fragile set_ids");
     expect(0, RECORD "profiler_fragile next_symbol");
     expect(0, RECORD "profiler_sandbox");

@@ -147,16 +147,32 @@ static void time_spent_ready_is_shown_as_such(void **state)
     assert_between(milliseconds("rival;work"), 255, 345 + overtime());
 }
 
+static void assert_given_away(const char *recording)
+{
+    expect(0, "rm -rf p measured");
+    next_run_is_ordinary();
+    expect(0, "%s yields >measured", recording);
+    fold_noting("-e wall", "");
+    assert_true(milliseconds("scene_yields;yield_often;.*ready to run") > 0.5 * measured("yield_often"));
+}
+
 static void time_given_away_is_on_the_yield(void **state)
 {
     (void)state;
+    assert_given_away(RECORD "profiler_spender");
+    assert_given_away(NO_PERF "profiler_spender");
+}
+
+static void a_static_programs_yield_is_found_too(void **state)
+{
+    (void)state;
     require_sampling();
+    require_program("cc");
 #ifndef __x86_64__
     skip_because("stacks are searched only on x86-64");
 #endif
-    ordinary_record("profiler_spender yields");
-    fold_noting("-e wall", "");
-    assert_true(milliseconds("yield_often;.*ready to run") > 0.5 * measured("yield_often"));
+    expect(0, "cc -D_GNU_SOURCE -pthread -O2 -static " SOURCES "/spender.c -o spender");
+    assert_given_away(RECORD "./spender");
 }
 
 static void short_lives_are_sampled_and_add_up(void **state)
@@ -359,6 +375,7 @@ int main(void)
         cmocka_unit_test(a_time_namespace_changes_no_time),
         cmocka_unit_test(a_process_of_many_threads_can_be_profiled),
         cmocka_unit_test(time_given_away_is_on_the_yield),
+        cmocka_unit_test(a_static_programs_yield_is_found_too),
         cmocka_unit_test(a_process_has_names_after_its_first_thread_has_exited),
         cmocka_unit_test(short_children_have_paths_with_only_the_timer),
     };

@@ -257,6 +257,7 @@ bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint
     if (user + system <= 0)
         return false;
     thread->has_ticks = ledger->has_kernel_ticks;
+    thread->last_sp = tick->stack.registers.values[REGISTER_SP];
     if (thread->cpu_time < YOUNG_THREAD_TIME)
         leftover_of(ledger, thread)->has_ticks = ledger->has_kernel_ticks;
     if (!ledger->has_samples && user > 0 && system > 0) {

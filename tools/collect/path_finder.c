@@ -1,5 +1,6 @@
 #include "collect/path_finder.h"
 
+#include "collect/sampler/yield_mark.h"
 #include "common/alloc.h"
 #include "symbols/kernel_symbols.h"
 
@@ -195,6 +196,38 @@ uint32_t path_find(struct path_finder *finder, struct address_space *space, int3
     return path->depth ? context_of(finder, path, root) : NONE;
 }
 
+/* False unless this part of a stack shows that its thread is in the sampler's sched_yield. */
+static bool yield_registers_find(const struct stack_copy *stack, struct registers *registers)
+{
+    const uint64_t low = stack->registers.values[REGISTER_SP];
+    struct yield_mark mark;
+    for (size_t at = -low % sizeof mark.seal; part_copy(&mark, sizeof mark, stack->bytes, stack->size, at);
+         at += sizeof mark.seal) {
+        if (mark.seal != yield_seal(low + at))
+            continue;
+        *registers = (struct registers){.values = {[REGISTER_PC] = mark.pc,
+                                                   [REGISTER_SP] = mark.sp,
+                                                   [REGISTER_FP] = mark.fp,
+                                                   [REGISTER_EXTRA] = mark.extra},
+                                        .known = REGISTER_BIT(REGISTER_PC) | REGISTER_BIT(REGISTER_SP) |
+                                                 REGISTER_BIT(REGISTER_FP) | REGISTER_BIT(REGISTER_EXTRA)};
+        return true;
+    }
+    return false;
+}
+
+static bool system_call_search(struct path_finder *finder, enum wanted_call wanted)
+{
+    const struct unwind_target target = {site_find, memory_read, finder};
+    const uint64_t low = finder->stack->registers.values[REGISTER_SP];
+    struct registers registers;
+    if (!yield_registers_find(finder->stack, &registers))
+        return wanted != CALL_MARKED_YIELD &&
+               unwind_system_call(&target, wanted, low, low + finder->stack->size, &finder->path);
+    unwind(&target, &registers, &finder->path);
+    return finder->path.depth > 0;
+}
+
 uint32_t path_find_system_call(struct path_finder *finder, struct address_space *space, int32_t tid,
                                enum wanted_call wanted, uint64_t sp, uint32_t root)
 {
@@ -205,9 +238,7 @@ uint32_t path_find_system_call(struct path_finder *finder, struct address_space 
     finder->tid = tid;
     finder->window_size = 0;
     stack.size = live_read(finder, low, finder->searched, sizeof finder->searched);
-    const bool is_found =
-        stack.size > 0 && unwind_system_call(&(struct unwind_target){site_find, memory_read, finder}, wanted,
-                                             low, low + stack.size, &finder->path);
+    const bool is_found = stack.size > 0 && system_call_search(finder, wanted);
     finder->stack = NULL;
     return is_found && finder->path.depth <= DEPTH_KEPT_WHOLE ? context_of(finder, &finder->path, root)
                                                               : NONE;

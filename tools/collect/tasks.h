@@ -84,7 +84,7 @@ struct traced_thread {
     uint32_t yield_context;  /* from the last search, or NONE */
     int brief_runs, yield_searches;
 
-    /* tracker.c, with no records of switches */
+    /* scheduler_totals.c */
     int64_t polled_running, poll_end, stalled_since;
 
     struct thread_proxies *proxies;

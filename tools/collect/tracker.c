@@ -1,5 +1,6 @@
 #include "collect/tracker.h"
 
+#include "collect/scheduler_totals.h"
 #include "collect/yields.h"
 #include "common/alloc.h"
 #include "common/launch.h"
@@ -10,8 +11,6 @@
 
 /* Where there are no records of mappings, they are read again after this long, or sooner if a path breaks. */
 enum { MAPS_LIFETIME = 100000000, MAPS_RETRY = 2000000 };
-
-enum { LONGEST_TICK = 10000000 };
 
 void tracker_init(struct tracker *tracker, const struct event_plan *plan, struct sample_table *table,
                   struct pool *pool, int32_t rank)
@@ -245,32 +244,6 @@ static void history_observe(struct tracker *tracker, const struct observation *s
 
 /* Without it: from the sampler's ticks, and from /proc */
 
-/* What the kernel's totals leave of the time that has passed was spent waiting. */
-static void totals_take(struct traced_thread *thread, struct scheduler_times times, int64_t time)
-{
-    const int64_t ran = MAX(times.running - thread->counted.running, 0);
-    const int64_t ready = MAX(times.ready - thread->counted.ready, 0);
-    backlog_add(&thread->running, ran, thread->clock);
-    backlog_add(&thread->ready, ready, thread->clock);
-    backlog_add(&thread->waiting, MAX(time - thread->clock, 0) - ran - ready, thread->clock);
-    thread->cpu_time += ran;
-    thread->counted.running += ran;
-    thread->counted.ready += ready;
-    thread->wakes |= ran > 0;
-    thread->clock = MAX(thread->clock, time);
-}
-
-/* A thread that makes an exec takes over the first one's id, and brings its own totals. That shows in CPU
- * time that has gone back, or has grown faster than time has passed. */
-static bool totals_are_anothers(const struct traced_thread *thread, int64_t running, int64_t time)
-{
-    /* The last poll came somewhere between these two. */
-    const int64_t least = MIN(time - thread->poll_end, 0), most = MAX(time - thread->clock, 0);
-    const int64_t ran = running - thread->polled_running;
-    return thread->tid == thread->process->pid && thread->process->has_had_threads && thread->poll_end &&
-           (ran < least - 4 * LONGEST_TICK || ran > most + 4 * LONGEST_TICK);
-}
-
 /* A short child may be gone before its mappings can be read. It had those of the process that forked it,
  * which runs the same program. Until that one has had a tick, only its name shows this. */
 static void maps_inherit(struct tracker *tracker, struct traced_process *child)
@@ -304,10 +277,7 @@ static void lone_tick_observe(struct tracker *tracker, const struct observation 
         maps_read(tracker, thread, seen->time);
     }
     process->unloads = seen->tick.unloads;
-    if (totals_are_anothers(thread, seen->tick.total, seen->time))
-        thread->polled_running = thread->counted.running =
-            seen->tick.total - seen->tick.user - seen->tick.system;
-    totals_take(thread, (struct scheduler_times){.running = seen->tick.total}, thread->clock);
+    scheduler_totals_see_tick(thread, seen);
     tick_take(tracker, thread, seen);
 }
 
@@ -326,34 +296,12 @@ static void relatives_adopt(struct tracker *tracker, const struct traced_thread 
     free(ids);
 }
 
-/* The kernel adds a stay in the run queue to its total only when that ends. But it also brings a running
- * thread's time up to date only at each tick, so a thread is known to be queued only after longer than that.
- */
-static int64_t ready_so_far(struct traced_thread *thread, struct scheduler_times times, int64_t now)
-{
-    const bool is_stalled =
-        times.running == thread->polled_running && proc_is_runnable(thread->process->pid, thread->tid);
-    thread->polled_running = times.running;
-    thread->stalled_since = !is_stalled ? 0 : thread->stalled_since ? thread->stalled_since : thread->clock;
-    return is_stalled && now - thread->stalled_since > LONGEST_TICK
-               ? times.ready + now - thread->stalled_since
-               : 0;
-}
-
 /* False if the thread has ended. */
 static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, int64_t now)
 {
     struct traced_process *process = thread->process;
-    struct scheduler_times times;
     const bool is_alive = thread_is_alive(thread->tid);
-    if (proc_scheduler_times(process->pid, thread->tid, &times)) {
-        const int64_t end = launch_clock();
-        if (totals_are_anothers(thread, times.running, end))
-            thread->counted = times;
-        thread->poll_end = end;
-        times.ready = MAX(times.ready, ready_so_far(thread, times, now));
-        totals_take(thread, times, is_alive ? now : thread->clock);
-    }
+    const int64_t ready = scheduler_totals_poll(thread, now, is_alive);
     if (!is_alive) {
         tracker_end_thread(tracker, thread, thread->clock);
         return false;
@@ -368,6 +316,8 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
             process_exec(&tracker->tasks, process, command);
         maps_read(tracker, thread, now);
     }
+    if (tracker->tasks.plan->clock != NONE)
+        yields_poll(&tracker->tasks, thread, ready, now);
     return true;
 }
 

@@ -39,3 +39,13 @@ void yields_look(struct task_set *tasks, struct traced_thread *thread, int64_t n
     if (thread->yield_context != NONE)
         yields_settle(tasks, thread);
 }
+
+/* A poll finds the thread in a yield as often as its time is spent there. */
+void yields_poll(struct task_set *tasks, struct traced_thread *thread, int64_t ready, int64_t now)
+{
+    const uint32_t context =
+        ready < BRIEF_RUN ? NONE : thread_find_system_call(tasks, thread, CALL_MARKED_YIELD, now);
+    if (context != NONE)
+        backlog_charge(tasks, thread, &thread->ready, ready,
+                       sighting_named(tasks, context, NAME_READY, STATE_READY, now));
+}

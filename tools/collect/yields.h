@@ -13,6 +13,8 @@ void yields_see_switch(struct task_set *tasks, struct traced_thread *thread, con
 /* Before the thread's time spent ready is charged to a sample, or at its end. */
 void yields_settle(struct task_set *tasks, struct traced_thread *thread);
 void yields_look(struct task_set *tasks, struct traced_thread *thread, int64_t now);
+/* In place of those, where there are no records of switches. The thread has newly spent this long ready. */
+void yields_poll(struct task_set *tasks, struct traced_thread *thread, int64_t ready, int64_t now);
 
 static inline bool thread_is_yielding(const struct traced_thread *thread)
 {

@@ -3,15 +3,6 @@
 #include <dwarf.h>
 #include <string.h>
 
-#ifdef __aarch64__
-#define IS_ARM64 true
-/* Pointer authentication signs return addresses in their top bits. */
-#define CODE_ADDRESS_MASK (((uint64_t)1 << 48) - 1)
-#else
-#define IS_ARM64          false
-#define CODE_ADDRESS_MASK UINT64_MAX
-#endif
-
 enum {
     WORD = 8,
     OPERAND_STACK_MAX = 16,
@@ -21,8 +12,6 @@ enum {
     SEARCH_TRIALS = 8,
     CALLER_SEARCH_SIZE = 2 << 10,
     GUESSES_MAX = 2,
-    TAIL_CALLER_SIZE = 256,
-    SYSTEM_CALL_REACH = 96, /* from the start of the C library's function for it */
 };
 
 struct stack_walk {
@@ -36,28 +25,12 @@ struct stack_walk {
     uint64_t callee_address; /* if so, where the last frame was, or 0 */
 };
 
-static bool bytes_load(const struct stack_walk *walk, uint64_t address, void *bytes, size_t size)
-{
-    return walk->target->read(walk->target->context, address, bytes, size);
-}
-
-static bool word_load(const struct stack_walk *walk, uint64_t address, uint64_t *value)
-{
-    return bytes_load(walk, address, value, sizeof *value);
-}
-
 static bool register_get(const struct stack_walk *walk, uint64_t number, uint64_t *value)
 {
     if (number >= REGISTER_COUNT || !(walk->registers.known & REGISTER_BIT(number)))
         return false;
     *value = walk->registers.values[number];
     return true;
-}
-
-static bool is_code(const struct stack_walk *walk, uint64_t address)
-{
-    struct code_site site;
-    return walk->target->site_find(walk->target->context, address & CODE_ADDRESS_MASK, &site);
 }
 
 /* Rules */
@@ -114,7 +87,7 @@ static bool operations_run(const struct stack_walk *walk, const struct unwind_ex
         } else if (code == DW_OP_plus_uconst) {
             *top += operation.first;
         } else if (code == DW_OP_deref) {
-            ok = word_load(walk, *top, top);
+            ok = word_load(walk->target, *top, top);
         } else {
             ok = top > stack && (code == DW_OP_drop || operands_combine(code, top - 1, *top));
             top -= ok;
@@ -123,7 +96,7 @@ static bool operations_run(const struct stack_walk *walk, const struct unwind_ex
             return false;
     }
     *value = *top;
-    return top > stack && (!expression->is_address || word_load(walk, *top, value));
+    return top > stack && (!expression->is_address || word_load(walk->target, *top, value));
 }
 
 static bool evaluate(const struct stack_walk *walk, const struct unwind_expression *expression, uint64_t cfa,
@@ -136,7 +109,7 @@ static bool evaluate(const struct stack_walk *walk, const struct unwind_expressi
         *value += expression->offset;
         return true;
     case VALUE_SAVED_AT_CFA:
-        return word_load(walk, cfa + expression->offset, value);
+        return word_load(walk->target, cfa + expression->offset, value);
     case VALUE_COMPUTED:
         return operations_run(walk, expression, cfa, value);
     default:
@@ -184,7 +157,7 @@ static bool step_by_frame_record(struct stack_walk *walk, uint64_t record)
 {
     uint64_t words[2];
     if (record % WORD != 0 || record - walk->registers.values[REGISTER_SP] >= FRAME_SIZE_MAX ||
-        !bytes_load(walk, record, words, sizeof words) || !is_code(walk, words[1] - 1))
+        !bytes_load(walk->target, record, words, sizeof words) || !is_code(walk->target, words[1] - 1))
         return false;
     walk->registers.values[REGISTER_FP] = words[0];
     walk->registers.values[REGISTER_PC] = words[1] & CODE_ADDRESS_MASK;
@@ -193,28 +166,6 @@ static bool step_by_frame_record(struct stack_walk *walk, uint64_t record)
     walk->is_interrupted = false;
     walk->is_sp_rough = IS_ARM64;
     return true;
-}
-
-/* Whether the instruction before `address` is a call. `callee` gets its target, or 0 if it is indirect. */
-static bool follows_call(const struct stack_walk *walk, uint64_t address, uint64_t *callee)
-{
-    uint8_t code[7];
-    uint32_t last;
-    *callee = 0;
-    if (!is_code(walk, address - 1) || !bytes_load(walk, address - sizeof code, code, sizeof code))
-        return false;
-    memcpy(&last, code + sizeof code - sizeof last, sizeof last);
-    if (IS_ARM64)
-        return (last & 0xfc000000) == 0x94000000 || (last & 0xfefff000) == 0xd63f0000; /* bl, blr */
-    if (code[2] == 0xe8) {
-        *callee = address + (int32_t)last;
-        return true;
-    }
-    /* ff /2, with 0 to 5 bytes of address after it */
-    for (size_t i = 0; i + 1 < sizeof code; i++)
-        if (code[i] == 0xff && (code[i + 1] & 0x38) == 0x10)
-            return true;
-    return false;
 }
 
 #ifdef __aarch64__
@@ -231,12 +182,12 @@ static bool step_by_known_code(struct stack_walk *walk, const struct code_site *
     uint32_t code[4] = {0};
     if (!site->tables)
         return false;
-    bytes_load(walk, registers->values[REGISTER_PC], code, sizeof code);
+    bytes_load(walk->target, registers->values[REGISTER_PC], code, sizeof code);
     if (code[0] == sigreturn_number && code[1] == system_call) {
         registers->known = REGISTERS_ALL;
         walk->is_interrupted = true;
         walk->is_sp_rough = false;
-        return bytes_load(walk, registers->values[REGISTER_SP] + SIGNAL_REGISTERS, registers->values,
+        return bytes_load(walk->target, registers->values[REGISTER_SP] + SIGNAL_REGISTERS, registers->values,
                           sizeof registers->values);
     }
     uint64_t link, recorded;
@@ -247,7 +198,7 @@ static bool step_by_known_code(struct stack_walk *walk, const struct code_site *
      * record, as the vDSO's functions. */
     bool is_leaf = walk->target->site_find(walk->target->context, (link & CODE_ADDRESS_MASK) - 1, &caller) &&
                    caller.tables != site->tables &&
-                   (!word_load(walk, registers->values[REGISTER_FP] + WORD, &recorded) ||
+                   (!word_load(walk->target, registers->values[REGISTER_FP] + WORD, &recorded) ||
                     ((recorded ^ link) & CODE_ADDRESS_MASK) != 0);
     for (size_t i = 0; i < sizeof code / sizeof *code; i++)
         is_leaf |= code[i] == branch_to_x17;
@@ -263,8 +214,8 @@ static bool step_by_known_code(struct stack_walk *walk, const struct code_site *
     uint64_t top, callee;
     /* A function that has pushed nothing, as hand-written string functions and stubs. */
     return !site->rule && walk->is_interrupted &&
-           word_load(walk, walk->registers.values[REGISTER_SP], &top) && follows_call(walk, top, &callee) &&
-           step_by_rule(walk, &leaf);
+           word_load(walk->target, walk->registers.values[REGISTER_SP], &top) &&
+           follows_call(walk->target, top, &callee) && step_by_rule(walk, &leaf);
 }
 
 #endif
@@ -285,20 +236,6 @@ enum walk_end { WALK_AT_ROOT, WALK_TOO_DEEP, WALK_LACKS_TABLES, WALK_LOST };
 
 static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path);
 
-/* What an x86-64 function's first instructions take from the stack pointer, for its variables. */
-static uint64_t variables_size(const struct stack_walk *walk, uint64_t function, uint64_t length)
-{
-    uint8_t code[48] = {0};
-    bytes_load(walk, function, code, length < sizeof code ? length : sizeof code);
-    for (const uint8_t *at = code; at + 7 <= code + sizeof code; at++) {
-        int32_t size;
-        memcpy(&size, at + 3, sizeof size);
-        if (at[0] == 0x48 && (at[1] == 0x83 || at[1] == 0x81) && at[2] == 0xec) /* sub $N, %rsp */
-            return at[1] == 0x83 ? at[3] & 0x7f : size > 0 ? size : 0;
-    }
-    return 0;
-}
-
 /* A blocked thread's frame pointer is not known, so its frame record is looked for on the stack. Variables
  * may hold old records, so a guess stands only if it follows a call and leads to the thread's root. */
 static enum walk_end frames_add_by_record(const struct stack_walk *walk, const struct code_site *site,
@@ -309,18 +246,18 @@ static enum walk_end frames_add_by_record(const struct stack_walk *walk, const s
                               : 0;
     const uint64_t function = walk->registers.values[REGISTER_PC] - !walk->is_interrupted - into;
     const uint64_t first =
-        walk->registers.values[REGISTER_SP] + (into ? variables_size(walk, function, into) : 0);
+        walk->registers.values[REGISTER_SP] + (into ? variables_size(walk->target, function, into) : 0);
     const size_t depth = path->depth;
     /* First only calls that name this function, then any. */
     for (int is_strict = into != 0; is_strict >= 0; is_strict--) {
         uint64_t address, callee;
         int trials = 0;
         for (uint64_t record = first; record < first + SEARCH_SIZE && trials < SEARCH_TRIALS &&
-                                      word_load(walk, record + WORD, &address);
+                                      word_load(walk->target, record + WORD, &address);
              record += WORD) {
             struct stack_walk trial = *walk;
             trial.guesses = GUESSES_MAX;
-            if (!follows_call(walk, address & CODE_ADDRESS_MASK, &callee) ||
+            if (!follows_call(walk->target, address & CODE_ADDRESS_MASK, &callee) ||
                 (is_strict && callee != function))
                 continue;
             trials++;
@@ -334,13 +271,6 @@ static enum walk_end frames_add_by_record(const struct stack_walk *walk, const s
     return WALK_LOST;
 }
 
-/* jmp *ADDRESS(%rip), which endbr64 and a prefix may come before. */
-static bool is_stub(const struct stack_walk *walk, uint64_t address)
-{
-    uint8_t code[7];
-    return bytes_load(walk, address, code, sizeof code) && memmem(code, sizeof code, "\xff\x25", 2);
-}
-
 /* On x86-64, a library with neither tables nor frame pointers, as musl usually is. The stack is searched for
  * the call that entered it: one from a file that has tables, to a stub or through a pointer. */
 static enum walk_end frames_add_by_caller(const struct stack_walk *walk, const struct code_site *site,
@@ -352,12 +282,13 @@ static enum walk_end frames_add_by_caller(const struct stack_walk *walk, const s
     const uint64_t size =
         register_get(walk, REGISTER_FP, &fp) && fp - sp < CALLER_SEARCH_SIZE ? fp - sp : CALLER_SEARCH_SIZE;
     int trials = 0;
-    for (uint64_t slot = sp; slot < sp + size && trials < SEARCH_TRIALS && word_load(walk, slot, &address);
+    for (uint64_t slot = sp;
+         slot < sp + size && trials < SEARCH_TRIALS && word_load(walk->target, slot, &address);
          slot += WORD) {
         struct code_site caller;
         if (!walk->target->site_find(walk->target->context, address - 1, &caller) || !caller.rule ||
-            caller.tables == site->tables || !follows_call(walk, address, &callee) ||
-            (callee && !caller.rule->is_outermost && !is_stub(walk, callee)))
+            caller.tables == site->tables || !follows_call(walk->target, address, &callee) ||
+            (callee && !caller.rule->is_outermost && !is_stub(walk->target, callee)))
             continue;
         struct stack_walk trial = {.target = walk->target, .guesses = walk->guesses + 1};
         trial.registers.values[REGISTER_PC] = address;
@@ -372,58 +303,6 @@ static enum walk_end frames_add_by_caller(const struct stack_walk *walk, const s
     return WALK_LOST;
 }
 
-/* The function that a call to `address` reaches. */
-static uint64_t stub_follow(const struct stack_walk *walk, uint64_t address)
-{
-    uint8_t code[11];
-    int32_t distance;
-    if (!is_stub(walk, address) || !bytes_load(walk, address, code, sizeof code))
-        return address;
-    const uint8_t *const jump = memmem(code, sizeof code, "\xff\x25", 2);
-    uint64_t function;
-    memcpy(&distance, jump + 2, sizeof distance);
-    return word_load(walk, address + (jump - code) + 6 + distance, &function) ? function : address;
-}
-
-static bool function_holds(const struct stack_walk *walk, uint64_t function, uint64_t address)
-{
-    struct code_site start;
-    return function <= address && walk->target->site_find(walk->target->context, function, &start) &&
-           start.tables && unwind_tables_cover(start.tables, start.offset, start.offset + address - function);
-}
-
-/* Steps through the functions that `function` ends by jumping to. `end` starts at 0. Returns 0 after the
- * last. */
-static uint64_t tail_callee_next(const struct stack_walk *walk, uint64_t function, size_t *end)
-{
-    enum { JUMP_SIZE = 5 };
-    uint8_t code[TAIL_CALLER_SIZE];
-    const size_t size = bytes_load(walk, function, code, sizeof code) ? sizeof code : 0;
-    for (*end += JUMP_SIZE; *end <= size; ++*end) {
-        int32_t distance;
-        memcpy(&distance, code + *end - sizeof distance, sizeof distance);
-        if (code[*end - JUMP_SIZE] == 0xe9 && function_holds(walk, function, function + *end - 1))
-            return stub_follow(walk, function + *end + distance);
-    }
-    return 0;
-}
-
-/* Whether the call before the program counter can have led to the last frame: through a pointer, straight, or
- * by way of a function that ends in a jump. */
-static bool call_leads_to_callee(const struct stack_walk *walk)
-{
-    uint64_t function;
-    if (!follows_call(walk, walk->registers.values[REGISTER_PC], &function))
-        return false;
-    if (!function || function_holds(walk, function = stub_follow(walk, function), walk->callee_address))
-        return true;
-    size_t end = 0;
-    for (uint64_t callee; (callee = tail_callee_next(walk, function, &end));)
-        if (function_holds(walk, callee, walk->callee_address))
-            return true;
-    return false;
-}
-
 static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path)
 {
     const uint64_t *const values = walk->registers.values;
@@ -434,7 +313,7 @@ static enum walk_end frames_add(struct stack_walk *walk, struct call_path *path)
         walk->target->site_find(walk->target->context, values[REGISTER_PC] - !walk->is_interrupted, &site)) {
         if (path->depth == UNWIND_DEPTH_MAX)
             return WALK_TOO_DEEP;
-        if (walk->callee_address && !call_leads_to_callee(walk))
+        if (walk->callee_address && !call_leads_to(walk->target, values[REGISTER_PC], walk->callee_address))
             return WALK_LOST;
         walk->callee_address = walk->checks_calls ? values[REGISTER_PC] - !walk->is_interrupted : 0;
         path->locations[path->depth++] = site.location;
@@ -480,30 +359,6 @@ void unwind(const struct unwind_target *target, const struct registers *register
     path->end = end == WALK_AT_ROOT ? PATH_WHOLE : end == WALK_TOO_DEEP ? PATH_TOO_DEEP : PATH_INCOMPLETE;
 }
 
-/* `syscall`, and then the comparison with which the C library tells an error. For a yield, its number comes
- * before them. */
-static bool makes_system_call(const struct stack_walk *walk, enum wanted_call wanted, uint64_t function)
-{
-    static const char yield[] = "\xb8\x18\0\0\0\x0f\x05\x48\x3d";
-    const size_t size = wanted == CALL_YIELD ? sizeof yield - 1 : 4;
-    uint8_t code[SYSTEM_CALL_REACH];
-    const uint8_t *const call = bytes_load(walk, function, code, sizeof code)
-                                    ? memmem(code, sizeof code, yield + sizeof yield - 1 - size, size)
-                                    : NULL;
-    return call && function_holds(walk, function, function + (call - code));
-}
-
-/* The C library's function that a call to `function` is in, or 0. Open MPI yields by a tail call. */
-static uint64_t system_call_function(const struct stack_walk *walk, enum wanted_call wanted,
-                                     uint64_t function)
-{
-    size_t end = 0;
-    uint64_t callee = function;
-    while (callee && !makes_system_call(walk, wanted, callee))
-        callee = wanted == CALL_YIELD ? tail_callee_next(walk, function, &end) : 0;
-    return callee;
-}
-
 /* Returns the highest slot under `high` whose return address leads from a system call to the root, or 0. */
 static uint64_t system_call_find(const struct unwind_target *target, enum wanted_call wanted, uint64_t low,
                                  uint64_t high, struct call_path *path)
@@ -511,8 +366,8 @@ static uint64_t system_call_find(const struct unwind_target *target, enum wanted
     for (uint64_t slot = high / WORD * WORD; !IS_ARM64 && (slot -= WORD) >= low;) {
         struct stack_walk walk = {.target = target, .is_interrupted = true, .checks_calls = true};
         uint64_t address, function;
-        if (!word_load(&walk, slot, &address) || !follows_call(&walk, address, &function) || !function ||
-            !(function = system_call_function(&walk, wanted, stub_follow(&walk, function))))
+        if (!word_load(target, slot, &address) || !follows_call(target, address, &function) || !function ||
+            !(function = system_call_function(target, wanted, function)))
             continue;
         walk.registers.values[REGISTER_PC] = function;
         walk.registers.values[REGISTER_SP] = slot;

@@ -2,24 +2,9 @@
  * that may be a copy, or another process's. */
 #pragma once
 
-#include "symbols/unwind_tables.h"
+#include "symbols/call_code.h"
 
 enum { UNWIND_DEPTH_MAX = 8192 };
-
-/* What is known of one address. */
-struct code_site {
-    uint32_t location;              /* the caller's own number for it */
-    const struct unwind_rule *rule; /* or NULL */
-    struct unwind_tables *tables;   /* NULL for code made at run time */
-    uint64_t offset;                /* in their file */
-};
-
-struct unwind_target {
-    /* False if no code is mapped there. */
-    bool (*site_find)(void *context, uint64_t address, struct code_site *site);
-    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
-    void *context;
-};
 
 struct call_path {
     enum { PATH_WHOLE, PATH_INCOMPLETE, PATH_TOO_DEEP } end;
@@ -33,8 +18,6 @@ const struct unwind_rule *unwind_generated_rule(const uint8_t code[UNWIND_SHAPE_
 
 /* The program counter and the stack pointer must be known. Of a blocked thread, nothing else is. */
 void unwind(const struct unwind_target *target, const struct registers *registers, struct call_path *path);
-
-enum wanted_call { CALL_ANY, CALL_YIELD };
 
 /* For a thread that is running in the kernel, of which no register is known. Searches its stack between two
  * addresses for the path of its latest system call, and gives that only if every call on it is borne out by
