@@ -175,6 +175,19 @@ static void a_static_programs_yield_is_found_too(void **state)
     assert_given_away(RECORD "./spender");
 }
 
+static void the_cost_of_yielding_is_on_the_yield_and_counts_once(void **state)
+{
+    (void)state;
+    require_sampling();
+    ordinary_record("profiler_spender handovers");
+    const double cpu = measured("turns_cpu"), wall = measured("turns_wall"), stolen = overtime();
+    fold_noting("-e task-clock", "");
+    /* On a busy machine the threads get little CPU time, and may miss every tick. */
+    assert_between(milliseconds(";yield_often"), 0.9 * cpu - 80, 1.1 * cpu + 20 + stolen);
+    fold_noting("-e wall", "");
+    assert_between(milliseconds(";yield_often"), 0.5 * wall, 1.05 * wall + 20 + stolen);
+}
+
 static void short_lives_are_sampled_and_add_up(void **state)
 {
     (void)state;
@@ -375,6 +388,7 @@ int main(void)
         cmocka_unit_test(a_time_namespace_changes_no_time),
         cmocka_unit_test(a_process_of_many_threads_can_be_profiled),
         cmocka_unit_test(time_given_away_is_on_the_yield),
+        cmocka_unit_test(the_cost_of_yielding_is_on_the_yield_and_counts_once),
         cmocka_unit_test(a_static_programs_yield_is_found_too),
         cmocka_unit_test(a_process_has_names_after_its_first_thread_has_exited),
         cmocka_unit_test(short_children_have_paths_with_only_the_timer),

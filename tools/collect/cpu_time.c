@@ -47,14 +47,14 @@ static int64_t period_of(const struct cpu_ledger *ledger)
 }
 
 /* Samples may have been charged for some of it already, since each switch restarts their clock. */
-static void switching_charge(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t context,
-                             int64_t time)
+static void switch_costs_charge(struct cpu_ledger *ledger, struct traced_thread *thread,
+                                struct backlog *costs, uint32_t context, int64_t time)
 {
-    const int64_t overdrawn = MIN(MAX(-thread->running.amount, 0), thread->switching.amount);
+    const int64_t overdrawn = MIN(MAX(-thread->running.amount, 0), costs->amount);
     thread->running.amount += overdrawn;
-    thread->switching.amount -= overdrawn;
-    if (thread->switching.amount > 0)
-        backlog_charge(ledger->tasks, thread, &thread->switching, INT64_MAX,
+    costs->amount -= overdrawn;
+    if (costs->amount > 0)
+        backlog_charge(ledger->tasks, thread, costs, INT64_MAX,
                        sighting_named(ledger->tasks, context,
                                       context == NONE ? NAME_KERNEL : NAME_KERNEL_NEARBY, STATE_KERNEL,
                                       time));
@@ -73,7 +73,7 @@ static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *threa
     thread->running.amount -= amount;
     ledger->sampled += amount;
     if (sighting.state == STATE_KERNEL && sighting.time - thread->wait_seen > WAIT_LIFETIME)
-        switching_charge(ledger, thread, sighting.user_context, sighting.time);
+        switch_costs_charge(ledger, thread, &thread->switching, sighting.user_context, sighting.time);
     yields_settle(tasks, thread);
     if (thread->ready.amount > 0)
         backlog_charge(tasks, thread, &thread->ready, INT64_MAX,
@@ -282,7 +282,10 @@ void cpu_time_look(struct cpu_ledger *ledger, struct traced_thread *thread, int6
 {
     struct task_set *tasks = ledger->tasks;
     if (now - thread->wait_seen <= WAIT_LIFETIME || thread->switching.amount > BACKLOG_KEPT)
-        switching_charge(ledger, thread, thread->wait_context, now);
+        switch_costs_charge(ledger, thread, &thread->switching, thread->wait_context, now);
+    const bool is_in_yield = thread_is_yielding(thread) && thread->yield_context != NONE;
+    switch_costs_charge(ledger, thread, &thread->preempting,
+                        is_in_yield ? thread->yield_context : thread->last_context, now);
     if (tick_batch_is_due(&thread->batch, now) && (!thread->is_after_tick || thread->state == STATE_WAITING))
         batch_charge(ledger, thread);
     kernel_gaps_limit(&thread->gaps, thread->running.amount);
@@ -352,7 +355,7 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
                        (struct sighting){thread->last_sample.context, NONE, thread->last_sample.state, time});
     if (is_young && thread->last_tick_length)
         tick_charge(ledger, thread, thread->last_tick, thread->last_tick_length, thread->last_tick_length);
-    switching_charge(ledger, thread, thread->wait_context, time);
+    switch_costs_charge(ledger, thread, &thread->switching, thread->wait_context, time);
     struct leftover *leftover = leftover_of(ledger, thread);
     const bool is_lone =
         thread->running.amount > 0 && tasks->process_count == 1 && thread->tid == thread->process->pid;

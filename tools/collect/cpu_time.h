@@ -20,10 +20,15 @@ struct cpu_ledger {
     /* What pace.h decides on */
     int64_t sampled;          /* all the CPU time that clocks and ticks have stood for */
     int64_t recent, of_brief; /* CPU time since the last decision, and the part of short threads */
+    int64_t switches;         /* of all the threads */
     int64_t faults_wanted;    /* when kernel time last had to be inferred, or 0 */
 
     /* And what it has decided */
-    bool is_coarse;   /* the coarse clock is on, and the main one off */
+    bool is_coarse; /* the coarse clock is on, and the main one off */
+    bool is_storm;  /* the threads switched very often in the last window, */
+    struct {
+        int64_t time, sampled, switches;
+    } window_end;     /* which ended here */
     bool is_fine;     /* the fine clock is on */
     int64_t switched; /* when that last changed */
     bool samples_faults;

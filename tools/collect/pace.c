@@ -11,6 +11,8 @@ enum {
     BRIEF_DIVISOR = 3,     /* it is on while brief threads have one part in this many */
     /* Once a steady stretch has this much elapsed time and CPU time, the coarse clock takes over. */
     STEADY_TIME = 1000000000,
+    STORM_SWITCHES_MIN = 10000,
+    STORM_RUN_MAX = 100000,      /* of CPU time between switches, on average */
     FAULTS_KEPT_ON = 1000000000, /* after they were last wanted */
 };
 
@@ -29,15 +31,33 @@ static void fine_choose(struct cpu_ledger *cpu, struct rings *rings, struct tick
     ticks_skip_new_programs(ticks, is_brief && cpu->has_kernel_samples);
 }
 
+bool pace_is_storm(int64_t switches, int64_t cpu_time)
+{
+    return switches > STORM_SWITCHES_MIN && cpu_time / switches < STORM_RUN_MAX;
+}
+
+static void storm_check(struct cpu_ledger *cpu, int64_t now)
+{
+    if (now - cpu->window_end.time < STEADY_TIME)
+        return;
+    cpu->is_storm =
+        pace_is_storm(cpu->switches - cpu->window_end.switches, cpu->sampled - cpu->window_end.sampled);
+    cpu->window_end.time = now;
+    cpu->window_end.sampled = cpu->sampled;
+    cpu->window_end.switches = cpu->switches;
+}
+
 static void coarse_choose(struct tracker *tracker, struct rings *rings, int64_t now)
 {
-    const bool is_steady = now - tracker->steady_since > STEADY_TIME &&
-                           tracker->cpu.sampled - tracker->sampled_before_steady > STEADY_TIME;
-    if (is_steady == tracker->cpu.is_coarse)
+    storm_check(&tracker->cpu, now);
+    const bool is_coarse =
+        tracker->cpu.is_storm || (now - tracker->steady_since > STEADY_TIME &&
+                                  tracker->cpu.sampled - tracker->sampled_before_steady > STEADY_TIME);
+    if (is_coarse == tracker->cpu.is_coarse)
         return;
-    tracker->cpu.is_coarse = is_steady;
-    rings_switch_clock(rings, is_steady ? PACE_MAIN : PACE_COARSE, false);
-    rings_switch_clock(rings, is_steady ? PACE_COARSE : PACE_MAIN, true);
+    tracker->cpu.is_coarse = is_coarse;
+    rings_switch_clock(rings, is_coarse ? PACE_MAIN : PACE_COARSE, false);
+    rings_switch_clock(rings, is_coarse ? PACE_COARSE : PACE_MAIN, true);
     tracker->tasks.model->metrics[1 + tracker->tasks.plan->clock].period = -1;
 }
 

@@ -270,6 +270,13 @@ static void gaps_note(struct recorder *recorder, const double times[PLAN_EVENTS_
     if (plan->clock == NONE)
         return;
     const double *totals = recorder->table.totals;
+    if (pace_is_storm(tracker->cpu.switches, (int64_t)totals[1 + plan->clock]))
+        model_note(model,
+                   "A thread was switched out after every %.0f microseconds of CPU time. Recording makes "
+                   "each switch dearer, "
+                   "most of all in a virtual machine, so the kernel's time may be several times what it is "
+                   "otherwise.",
+                   totals[1 + plan->clock] / 1e3 / (double)tracker->cpu.switches);
     if ((double)tracker->cpu.kernel_in_gaps > MAX(2 * NOTEWORTHY * totals[1 + plan->clock], 1e8))
         model_note(model,
                    "%s in the kernel could not be sampled. It is shown as " NAME_KERNEL_NEARBY

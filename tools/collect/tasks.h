@@ -54,7 +54,9 @@ struct traced_thread {
     int last_cpu;
     double switches, migrations; /* not yet charged */
     struct backlog running, ready, waiting;
-    struct backlog switching; /* CPU time that the records leave out, and in which no sample can fall */
+    /* CPU time that the records leave out, and in which no sample can fall: around waits, and around
+     * preemptions */
+    struct backlog switching, preempting;
 
     /* cpu_time.c */
     uint32_t last_context;
@@ -77,6 +79,7 @@ struct traced_thread {
     struct backlog seen_waiting;
     bool is_in_seen_wait;
     uint32_t wakes;                 /* since the last look; with no records of switches, 1 for any */
+    uint32_t preemptions;           /* since the totals were last read */
     struct scheduler_times counted; /* how much of the kernel's totals is accounted for */
 
     /* yields.c */

@@ -212,6 +212,7 @@ static void history_observe(struct tracker *tracker, const struct observation *s
     case OBSERVED_PREEMPTION:
     case OBSERVED_BLOCK:
         thread->switches++;
+        tracker->cpu.switches++;
         if (tasks->plan->clock != NONE && thread->state == STATE_RUNNING)
             yields_see_switch(tasks, thread, seen);
         thread_change_state(&tracker->waits, thread,

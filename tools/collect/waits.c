@@ -10,6 +10,8 @@ enum {
     INTERVALS_PLACED = 4,
     /* The end of a wait may turn out to have been spent ready, so this much is held back. */
     WAIT_HELD_BACK = 50000000,
+    /* So few cost too little to be worth a look at the kernel's totals. */
+    PREEMPTIONS_IGNORED = 32,
 };
 
 static void unplaced_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t amount,
@@ -74,25 +76,44 @@ void thread_change_state(struct wait_ledger *ledger, struct traced_thread *threa
     if (thread->is_in_seen_wait && thread->clock - thread->state_since < 2 * ledger->spacing)
         short_waits_take(ledger, thread);
     thread->wakes += thread->state == STATE_WAITING;
+    thread->preemptions += thread->state == STATE_RUNNING && state == STATE_READY;
     thread->is_in_seen_wait = false;
     thread->state = state;
     thread->state_since = thread->clock;
 }
 
-/* A switch takes CPU time on both sides of its record, which counts that as waiting. It is what the kernel's
- * total of CPU time has beyond the records. */
+/* The time spent ready may have been charged already, and is then owed. */
+static void preemption_costs_take(struct traced_thread *thread, int64_t cost, int64_t now)
+{
+    (thread_is_yielding(thread) ? &thread->yielding : &thread->ready)->amount -= cost;
+    thread->preempted_time -= cost;
+    backlog_add(&thread->preempting, cost, now - cost);
+}
+
+static void blocking_costs_take(struct traced_thread *thread, int64_t cost, int64_t now)
+{
+    const int64_t this_wait = thread->state == STATE_WAITING ? now - thread->state_since : 0;
+    const int64_t of_others = MAX(MIN(cost, thread->waiting.amount - this_wait), 0);
+    const int64_t of_seen = MIN(cost - of_others, thread->seen_waiting.amount);
+    thread->waiting.amount -= of_others;
+    thread->seen_waiting.amount -= of_seen;
+    backlog_add(&thread->switching, cost, now - cost);
+}
+
+/* A switch takes CPU time on both sides of its record, which counts that as waiting or as ready. It is what
+ * the kernel's total of CPU time has beyond the records. */
 static void switch_costs_take(struct traced_thread *thread, int64_t ran, int64_t now)
 {
     const int64_t unrecorded = ran - thread->counted.running - thread->cpu_time;
-    const int64_t this_wait = thread->state == STATE_WAITING ? now - thread->state_since : 0;
-    if (!thread->wakes || unrecorded <= 0)
+    const uint32_t switches = thread->wakes + thread->preemptions;
+    if (!switches || unrecorded <= 0)
         return;
-    const int64_t of_others = MAX(MIN(unrecorded, thread->waiting.amount - this_wait), 0);
-    const int64_t of_seen = MIN(unrecorded - of_others, thread->seen_waiting.amount);
-    thread->waiting.amount -= of_others;
-    thread->seen_waiting.amount -= of_seen;
+    const int64_t of_preemptions = (int64_t)((double)unrecorded * thread->preemptions / switches);
     thread->counted.running += unrecorded;
-    backlog_add(&thread->switching, unrecorded, now - unrecorded);
+    if (of_preemptions > 0)
+        preemption_costs_take(thread, of_preemptions, now);
+    if (unrecorded > of_preemptions)
+        blocking_costs_take(thread, unrecorded - of_preemptions, now);
 }
 
 /* The records do not say when a thread was woken, only when it ran again. The time between is what the
@@ -130,6 +151,7 @@ static void totals_charge(struct wait_ledger *ledger, struct traced_thread *thre
     /* They are newer than the records, by much if we were held up ourselves. */
     const int64_t lead = launch_clock() - now;
     switch_costs_take(thread, times.running - lead, now);
+    thread->preemptions = 0;
     wake_delays_charge(ledger, thread, times.ready - lead, now);
 }
 
@@ -192,7 +214,8 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
     }
     thread_advance(thread, now);
     const bool has_woken = thread->wakes > 0;
-    if (has_woken || (thread->state == STATE_WAITING && !thread->is_in_seen_wait))
+    if (has_woken || (thread->state == STATE_WAITING && !thread->is_in_seen_wait) ||
+        thread->preemptions > PREEMPTIONS_IGNORED)
         totals_charge(ledger, thread, now);
     thread->wakes = 0;
     thread->look_time = 0;

@@ -247,6 +247,28 @@ static void scene_yields(char **arguments)
     NO_TAIL_CALL();
 }
 
+KEPT static void *turn_taker(void *unused)
+{
+    usleep(30000);
+    const long long start = thread_ns(), began = clock_ns(CLOCK_MONOTONIC);
+    yield_often();
+    printf("turns_cpu %lld\nturns_wall %lld\n", thread_ns() - start, clock_ns(CLOCK_MONOTONIC) - began);
+    usleep(30000);
+    NO_TAIL_CALL();
+    return unused;
+}
+
+/* Two threads that do nothing but hand one CPU to each other, between sleeps. */
+static void scene_handovers(char **arguments)
+{
+    (void)arguments;
+    pthread_t thread;
+    cpu_keep_to_one();
+    CHECK(pthread_create(&thread, NULL, turn_taker, NULL) == 0);
+    turn_taker(NULL);
+    pthread_join(thread, NULL);
+}
+
 KEPT static void *brief(void *unused)
 {
     for (const long long end = thread_ns() + 700000; thread_ns() < end;)
@@ -385,4 +407,4 @@ static void scene_crowd(char **arguments)
 
 SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
             SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server), SCENE(fresh_pages), SCENE(crowd),
-            SCENE(yields), SCENE(headless))
+            SCENE(yields), SCENE(handovers), SCENE(headless))
