@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <stdatomic.h>
+#include <sys/param.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -61,24 +62,34 @@ static bool harmless_is_ours(int signal)
     return now.sa_flags & SA_SIGINFO;
 }
 
+/* The kernel lays the two side by side, and so does a sanitizer that puts signals off. Registers left over
+ * from an earlier call hold small numbers, unrelated addresses, or addresses in that call's dead frame. */
+static bool arguments_are_whole(int signal, const siginfo_t *info, const void *context)
+{
+    enum { ADDRESS_MIN = 1 << 20, DISTANCE_MAX = 8192, DEAD_STACK_SIZE = 1 << 16 };
+    const uintptr_t low = MIN((uintptr_t)info, (uintptr_t)context);
+    const uintptr_t distance = MAX((uintptr_t)info, (uintptr_t)context) - low;
+    return low >= ADDRESS_MIN && distance >= sizeof *info && distance <= DISTANCE_MAX &&
+           (uintptr_t)__builtin_frame_address(0) - low > DEAD_STACK_SIZE && info->si_signo == signal;
+}
+
 /* A program that takes one of these signals gets this function as the old handler. It may call it with
  * one argument, as readline does, or put it back with signal(). `info` and `context` may then be rubbish,
- * and the overflow waits for the timer. To ask who has the signal takes a system call, so a call is trusted
- * if it comes from the same place as the last good one, with its context as far up the stack. */
+ * and the overflow waits for the timer. So it does while the program has the signal, lest the counter go on
+ * calling the program's handler. To ask who has it takes a system call, so an answer serves a few calls. */
 static void on_harmless(int signal, siginfo_t *info, void *context)
 {
-    static THREAD_LOCAL volatile struct {
-        const void *caller;
-        uintptr_t depth;
-    } good;
-    (void)info;
-    const void *const caller = __builtin_return_address(0);
-    const uintptr_t depth = (uintptr_t)context - (uintptr_t)__builtin_frame_address(0);
-    const int saved = errno;
+    enum { CALLS_PER_ANSWER = 8 };
+    static THREAD_LOCAL volatile int trusted_calls;
     signal_handler *const handler = ours;
-    if (handler && ((caller == good.caller && depth == good.depth) || harmless_is_ours(signal))) {
-        good.caller = caller;
-        good.depth = depth;
+    if (!handler)
+        return;
+    const int saved = errno;
+    const bool whole = arguments_are_whole(signal, info, context);
+    if (!whole || trusted_calls <= 0)
+        trusted_calls = harmless_is_ours(signal) && whole ? CALLS_PER_ANSWER : 0;
+    if (trusted_calls > 0) {
+        trusted_calls--;
         handler(signal, &(siginfo_t){.si_signo = signal}, context);
     }
     errno = saved;

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -271,6 +272,52 @@ static void the_program_may_restore_or_call_the_handler_that_it_replaced(void)
     ten_more_calls_arrive();
     urgent_handle_and_pass_on();
     ten_more_calls_arrive();
+}
+
+static struct sigaction displaced;
+static void *stray_arguments[2];
+
+static void on_urgent_once(int number)
+{
+    urgent++;
+    sigaction(number, &displaced, NULL);
+    ((void (*)(int, void *, void *))(void (*)(void))displaced.sa_handler)(number, stray_arguments[0],
+                                                                          stray_arguments[1]);
+}
+
+static void a_handler_may_put_ours_back_and_call_it_with_one_argument(void)
+{
+    char *const stack = __builtin_frame_address(0);
+    void *const strays[][2] = {
+        {NULL, NULL},        {(void *)1, (void *)1},         {(void *)4096, (void *)8192},
+        {stack, (void *)64}, {stack - 30000, stack - 30160}, {&displaced, (char *)&displaced + 128}};
+    assert_ok(PAPI_start(set_armed("page-faults")));
+    for (int i = 0; i < LENGTH(strays); i++) {
+        ten_more_calls_arrive();
+        memcpy(stray_arguments, strays[i], sizeof stray_arguments);
+        sigaction(SIGURG, &(struct sigaction){.sa_handler = on_urgent_once}, &displaced);
+        raise(SIGURG);
+        assert_int_equal(urgent, i + 1);
+    }
+    ten_more_calls_arrive();
+}
+
+static void on_urgent_pass_on_whole(int number, siginfo_t *info, void *context)
+{
+    urgent++;
+    displaced.sa_sigaction(number, info, context);
+}
+
+static void a_handler_that_passes_everything_on_is_soon_left_alone(void)
+{
+    const int set = set_of("page-faults");
+    assert_ok(PAPI_overflow(set, code_of("page-faults"), 10, 0, handler));
+    assert_ok(PAPI_start(set));
+    pages_touch(15);
+    sigaction(SIGURG, &(struct sigaction){.sa_sigaction = on_urgent_pass_on_whole, .sa_flags = SA_SIGINFO},
+              &displaced);
+    pages_touch(PAGES);
+    assert_between(urgent, 0, 40);
 }
 
 static void a_stop_makes_the_calls_that_a_takeover_held_back(void)
@@ -544,6 +591,8 @@ int main(int argc, char **argv)
         run_by(with_each_takeover, a_stop_makes_the_calls_that_a_takeover_held_back),
         run_by(with_each_takeover, a_clock_loses_no_samples_to_a_takeover),
         in_own_process(the_program_may_restore_or_call_the_handler_that_it_replaced),
+        in_own_process(a_handler_may_put_ours_back_and_call_it_with_one_argument),
+        in_own_process(a_handler_that_passes_everything_on_is_soon_left_alone),
         in_own_process(interrupts_come_back_when_the_thread_lets_them_in),
         in_own_process(an_overflow_that_a_tick_found_first_gets_one_call),
         in_own_process(a_profile_has_the_true_addresses_when_only_the_timer_can_signal),
