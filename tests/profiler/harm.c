@@ -77,6 +77,16 @@ static void a_library_is_not_called_before_its_constructor(void **state)
     assert_true(weight("pool_work") > 50e6);
 }
 
+static void a_librarys_own_functions_are_still_called(void **state)
+{
+    (void)state;
+    require_program("cc");
+    expect(0,
+           "cc -O2 -D_GNU_SOURCE -DLIBRARY -shared -fPIC " SOURCES "/interposer.c -o interposer.so -ldl && "
+           "cc -O2 -D_GNU_SOURCE " SOURCES "/interposer.c ./interposer.so -o interposed && ./interposed");
+    expect(0, RECORD "./interposed");
+}
+
 static void a_signal_reaches_the_program_once(void **state)
 {
     (void)state;
@@ -284,6 +294,7 @@ int main(void)
         cmocka_unit_test(a_filter_may_be_installed_without_the_c_library),
         cmocka_unit_test(a_library_may_install_a_filter_however_it_is_loaded),
         cmocka_unit_test(a_library_is_not_called_before_its_constructor),
+        cmocka_unit_test(a_librarys_own_functions_are_still_called),
         cmocka_unit_test(a_signal_reaches_the_program_once),
         cmocka_unit_test(a_program_that_locks_its_memory_need_not_lock_ours),
         cmocka_unit_test(low_limits_cost_no_profile),

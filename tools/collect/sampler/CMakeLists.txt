@@ -3,7 +3,8 @@ if(NOT TALLY_SAMPLER)
   return()
 endif()
 
-add_library(tally_sampler MODULE exec.c filter_code.c libraries.c program.c sampler.c start.c timers.c yield.c)
+add_library(tally_sampler MODULE
+  exec.c filter_code.c hidden.c libraries.c program.c sampler.c stand_ins.c start.c timers.c yield.c)
 target_include_directories(tally_sampler PRIVATE ${PROJECT_SOURCE_DIR}/tools ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(tally_sampler PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # A sanitizer's runtime cannot be preloaded into just any program. Tail calls keep our frames off its threads,

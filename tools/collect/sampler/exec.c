@@ -1,5 +1,6 @@
 /* Passing the sampler on to the programs that this one runs, where they can take it.
  * These calls may be made in the child of a vfork, so they allocate only on the stack. */
+#include "collect/sampler/hidden.h"
 #include "collect/sampler/program.h"
 #include "collect/sampler/sampler.h"
 
@@ -114,7 +115,7 @@ INTERPOSED int execve(const char *path, char *const argv[], char *const envp[])
 
 INTERPOSED int execv(const char *path, char *const argv[])
 {
-    return program_exec(path, false, argv, environ);
+    return hidden.execv ? (int)hidden.execv((long)path, argv) : program_exec(path, false, argv, environ);
 }
 
 INTERPOSED int execvpe(const char *file, char *const argv[], char *const envp[])
@@ -124,11 +125,26 @@ INTERPOSED int execvpe(const char *file, char *const argv[], char *const envp[])
 
 INTERPOSED int execvp(const char *file, char *const argv[])
 {
-    return program_exec(file, true, argv, environ);
+    return hidden.execvp ? (int)hidden.execvp((long)file, argv) : program_exec(file, true, argv, environ);
 }
 
-static int list_exec(const char *program, bool searches, bool has_environment, const char *first,
-                     va_list list)
+/* C cannot pass on a list of any length, and no call in real code has more arguments than this. */
+enum { LIST_MAX = 32 };
+#define EIGHT(from) (from)[0], (from)[1], (from)[2], (from)[3], (from)[4], (from)[5], (from)[6], (from)[7]
+
+static int list_pass_on(hidden_function *next, const char *program, char *const *argv,
+                        char *const *environment)
+{
+    const void *list[LIST_MAX] = {NULL};
+    size_t count = 0;
+    for (; argv[count]; count++)
+        list[count] = argv[count];
+    list[count + 1] = environment;
+    return (int)next((long)program, EIGHT(list), EIGHT(list + 8), EIGHT(list + 16), EIGHT(list + 24));
+}
+
+static int list_exec(hidden_function *next, const char *program, bool searches, bool has_environment,
+                     const char *first, va_list list)
 {
     size_t count = 1;
     va_list copy;
@@ -140,7 +156,9 @@ static int list_exec(const char *program, bool searches, bool has_environment, c
     argv[0] = (char *)first;
     for (size_t i = 1; first && i <= count; i++)
         argv[i] = va_arg(list, char *);
-    return program_exec(program, searches, argv, has_environment ? va_arg(list, char **) : environ);
+    char *const *const environment = has_environment ? va_arg(list, char **) : environ;
+    return next && count + 2 <= LIST_MAX ? list_pass_on(next, program, argv, environment)
+                                         : program_exec(program, searches, argv, environment);
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
@@ -149,7 +167,7 @@ static int list_exec(const char *program, bool searches, bool has_environment, c
     {                                                                                                        \
         va_list list;                                                                                        \
         va_start(list, arg);                                                                                 \
-        const int result = list_exec(program, searches, has_environment, arg, list);                         \
+        const int result = list_exec(hidden.name, program, searches, has_environment, arg, list);            \
         va_end(list);                                                                                        \
         return result;                                                                                       \
     }

@@ -2,6 +2,7 @@
 
 #include "collect/sampler/filter_code.h"
 #include "collect/sampler/sampler.h"
+#include "collect/sampler/stand_ins.h"
 #include "collect/sampler/system_call.h"
 #include "collect/sampler/timers.h"
 #include "os/loaded_object.h"
@@ -25,11 +26,28 @@ enum { LIBRARY_CODE_MAX = 64 << 20 };
 static atomic_int deep_loaders;
 static __thread bool loads_deeply __attribute__((tls_model("initial-exec")));
 
+static int libc_search(struct dl_phdr_info *object, size_t size, void *found)
+{
+    (void)size;
+    if (!object_holds(object, (uintptr_t)gnu_get_libc_version()))
+        return 0;
+    *(struct dl_phdr_info *)found = *object;
+    return 1;
+}
+
+/* The first call comes as the program starts, so a forked child does not take the loader's lock. */
+bool libc_holds(const void *address)
+{
+    static struct dl_phdr_info libc;
+    if (!libc.dlpi_phnum)
+        dl_iterate_phdr(libc_search, &libc);
+    return object_holds(&libc, (uintptr_t)address);
+}
+
 static bool object_is_trusted(const struct dl_phdr_info *object)
 {
-    return object_holds(object, (uintptr_t)gnu_get_libc_version()) ||
-           object_holds(object, getauxval(AT_BASE)) || object_holds(object, getauxval(AT_SYSINFO_EHDR)) ||
-           object_holds(object, (uintptr_t)&sampler);
+    return libc_holds(object->dlpi_phdr) || object_holds(object, getauxval(AT_BASE)) ||
+           object_holds(object, getauxval(AT_SYSINFO_EHDR)) || object_holds(object, (uintptr_t)&sampler);
 }
 
 static bool object_is_too_large(const struct dl_phdr_info *object)
@@ -159,9 +177,9 @@ INTERPOSED void *dlsym(void *restrict handle, const char *restrict name)
         libc_dlsym = (__typeof__(&dlsym))dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
     loader_call_begin(false);
     /* Python's ctypes and its like ask the C library itself, which would pass us by. */
-    void *const own = handle != RTLD_DEFAULT && handle != RTLD_NEXT ? timers_stand_in(name) : NULL;
+    void *const own = handle != RTLD_DEFAULT && handle != RTLD_NEXT ? stand_in_named(name) : NULL;
     if (!own)
         return libc_dlsym(handle, name);
-    void *const libcs = libc_dlsym(RTLD_NEXT, name), *const found = libc_dlsym(handle, name);
-    return found == libcs ? own : found;
+    void *const found = libc_dlsym(handle, name);
+    return libc_holds(found) ? own : found;
 }

@@ -1,5 +1,6 @@
 /* The sampler's start in a program. It takes itself out of the environment, so that the program sees what it
  * would alone, and nothing that it starts gets the sampler unchecked. exec.c puts it back. */
+#include "collect/sampler/hidden.h"
 #include "collect/sampler/libraries.h"
 #include "collect/sampler/sampler.h"
 #include "collect/sampler/system_call.h"
@@ -80,6 +81,7 @@ static void sampler_prepare(void)
     if (is_prepared || !environ)
         return;
     is_prepared = true;
+    hidden_functions_find();
     if (environment_clean() && !sampler.has_stopped && !__sanitizer_set_report_path && has_room())
         sampler.mailbox = mailbox_attach(sampler.setting + sizeof SAMPLER_VARIABLE);
 }

@@ -7,7 +7,6 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdarg.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -426,66 +425,20 @@ static void memory_give_up(void)
         CALL(SYS_munmap, own_timer->stack - GUARD_SIZE, GUARD_SIZE + stack_size);
 }
 
-/* It goes straight to the kernel, since an allocator may call this before dlsym can be used. */
-__attribute__((always_inline)) static inline long program_call(long number, const long arguments[6])
+bool timers_before_call(long number, long first)
 {
-    if (number == SYS_prctl ? (int)arguments[0] == PR_SET_SECCOMP
-                            : number == SYS_seccomp && (unsigned)arguments[0] <= SECCOMP_SET_MODE_FILTER)
+    if (number == SYS_prctl ? (int)first == PR_SET_SECCOMP
+                            : number == SYS_seccomp && (unsigned)first <= SECCOMP_SET_MODE_FILTER)
         timers_stop_for_filter();
     if (number == SYS_mlockall)
         memory_give_up();
-    struct thread_timer *const paused =
-        number == SYS_sigaltstack && arguments[0] && is_own_process() ? own_timer : NULL;
-    if (paused)
-        timer_remove(paused);
-    const long result = system_call(number, arguments[0], arguments[1], arguments[2], arguments[3],
-                                    arguments[4], arguments[5]);
-    if (paused)
-        timer_resume(paused);
-    if ((unsigned long)result < -4095UL)
-        return result;
-    errno = (int)-result;
-    return -1;
+    const bool pauses = number == SYS_sigaltstack && first && is_own_process() && own_timer;
+    if (pauses)
+        timer_remove(own_timer);
+    return pauses;
 }
 
-INTERPOSED int sigaltstack(const stack_t *ss, stack_t *oss)
+void timers_after_call(void)
 {
-    return (int)program_call(SYS_sigaltstack, (const long[6]){(long)ss, (long)oss});
-}
-
-INTERPOSED int mlockall(int flags)
-{
-    return (int)program_call(SYS_mlockall, (const long[6]){flags});
-}
-
-static int own_prctl(int option, ...)
-{
-    long arguments[6] = {option};
-    va_list list;
-    va_start(list, option);
-    for (int i = 1; i < 5; i++)
-        arguments[i] = va_arg(list, long);
-    va_end(list);
-    return (int)program_call(SYS_prctl, arguments);
-}
-
-static long own_syscall(long sysno, ...)
-{
-    long arguments[6];
-    va_list list;
-    va_start(list, sysno);
-    for (int i = 0; i < 6; i++)
-        arguments[i] = va_arg(list, long);
-    va_end(list);
-    return program_call(sysno, arguments);
-}
-
-INTERPOSED int prctl(int option, ...) __attribute__((alias("own_prctl")));
-INTERPOSED long syscall(long sysno, ...) __attribute__((alias("own_syscall")));
-
-void *timers_stand_in(const char *name)
-{
-    return strcmp(name, "prctl") == 0     ? (void *)own_prctl
-           : strcmp(name, "syscall") == 0 ? (void *)own_syscall
-                                          : NULL;
+    timer_resume(own_timer);
 }

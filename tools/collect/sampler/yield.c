@@ -1,3 +1,4 @@
+#include "collect/sampler/hidden.h"
 #include "collect/sampler/sampler.h"
 #include "collect/sampler/system_call.h"
 #include "collect/sampler/yield_mark.h"
@@ -5,9 +6,10 @@
 #include <errno.h>
 #include <sched.h>
 
-/* It goes straight to the kernel, since an allocator may yield before dlsym can be used. */
 INTERPOSED int sched_yield(void)
 {
+    if (hidden.sched_yield)
+        return (int)hidden.sched_yield(0);
     uint64_t pc, sp, fp, extra;
     volatile struct yield_mark mark;
     /* Naming the mark keeps this after the instructions that make room for it. */
