@@ -159,6 +159,33 @@ static void page_faults_are_not_blamed_for_the_calls_between_them(void **state)
     assert_found(activities[0], 0.15);
 }
 
+static void lost_samples_are_not_taken_for_kernel_time(void **state)
+{
+    (void)state;
+    struct activity activities[] = {{.name = "call", .kind = IN_CALL}, {0}};
+    struct imagined_run run;
+    run_begin(&run, true);
+    run.ledger.last_loss = run.table.origin + 200 * MS;
+    thread_advance(run.thread, run.table.origin + (run.elapsed += 100 * MS));
+    activity_run(&run, activities, TICK);
+    run_end(&run, activities);
+    assert_found(activities[0], 0.01);
+}
+
+static void a_threads_last_wakes_are_delayed_as_others_were(void **state)
+{
+    (void)state;
+    struct imagined_run run;
+    run_begin(&run, true);
+    struct wait_ledger waits = {.tasks = &run.tasks, .delays = 90. * MS, .wakes = 3};
+    thread_change_state(&waits, run.thread, STATE_WAITING, run.table.origin);
+    thread_change_state(&waits, run.thread, STATE_RUNNING, run.table.origin + 40 * MS);
+    waits_close(&waits, run.thread, run.thread->clock);
+    assert_int_equal(run.thread->ready.amount, 30 * MS);
+    assert_near(run.table.totals[2], 10 * MS, 1);
+    run_end(&run, (struct activity[]){{0}});
+}
+
 static void calls_that_take_turns_leave_a_gap_to_their_caller(void **state)
 {
     (void)state;
@@ -188,6 +215,8 @@ int main(void)
         cmocka_unit_test(a_call_is_not_blamed_for_its_neighbours),
         cmocka_unit_test(page_faults_are_placed_with_no_ticks),
         cmocka_unit_test(page_faults_are_not_blamed_for_the_calls_between_them),
+        cmocka_unit_test(lost_samples_are_not_taken_for_kernel_time),
+        cmocka_unit_test(a_threads_last_wakes_are_delayed_as_others_were),
         cmocka_unit_test(calls_that_take_turns_leave_a_gap_to_their_caller),
     };
     return cmocka_run_group_tests(tests, runner_up, runner_down);

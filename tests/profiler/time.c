@@ -188,6 +188,19 @@ static void the_cost_of_yielding_is_on_the_yield_and_counts_once(void **state)
     assert_between(milliseconds(";yield_often"), 0.5 * wall, 1.05 * wall + 20 + stolen);
 }
 
+static void threads_that_switch_all_the_time_add_up(void **state)
+{
+    (void)state;
+    require_sampling();
+    static const char *const storms[] = {"32 yield", "8 none sleep"};
+    for (size_t i = 0; i < sizeof storms / sizeof *storms; i++) {
+        expect(0, "rm -rf p measured; " RECORD "profiler_spender storm %s >measured", storms[i]);
+        const double cpu = measured("storm"), stolen = overtime();
+        fold_noting("-e task-clock", "");
+        assert_between(milliseconds(""), 0.97 * cpu, 1.03 * cpu + 8 + stolen);
+    }
+}
+
 static void short_lives_are_sampled_and_add_up(void **state)
 {
     (void)state;
@@ -365,6 +378,7 @@ static void short_children_have_paths_with_only_the_timer(void **state)
     expect(0, NO_PERF "profiler_spender brief processes");
     fold_noting("-e task-clock", "by timer");
     assert_true(weight("^\\[incomplete\\]") <= weight("") / 10);
+    fold_noting("-e wall", "the wall time is too low");
 }
 
 int main(void)
@@ -377,6 +391,7 @@ int main(void)
         cmocka_unit_test(waits_are_on_their_call_paths),
         cmocka_unit_test(the_cost_of_switching_is_on_the_call_that_blocks),
         cmocka_unit_test(time_spent_ready_is_shown_as_such),
+        cmocka_unit_test(threads_that_switch_all_the_time_add_up),
         cmocka_unit_test(short_lives_are_sampled_and_add_up),
         cmocka_unit_test(a_steady_run_gets_fewer_samples_and_the_same_times),
         cmocka_unit_test(a_phase_can_be_picked_out),

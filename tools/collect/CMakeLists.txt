@@ -1,5 +1,5 @@
 tally_tool_layer(collect tool_formats tool_symbols)
-target_compile_definitions(tool_collect PRIVATE SAMPLER_FROM_TOOL="${TALLY_BIN_TO_LIB}/libtally-sampler.so")
+target_compile_definitions(tool_collect PRIVATE LIB_FROM_TOOL="${TALLY_BIN_TO_LIB}")
 target_sources(tool_collect PRIVATE sampler/program.c)
 add_subdirectory(sampler)
 if(TALLY_SAMPLER)

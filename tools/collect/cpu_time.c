@@ -46,13 +46,32 @@ static int64_t period_of(const struct cpu_ledger *ledger)
     return plan_clock_period(ledger->tasks->plan, PACE_MAIN);
 }
 
+static bool shares_clocks(const struct cpu_ledger *ledger, const struct traced_thread *thread)
+{
+    enum { RUNS_MIN = 8, RUN_PERIODS_MAX = 4 };
+    return ledger->has_samples && thread->runs >= RUNS_MIN &&
+           thread->cpu_time < thread->runs * RUN_PERIODS_MAX * period_of(ledger);
+}
+
+/* When one of our threads takes a CPU over from another, the kernel hands the running clock on
+ * (perf_event_context_sched_out). So a sample may stand for other threads' time, and what one thread has
+ * overdrawn is taken from the others before any of theirs counts as missed. */
+static void backlog_balance(struct cpu_ledger *ledger, struct traced_thread *thread)
+{
+    const int64_t moved = shares_clocks(ledger, thread) ? MIN(thread->running.amount, ledger->lent) : 0;
+    thread->running.amount -= moved;
+    ledger->lent -= moved;
+}
+
 /* Samples may have been charged for some of it already, since each switch restarts their clock. */
 static void switch_costs_charge(struct cpu_ledger *ledger, struct traced_thread *thread,
                                 struct backlog *costs, uint32_t context, int64_t time)
 {
-    const int64_t overdrawn = MIN(MAX(-thread->running.amount, 0), costs->amount);
+    const int64_t lent = shares_clocks(ledger, thread) ? ledger->lent : 0;
+    const int64_t overdrawn = MIN(MAX(lent - thread->running.amount, 0), costs->amount);
     thread->running.amount += overdrawn;
     costs->amount -= overdrawn;
+    backlog_balance(ledger, thread);
     if (costs->amount > 0)
         backlog_charge(ledger->tasks, thread, costs, INT64_MAX,
                        sighting_named(ledger->tasks, context,
@@ -71,6 +90,7 @@ static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *threa
                                       sighting.time - amount, sighting.time},
                      values);
     thread->running.amount -= amount;
+    backlog_balance(ledger, thread);
     ledger->sampled += amount;
     if (sighting.state == STATE_KERNEL && sighting.time - thread->wait_seen > WAIT_LIFETIME)
         switch_costs_charge(ledger, thread, &thread->switching, sighting.user_context, sighting.time);
@@ -124,6 +144,11 @@ static void unsampled_charge(struct cpu_ledger *ledger, struct traced_thread *th
                        sighting_named(ledger->tasks, NONE, NAME_UNSAMPLED, STATE_RUNNING, time));
 }
 
+static bool may_have_lost_samples(const struct cpu_ledger *ledger, const struct traced_thread *thread)
+{
+    return thread->last_sample.time < ledger->last_loss && thread->running.since < ledger->last_loss;
+}
+
 /* Accounts for what the backlog has gained beyond the samples, up to one on the path `next`, or to the end.
  */
 static void gap_close(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t next, int64_t time)
@@ -131,8 +156,10 @@ static void gap_close(struct cpu_ledger *ledger, struct traced_thread *thread, u
     struct kernel_gaps *gaps = &thread->gaps;
     kernel_gaps_limit(gaps, thread->running.amount);
     const int64_t certain = thread->running.amount - gaps->total - unfinished_periods(ledger, thread);
-    if (thread->last_sample.time < ledger->last_loss && thread->running.since < ledger->last_loss) {
-        unsampled_charge(ledger, thread, certain, time);
+    if (may_have_lost_samples(ledger, thread)) {
+        unsampled_charge(ledger, thread,
+                         shares_clocks(ledger, thread) ? thread->running.amount - gaps->total : certain,
+                         time);
     } else if (thread->is_after_tick && certain > 0) { /* and it stayed in the kernel */
         thread->batch.amount += certain;
         thread->running.amount -= certain;
@@ -244,15 +271,22 @@ static bool tick_charge(struct cpu_ledger *ledger, struct traced_thread *thread,
     return true;
 }
 
+/* On a busy machine a thread may miss most ticks, so one stands for all the time since the last. */
+static int64_t tick_share(const struct cpu_ledger *ledger, const struct traced_thread *thread, int64_t length)
+{
+    if (!ledger->has_samples)
+        return MIN(thread->running.amount, length + 2 * BACKLOG_KEPT);
+    const int64_t unsampled = thread->running.amount - unfinished_periods(ledger, thread) / 2;
+    return may_have_lost_samples(ledger, thread) ? MIN(unsampled, length) : unsampled;
+}
+
 bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t context,
                    const struct observation *tick)
 {
+    backlog_balance(ledger, thread);
     const int64_t user = tick->tick.user, system = tick->tick.system;
     struct sighting sighting = {context, context, system > user ? STATE_KERNEL : STATE_USER, tick->time};
-    /* On a busy machine a thread may miss most ticks, so one stands for all the time since the last. */
-    const int64_t since_last = ledger->has_samples
-                                   ? thread->running.amount - unfinished_periods(ledger, thread) / 2
-                                   : MIN(thread->running.amount, user + system + 2 * BACKLOG_KEPT);
+    const int64_t since_last = tick_share(ledger, thread, user + system);
     bool is_charged = false;
     if (user + system <= 0)
         return false;
@@ -338,7 +372,7 @@ void cpu_time_lose(struct cpu_ledger *ledger, struct traced_thread *thread, uint
                      (int64_t)count *
                          plan_clock_period(ledger->tasks->plan, ledger->is_coarse ? PACE_COARSE : PACE_MAIN),
                      time);
-    ledger->last_loss = time;
+    ledger->last_loss = MAX(ledger->last_loss, time);
 }
 
 void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int64_t time)

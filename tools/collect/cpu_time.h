@@ -15,6 +15,7 @@ struct cpu_ledger {
     bool was_throttled;
     struct hashset leftovers; /* of the short threads of each command */
     int64_t kernel_in_gaps;   /* of the longer threads, and shown by no tick */
+    int64_t lent;             /* by threads that share clocks, and not yet taken from their backlogs */
     int64_t last_loss;        /* of samples */
 
     /* What pace.h decides on */
@@ -24,8 +25,9 @@ struct cpu_ledger {
     int64_t faults_wanted;    /* when kernel time last had to be inferred, or 0 */
 
     /* And what it has decided */
-    bool is_coarse; /* the coarse clock is on, and the main one off */
-    bool is_storm;  /* the threads switched very often in the last window, */
+    bool is_coarse;     /* the coarse clock is on, and the main one off */
+    double lost_before; /* samples, up to the last second in which none were */
+    bool is_storm;      /* the threads switched very often in the last window, */
     struct {
         int64_t time, sampled, switches;
     } window_end;     /* which ended here */

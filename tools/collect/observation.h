@@ -46,6 +46,7 @@ struct observation {
 
     struct stack_copy stack; /* of a sample or a tick */
     uint32_t event;          /* of a sample */
+    bool is_ring_full;       /* so later samples are being lost */
     bool in_kernel;          /* likewise */
     enum clock_pace pace;    /* likewise: which clock it is from */
     struct {

@@ -11,6 +11,7 @@ enum {
     BRIEF_DIVISOR = 3,     /* it is on while brief threads have one part in this many */
     /* Once a steady stretch has this much elapsed time and CPU time, the coarse clock takes over. */
     STEADY_TIME = 1000000000,
+    LOSSES_BORNE = 100, /* of samples, before it does so for that reason */
     STORM_SWITCHES_MIN = 10000,
     STORM_RUN_MAX = 100000,      /* of CPU time between switches, on average */
     FAULTS_KEPT_ON = 1000000000, /* after they were last wanted */
@@ -47,12 +48,21 @@ static void storm_check(struct cpu_ledger *cpu, int64_t now)
     cpu->window_end.switches = cpu->switches;
 }
 
+/* Whether the recorder gets too little CPU time to take the samples in. */
+static bool is_behind(struct cpu_ledger *cpu, int64_t now)
+{
+    const double lost = cpu->tasks->model->lost_samples;
+    if (now - cpu->last_loss > STEADY_TIME)
+        cpu->lost_before = lost;
+    return lost - cpu->lost_before > LOSSES_BORNE;
+}
+
 static void coarse_choose(struct tracker *tracker, struct rings *rings, int64_t now)
 {
     storm_check(&tracker->cpu, now);
-    const bool is_coarse =
-        tracker->cpu.is_storm || (now - tracker->steady_since > STEADY_TIME &&
-                                  tracker->cpu.sampled - tracker->sampled_before_steady > STEADY_TIME);
+    const bool is_coarse = is_behind(&tracker->cpu, now) || tracker->cpu.is_storm ||
+                           (now - tracker->steady_since > STEADY_TIME &&
+                            tracker->cpu.sampled - tracker->sampled_before_steady > STEADY_TIME);
     if (is_coarse == tracker->cpu.is_coarse)
         return;
     tracker->cpu.is_coarse = is_coarse;

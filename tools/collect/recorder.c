@@ -4,6 +4,7 @@
 #include "collect/profile_files.h"
 #include "collect/rings.h"
 #include "collect/ticks.h"
+#include "collect/time_notes.h"
 #include "collect/tracker.h"
 #include "common/alloc.h"
 #include "common/escape.h"
@@ -14,7 +15,6 @@
 #include "common/output.h"
 #include "common/threads.h"
 #include "model/notes.h"
-#include "model/units.h"
 #include "os/clock.h"
 #include "symbols/elfutils.h"
 #include "symbols/kernel_symbols.h"
@@ -25,6 +25,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -43,9 +44,6 @@ enum {
 };
 
 #define NAME_EXITS "[exits and switches]"
-
-/* A gap in the profile is worth a note from this share on. */
-#define NOTEWORTHY 0.05
 
 struct recorder {
     const struct record_request *request;
@@ -113,6 +111,9 @@ static void run_follow(struct recorder *recorder)
     int64_t now = launch_clock(), next_look = now + ROUND_INTERVAL / 4, next_feed = pool_feed(recorder->pool);
     recorder->tracker.waits.interval = ROUND_INTERVAL;
     recorder->tracker.last_change = recorder->tracker.steady_since = now;
+    /* If we may, so that a crowd of the program's threads cannot keep us from the rings. */
+    const int own_nice = getpriority(PRIO_PROCESS, 0);
+    setpriority(PRIO_PROCESS, 0, own_nice - 20);
     do {
         const bool is_calm = cpu->has_samples && now - recorder->tracker.last_change > CALM_TIME;
         int64_t wait = is_calm ? CALM_INTERVAL : MIN(next_look - now, 2 * ROUND_INTERVAL);
@@ -129,6 +130,7 @@ static void run_follow(struct recorder *recorder)
             pace_choose(&recorder->tracker, recorder->rings, recorder->ticks, now);
         sample_table_tend(&recorder->table, now);
     } while (!is_over(recorder, sources[0].revents || sources[0].fd < 0));
+    setpriority(PRIO_PROCESS, 0, own_nice);
     if (sources[0].fd >= 0)
         close(sources[0].fd);
 }
@@ -267,33 +269,8 @@ static void gaps_note(struct recorder *recorder, const double times[PLAN_EVENTS_
             times[i] < (1 - NOTEWORTHY) * cpu_time)
             model_note(model, "%s had a counter for only %.0f%% of the time, so its total is too low.",
                        plan->events[i].name, 100 * times[i] / cpu_time);
-    if (plan->clock == NONE)
-        return;
-    const double *totals = recorder->table.totals;
-    if (pace_is_storm(tracker->cpu.switches, (int64_t)totals[1 + plan->clock]))
-        model_note(model,
-                   "A thread was switched out after every %.0f microseconds of CPU time. Recording makes "
-                   "each switch dearer, "
-                   "most of all in a virtual machine, so the kernel's time may be several times what it is "
-                   "otherwise.",
-                   totals[1 + plan->clock] / 1e3 / (double)tracker->cpu.switches);
-    if ((double)tracker->cpu.kernel_in_gaps > MAX(2 * NOTEWORTHY * totals[1 + plan->clock], 1e8))
-        model_note(model,
-                   "%s in the kernel could not be sampled. It is shown as " NAME_KERNEL_NEARBY
-                   " by the samples around it, or as " NAME_KERNEL ". %s",
-                   unit_amount((double)tracker->cpu.kernel_in_gaps, "ns").text,
-                   !kernel_ticks_are_harmless()
-                       ? "On this kernel, only root can sample it without harm to the program."
-                       : "Only root can sample it in a static, sandboxed or already running program.");
-    if (!tracker->cpu.has_samples && !recorder->has_sampler)
-        model_note(model, "The timer runs only in a command that is linked with this machine's C library, so "
-                          "the CPU time has no call paths.");
-    if (!tracker->cpu.has_samples && ticks_have_met_filter(recorder->ticks))
-        model_note(model, "The timer keeps out of a process that may install a seccomp filter, so its CPU "
-                          "time has no call paths.");
-    if ((double)tracker->waits.refused > NOTEWORTHY * totals[plan->wall])
-        model_note(model, "Waits are shown as " NAME_WAITING
-                          ", with no call path, where this user may not trace the process.");
+    if (plan->clock != NONE)
+        time_notes_add(tracker, recorder->has_sampler, ticks_have_met_filter(recorder->ticks));
 }
 
 /* What the kernel counted for the whole run, beyond what the threads were charged. */

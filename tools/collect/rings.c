@@ -399,6 +399,9 @@ bool rings_next(struct rings *rings, int64_t time, struct observation *observati
         observation->time += rings->clock_offset;
         if (observation->kind != OBSERVED_SAMPLE)
             return true;
+        observation->is_ring_full =
+            __atomic_load_n(&ring->page->data_head, __ATOMIC_RELAXED) - queued->position + record->size >=
+            ring->size;
         const uint32_t number = hashset_find(&rings->events, &wanted);
         if (number != NONE) {
             observation->event = ((const struct open_event *)rings->events.items)[number].event;

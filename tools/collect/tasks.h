@@ -50,6 +50,7 @@ struct traced_thread {
     enum thread_state state; /* running, ready or waiting; unknown where there are no records of switches */
     int64_t start, state_since, clock;
     int64_t cpu_time, preempted_time;
+    int64_t runs;  /* that have ended in a switch */
     uint64_t cpus; /* a bit for each that it has run on */
     int last_cpu;
     double switches, migrations; /* not yet charged */

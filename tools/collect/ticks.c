@@ -5,6 +5,7 @@
 #include "common/executable.h"
 #include "common/launch.h"
 #include "common/message.h"
+#include "symbols/symbols.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -15,6 +16,8 @@
 #include <sys/shm.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+#define SAMPLER_FROM_TOOL LIB_FROM_TOOL "/" SAMPLER_FILE
 
 enum { SLOTS_FOR_EACH_CPU = 16 };
 

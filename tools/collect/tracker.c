@@ -304,6 +304,8 @@ static bool thread_poll(struct tracker *tracker, struct traced_thread *thread, i
     const bool is_alive = thread_is_alive(thread->tid);
     const int64_t ready = scheduler_totals_poll(thread, now, is_alive);
     if (!is_alive) {
+        tracker->ended_unseen++;
+        tracker->time_unseen += MAX(now - thread->clock, 0) / 2;
         tracker_end_thread(tracker, thread, thread->clock);
         return false;
     }
@@ -332,6 +334,9 @@ void tracker_observe(struct tracker *tracker, const struct observation *observat
 {
     struct model *model = tracker->tasks.model;
     model->lost_samples += observation->kind == OBSERVED_LOST_SAMPLES ? (double)observation->lost : 0;
+    /* The kernel tells of a loss only once it has room again, which is too late for the records between. */
+    if (observation->kind == OBSERVED_SAMPLE && observation->is_ring_full)
+        tracker->cpu.last_loss = launch_clock();
     model->throttled += observation->kind == OBSERVED_THROTTLE;
     tracker->cpu.was_throttled |= observation->kind == OBSERVED_THROTTLE;
     tracker->has_lost_history |= observation->kind == OBSERVED_LOST_HISTORY;

@@ -16,6 +16,9 @@ struct tracker {
     int64_t last_change;  /* when a thread last did anything but compute */
     int64_t steady_since; /* since then some thread has had work, and none has blocked or started */
     int64_t sampled_before_steady;
+    /* Where there are no records of exits: the threads that ended between looks, and about how long they
+     * lived after the last */
+    int64_t ended_unseen, time_unseen;
 };
 
 void tracker_init(struct tracker *tracker, const struct event_plan *plan, struct sample_table *table,

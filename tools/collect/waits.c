@@ -8,10 +8,12 @@
 enum {
     /* A look stands for the short waits of this many intervals before it, at most. */
     INTERVALS_PLACED = 4,
-    /* The end of a wait may turn out to have been spent ready, so this much is held back. */
+    /* The end of a wait may turn out to have been spent ready, so at least this much is held back. */
     WAIT_HELD_BACK = 50000000,
     /* So few cost too little to be worth a look at the kernel's totals. */
     PREEMPTIONS_IGNORED = 32,
+    /* In nanoseconds. More than this for each is a hypervisor's doing, and fell elsewhere. */
+    PREEMPTION_EXCESS_MAX = 10000,
 };
 
 static void unplaced_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t amount,
@@ -76,6 +78,7 @@ void thread_change_state(struct wait_ledger *ledger, struct traced_thread *threa
     if (thread->is_in_seen_wait && thread->clock - thread->state_since < 2 * ledger->spacing)
         short_waits_take(ledger, thread);
     thread->wakes += thread->state == STATE_WAITING;
+    thread->runs += thread->state == STATE_RUNNING && state != STATE_RUNNING;
     thread->preemptions += thread->state == STATE_RUNNING && state == STATE_READY;
     thread->is_in_seen_wait = false;
     thread->state = state;
@@ -116,17 +119,26 @@ static void switch_costs_take(struct traced_thread *thread, int64_t ran, int64_t
         blocking_costs_take(thread, unrecorded - of_preemptions, now);
 }
 
-/* The records do not say when a thread was woken, only when it ran again. The time between is what the
- * kernel's total of time spent ready has beyond the preemptions. */
-static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t ready,
+/* The kernel charges a thread that wakes from the moment of its wake, and so counts less for the one that it
+ * preempts than the records do. The total of a running thread may be as old as its last switch. */
+static void preemption_excess_take(struct traced_thread *thread, int64_t ran, int64_t now)
+{
+    const int64_t this_run = thread->state == STATE_RUNNING ? now - thread->state_since : 0;
+    const int64_t excess = MIN(thread->counted.running + thread->cpu_time - this_run - ran,
+                               (int64_t)thread->preemptions * PREEMPTION_EXCESS_MAX);
+    if (excess <= 0)
+        return;
+    thread->counted.running -= excess;
+    thread->running.amount -= excess;
+    thread->preempted_time += excess;
+    backlog_add(&thread->ready, excess, now - excess);
+}
+
+/* Moves time from the thread's latest waits to the time spent ready after them. */
+static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t delay,
                                int64_t now)
 {
-    const int64_t unfinished = thread->state == STATE_READY ? now - thread->state_since : 0;
-    const int64_t delay = ready - thread->counted.ready - (thread->preempted_time - unfinished);
-    if (delay <= 0)
-        return;
-    thread->counted.ready += delay;
-    if (!thread->wakes)
+    if (delay <= 0 || !thread->wakes)
         return;
     const int64_t this_wait = thread->state == STATE_WAITING ? now - thread->state_since : 0;
     /* One of the wakes ended the wait that was seen. The others take their shares, if they are long enough.
@@ -143,6 +155,24 @@ static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread 
                     of_seen, now - of_seen);
 }
 
+/* The records do not say when a thread was woken, only when it ran again. The time between is what the
+ * kernel's total of time spent ready has beyond the preemptions. */
+static void wake_delays_take(struct wait_ledger *ledger, struct traced_thread *thread, int64_t ready,
+                             int64_t now)
+{
+    const int64_t unfinished = thread->state == STATE_READY ? now - thread->state_since : 0;
+    const int64_t delay = MAX(ready - thread->counted.ready - (thread->preempted_time - unfinished), 0);
+    thread->counted.ready += delay;
+    ledger->delays += thread->wakes ? (double)delay : 0;
+    ledger->wakes += thread->wakes;
+    wake_delays_charge(ledger, thread, delay, now);
+}
+
+static int64_t usual_wake_delay(const struct wait_ledger *ledger)
+{
+    return ledger->wakes > 0 ? (int64_t)(ledger->delays / ledger->wakes) : 0;
+}
+
 static void totals_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
 {
     struct scheduler_times times;
@@ -151,8 +181,9 @@ static void totals_charge(struct wait_ledger *ledger, struct traced_thread *thre
     /* They are newer than the records, by much if we were held up ourselves. */
     const int64_t lead = launch_clock() - now;
     switch_costs_take(thread, times.running - lead, now);
+    preemption_excess_take(thread, times.running, now);
     thread->preemptions = 0;
-    wake_delays_charge(ledger, thread, times.ready - lead, now);
+    wake_delays_take(ledger, thread, times.ready - lead, now);
 }
 
 static void look(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
@@ -204,6 +235,8 @@ void waits_begin_looks(struct wait_ledger *ledger, int64_t now)
 {
     ledger->spacing = MAX(ledger->interval, ledger->last_look ? (now - ledger->last_look) * 2 / 3 : 0);
     ledger->last_look = now;
+    ledger->delays /= 2;
+    ledger->wakes /= 2;
 }
 
 void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
@@ -220,8 +253,9 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
     thread->wakes = 0;
     thread->look_time = 0;
     if (thread->is_in_seen_wait) {
-        if (thread->seen_waiting.amount > 2 * WAIT_HELD_BACK)
-            seen_charge(ledger, thread, thread->seen_waiting.amount - WAIT_HELD_BACK, now);
+        const int64_t held_back = WAIT_HELD_BACK + 4 * usual_wake_delay(ledger);
+        if (thread->seen_waiting.amount > held_back + WAIT_HELD_BACK)
+            seen_charge(ledger, thread, thread->seen_waiting.amount - held_back, now);
         return;
     }
     seen_charge(ledger, thread, INT64_MAX,
@@ -232,6 +266,10 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
 
 void waits_close(struct wait_ledger *ledger, struct traced_thread *thread, int64_t time)
 {
+    /* Its totals have gone with it, so its last wakes are taken to be like other threads'. */
+    const int64_t delay = thread->wakes * usual_wake_delay(ledger);
+    ledger->estimated += MIN(delay, thread->waiting.amount + thread->seen_waiting.amount);
+    wake_delays_charge(ledger, thread, delay, time);
     seen_charge(ledger, thread, INT64_MAX, time);
     unplaced_charge(ledger, thread, thread->waiting.amount, time);
 }

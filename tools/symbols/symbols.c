@@ -152,6 +152,7 @@ static struct mapping_gaps *gaps_measure(const struct model *model)
     return gaps;
 }
 
+/* The sampler's library has no lines on purpose, and is not the user's to rebuild. */
 static void gaps_note(struct model *model, enum symbol_detail detail)
 {
     struct mapping_gaps *const gaps = gaps_measure(model);
@@ -164,7 +165,8 @@ static void gaps_note(struct model *model, enum symbol_detail detail)
         if (mapping->problem)
             model_note(model, "%s %s.", path_is_generated(path) ? "Generated code" : path,
                        text_of(model, mapping->problem));
-        else if (path_is_generated(path) || detail == DETAIL_PATHS)
+        else if (path_is_generated(path) || detail == DETAIL_PATHS ||
+                 strcmp(basename(path), SAMPLER_FILE) == 0)
             continue;
         else if ((gaps[i].has_name ? gaps[i].unnamed : gaps[i].reached) > least)
             model_note(

@@ -3,6 +3,9 @@
 
 #include "model/model.h"
 
+/* The library that `tally record` preloads. */
+#define SAMPLER_FILE "libtally-sampler.so"
+
 /* For a profile that is about to be saved: gives every location a frame, so that the profile needs its
  * binaries no more. Why a name could not be had is kept with its mapping. Binaries stay open between calls.
  */

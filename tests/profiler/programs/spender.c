@@ -269,6 +269,39 @@ static void scene_handovers(char **arguments)
     pthread_join(thread, NULL);
 }
 
+static pthread_barrier_t storm_end;
+
+KEPT static void *storm_run(void *pause)
+{
+    for (const long long end = clock_ns(CLOCK_MONOTONIC) + 600000000; clock_ns(CLOCK_MONOTONIC) < end;) {
+        if (strcmp(pause, "yield") == 0)
+            sched_yield();
+        else if (strcmp(pause, "sleep") == 0)
+            usleep(1);
+    }
+    pthread_barrier_wait(&storm_end);
+    pthread_barrier_wait(&storm_end);
+    return NULL;
+}
+
+/* storm COUNT PAUSE [PAUSE]: COUNT threads on one CPU. Each makes a `yield`, a `sleep` or `none` again and
+ * again, and every other one makes the second kind of pause. */
+static void scene_storm(char **arguments)
+{
+    const int count = atoi(arguments[0]);
+    pthread_t threads[count];
+    cpu_keep_to_one();
+    CHECK(pthread_barrier_init(&storm_end, NULL, count + 1) == 0);
+    for (int i = 0; i < count; i++)
+        CHECK(pthread_create(&threads[i], NULL, storm_run, arguments[i % 2 && arguments[2] ? 2 : 1]) == 0);
+    pthread_barrier_wait(&storm_end);
+    recorder_await(LOOK_ROUNDS);
+    pthread_barrier_wait(&storm_end);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    printf("storm %lld\n", clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+}
+
 KEPT static void *brief(void *unused)
 {
     for (const long long end = thread_ns() + 700000; thread_ns() < end;)
@@ -407,4 +440,4 @@ static void scene_crowd(char **arguments)
 
 SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
             SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server), SCENE(fresh_pages), SCENE(crowd),
-            SCENE(yields), SCENE(handovers), SCENE(headless))
+            SCENE(yields), SCENE(handovers), SCENE(headless), SCENE(storm))
