@@ -64,7 +64,8 @@ struct coverage {
 
 struct interrupt {
     int fd;
-    bool skips; /* it passes over the overflows that fall outside its domain, as the clocks do */
+    bool skips;    /* it passes over the overflows that fall outside its domain, as the clocks do */
+    bool is_exact; /* its samples are taken at the very event, with no skid */
 };
 
 /* A portable name for something that a component counts in different ways on different machines. */

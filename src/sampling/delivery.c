@@ -48,12 +48,13 @@ bool delivery_is_under_way(void)
     return delivery_continues(NULL);
 }
 
-static void set_pause(const struct eventset *set)
+static void set_pause(const struct eventset *set, const struct round *round, int signal)
 {
     FOR_EACH_TRIGGER (member, set)
         trigger_pause(set, member);
     if (set->sampling->exclusion)
-        exclusion_freeze(set->sampling->exclusion);
+        triggers_freeze(set,
+                        round->prompt && signal == set->sampling->counter_signal ? round->context : NULL);
     set->sampling->paused = true;
     set->sampling->interrupted = false;
 }
@@ -112,7 +113,7 @@ static void deliver(struct round *round, int signal, bool by_timer)
     struct pass pass;
     FOR_EACH_WATCHED (handle) {
         if (sampled_enter(handle, &pass)) {
-            set_pause(pass.set);
+            set_pause(pass.set, round, signal);
             eventset_leave(&pass);
         }
     }

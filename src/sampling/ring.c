@@ -13,7 +13,7 @@ struct ring_record {
 
 int ring_open(struct ring *ring, const struct interrupt *source)
 {
-    *ring = (struct ring){.fd = source->fd, .skips = source->skips};
+    *ring = (struct ring){.fd = source->fd, .skips = source->skips, .is_exact = source->is_exact};
     const int error = kernel_perf_map(ring->fd, RING_PAGES, &ring->page);
     /* Take the ring's page faults now, rather than while faults are counted. */
     if (!error) {
@@ -56,6 +56,7 @@ static struct ring_news ring_scan(const struct ring *ring, uint64_t head)
         if (record.header.type == PERF_RECORD_SAMPLE) {
             news.samples++;
             news.in_kernel = !record_is_of_user_mode(&record);
+            news.address = record.address;
         }
     }
     return news;

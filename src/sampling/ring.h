@@ -12,8 +12,8 @@ enum { RING_CAPACITY = 240 };
 
 struct ring {
     int fd;
-    int signal; /* 0 for none */
-    bool skips; /* as in struct interrupt */
+    int signal;           /* 0 for none */
+    bool skips, is_exact; /* as in struct interrupt */
     bool paused;
     struct perf_event_mmap_page *page;
     uint64_t period;            /* as last set, or 0 */
@@ -24,6 +24,7 @@ struct ring {
 struct ring_news {
     int samples, throttles;
     bool in_kernel; /* the last sample was taken there */
+    void *address;  /* of the last sample */
 };
 
 /* The functions that return an int give 0 or a negative errno value. */

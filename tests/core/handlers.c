@@ -86,6 +86,28 @@ static void a_handler_may_cause_events_only_now_and_then(void **state)
     assert_int_equal(before_stop, faults / THRESHOLD);
 }
 
+static void nothing(int set)
+{
+    (void)set;
+}
+
+/* Around such a handler, the count is told from the samples. That must stop when a signal comes late. */
+static void what_the_program_does_before_a_late_call_is_its_own(void **state)
+{
+    (void)state;
+    enum { ROUNDS = 60, PROMPT = 14 * THRESHOLD + 3, LATE = THRESHOLD };
+    const int set = sampling_start(set_of("page-faults"), "page-faults", THRESHOLD, 0, nothing);
+    for (int round = 0; round < ROUNDS; round++) {
+        pages_touch(PROMPT);
+        signal_mask(SIG_BLOCK, SIGURG);
+        pages_touch(LATE);
+        signal_mask(SIG_UNBLOCK, SIGURG);
+    }
+    const long long faults = set_stop(set);
+    assert_faults(faults, ROUNDS * (PROMPT + LATE));
+    assert_int_equal(calls, faults / THRESHOLD);
+}
+
 static void slow_work(int set)
 {
     (void)set;
@@ -388,6 +410,7 @@ int main(void)
         library_test(a_handlers_faults_are_neither_counted_nor_sampled),
         library_test(nor_are_those_of_a_timers_handler),
         library_test(a_handler_may_cause_events_only_now_and_then),
+        library_test(what_the_program_does_before_a_late_call_is_its_own),
         library_test(a_handlers_time_is_left_out_of_every_sampled_set_but_not_of_others),
         library_test(a_handlers_instructions_are_neither_counted_nor_sampled),
         library_test(a_tick_that_interrupts_a_handler_does_not_end_its_exclusion),
