@@ -48,13 +48,12 @@ bool delivery_is_under_way(void)
     return delivery_continues(NULL);
 }
 
-static void set_pause(const struct eventset *set, const struct round *round, int signal)
+static void set_pause(const struct eventset *set)
 {
     FOR_EACH_TRIGGER (member, set)
         trigger_pause(set, member);
     if (set->sampling->exclusion)
-        triggers_freeze(set,
-                        round->prompt && signal == set->sampling->counter_signal ? round->context : NULL);
+        exclusion_freeze(set->sampling->exclusion);
     set->sampling->paused = true;
     set->sampling->interrupted = false;
 }
@@ -91,7 +90,9 @@ static void set_resume(const struct eventset *set, const struct round *round, bo
             timer_wind(sampling);
     }
     set_govern(set, round, round->prompt && sampling->interrupted);
-    if (sampling->exclusion)
+    if (sampling->exclusion && triggers_are_quiet(set))
+        exclusion_cancel(sampling->exclusion);
+    else if (sampling->exclusion)
         exclusion_thaw(sampling->exclusion);
     FOR_EACH_TRIGGER (member, set)
         trigger_resume(set, member);
@@ -113,7 +114,7 @@ static void deliver(struct round *round, int signal, bool by_timer)
     struct pass pass;
     FOR_EACH_WATCHED (handle) {
         if (sampled_enter(handle, &pass)) {
-            set_pause(pass.set, round, signal);
+            set_pause(pass.set);
             eventset_leave(&pass);
         }
     }

@@ -88,23 +88,13 @@ void exclusion_freeze(struct exclusion *exclusion)
         exclusion->sequence++;
 }
 
-void exclusion_freeze_at(struct exclusion *exclusion, uint64_t total)
-{
-    exclusion_cancel(exclusion);
-    word_raise(exclusion->words, total);
-    exclusion->sequence++;
-}
-
 void exclusion_thaw(struct exclusion *exclusion)
 {
     uint64_t raw[exclusion->width];
-    const bool has_read = exclusion_is_frozen(exclusion) && counters_read(exclusion, raw) == PAPI_OK;
-    for (int i = 0; has_read && i < exclusion->width; i++) {
-        struct exclusion_word *const word = &exclusion->words[i];
-        /* A total that was not read may be a little ahead, and the counter then catches up with it. */
-        if (word->is_count && (int64_t)(raw[i] - word->latest - word->amount) > 0)
-            word->amount = raw[i] - word->latest;
-    }
+    if (exclusion_is_frozen(exclusion) && counters_read(exclusion, raw) == PAPI_OK)
+        for (int i = 0; i < exclusion->width; i++)
+            if (exclusion->words[i].is_count)
+                exclusion->words[i].amount = raw[i] - exclusion->words[i].latest;
     exclusion_cancel(exclusion);
 }
 

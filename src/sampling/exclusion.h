@@ -15,10 +15,8 @@ struct exclusion *exclusion_create(const struct eventset *set, const struct part
 /* In place of the component's `read`, and as safe. Totals never fall. */
 int exclusion_read(struct exclusion *exclusion, uint64_t *totals, struct coverage *coverage);
 
-/* These four are for the thread that is counted. */
+/* These three are for the thread that is counted. */
 void exclusion_freeze(struct exclusion *exclusion);
-/* For a set of one channel, whose total the caller can tell without a read. */
-void exclusion_freeze_at(struct exclusion *exclusion, uint64_t total);
 void exclusion_thaw(struct exclusion *exclusion);
 /* Thaws, and lets the events since the freeze count after all. */
 void exclusion_cancel(struct exclusion *exclusion);

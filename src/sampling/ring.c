@@ -56,7 +56,6 @@ static struct ring_news ring_scan(const struct ring *ring, uint64_t head)
         if (record.header.type == PERF_RECORD_SAMPLE) {
             news.samples++;
             news.in_kernel = !record_is_of_user_mode(&record);
-            news.address = record.address;
         }
     }
     return news;

@@ -24,7 +24,6 @@ struct ring {
 struct ring_news {
     int samples, throttles;
     bool in_kernel; /* the last sample was taken there */
-    void *address;  /* of the last sample */
 };
 
 /* The functions that return an int give 0 or a negative errno value. */

@@ -62,15 +62,18 @@ static bool harmless_is_ours(int signal)
     return now.sa_flags & SA_SIGINFO;
 }
 
-/* The kernel lays the two side by side, and so does a sanitizer that puts signals off. Registers left over
- * from an earlier call hold small numbers, unrelated addresses, or addresses in that call's dead frame. */
+extern void __tsan_init(void) __attribute__((weak));
+
+/* The kernel lays the two side by side on the stack, a little above its handler. ThreadSanitizer puts signals
+ * off, and passes copies from elsewhere. Registers left over from an earlier call are not like either. */
 static bool arguments_are_whole(int signal, const siginfo_t *info, const void *context)
 {
-    enum { ADDRESS_MIN = 1 << 20, DISTANCE_MAX = 8192, DEAD_STACK_SIZE = 1 << 16 };
+    enum { DISTANCE_MAX = 8192, HEIGHT_MAX = 1 << 16, ADDRESS_MIN = 1 << 20 };
     const uintptr_t low = MIN((uintptr_t)info, (uintptr_t)context);
     const uintptr_t distance = MAX((uintptr_t)info, (uintptr_t)context) - low;
-    return low >= ADDRESS_MIN && distance >= sizeof *info && distance <= DISTANCE_MAX &&
-           (uintptr_t)__builtin_frame_address(0) - low > DEAD_STACK_SIZE && info->si_signo == signal;
+    const bool is_above = low - (uintptr_t)__builtin_frame_address(0) < HEIGHT_MAX;
+    return (is_above || (__tsan_init && low >= ADDRESS_MIN)) && distance >= sizeof *info &&
+           distance <= DISTANCE_MAX && info->si_signo == signal;
 }
 
 /* A program that takes one of these signals gets this function as the old handler. It may call it with

@@ -115,34 +115,16 @@ void trigger_pause(const struct eventset *set, const struct member *member)
             ring_pause(ring);
 }
 
-/* Whether the program has done nothing since the one new sample of a counter that misses no event. */
-static bool program_is_at_sample(const struct eventset *set, const struct trigger *trigger,
-                                 const ucontext_t *context)
+/* Overflows cost most where every event is one, and there the ring shows each event without a read. */
+bool triggers_are_quiet(const struct eventset *set)
 {
-    if (!context || !trigger->dedicated || trigger->ring_count != 1 || !trigger->rings[0].is_exact ||
-        !trigger_runs_on(set, trigger))
+    const struct trigger *const trigger = set->members[0].trigger;
+    if (!trigger || set->member_count > 1 || set->target.multiplex || !trigger->dedicated ||
+        trigger->ring_count != 1)
         return false;
-    const struct ring_news news = ring_peek(trigger->rings);
-    return news.samples == 1 && !news.throttles && news.address == arch_pc(context);
-}
-
-/* Such a counter is read through the kernel. Where it is the set's only one, its samples can save that. */
-void triggers_freeze(const struct eventset *set, const ucontext_t *context)
-{
-    struct exclusion *const exclusion = set->sampling->exclusion;
-    struct trigger *const trigger = set->members[0].trigger;
-    if (!trigger || set->member_count > 1 || set->slot_count > 1) {
-        exclusion_freeze(exclusion);
-        return;
-    }
-    const bool is_at_sample = program_is_at_sample(set, trigger, context);
-    const uint64_t expected = trigger->sample_total + trigger->period;
-    if (is_at_sample && trigger->is_in_step)
-        exclusion_freeze_at(exclusion, expected);
-    else
-        exclusion_freeze(exclusion);
-    trigger->sample_total = exclusion_latest(exclusion, 0);
-    trigger->is_in_step = is_at_sample && trigger->sample_total == expected;
+    const struct ring *const ring = trigger->rings;
+    return ring->is_exact && ring->period == 1 && !ring->paused && ring->credit > 0 &&
+           !set->sampling->governor.throttles && ring_peek(ring).samples == 0;
 }
 
 static struct ring_news rings_drain(const struct eventset *set, struct trigger *trigger)
@@ -195,7 +177,6 @@ void trigger_slow_down(const struct member *member)
     struct trigger *const trigger = member->trigger;
     if (trigger->period < UINT64_C(1) << 60)
         trigger->period *= 2;
-    trigger->is_in_step = false;
     FOR_EACH_RING (ring, trigger)
         ring_set_period(ring, trigger->period);
 }

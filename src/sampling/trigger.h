@@ -45,10 +45,6 @@ struct trigger {
     bool is_late; /* the last signal came several overflows after its sample */
     void *last_address;
 
-    /* The set's total at the last sample, and whether that was one period after the one before. */
-    uint64_t sample_total;
-    bool is_in_step;
-
     long long backlog; /* calls that a slow handler left no time for; they get one more chance */
 
     /* What handlers do to this event. */
@@ -107,9 +103,8 @@ int trigger_rewind(const struct eventset *set, const struct member *member);
 /* Handlers run between these two. */
 void trigger_pause(const struct eventset *set, const struct member *member);
 void trigger_resume(const struct eventset *set, const struct member *member);
-/* Freezes the totals of a set that has an exclusion. `context` is NULL unless its counters' signal has come.
- */
-void triggers_freeze(const struct eventset *set, const ucontext_t *context);
+/* True only if the set is sure to have counted nothing since its overflows were collected. */
+bool triggers_are_quiet(const struct eventset *set);
 /* Doubles the period of a paused trigger. */
 void trigger_slow_down(const struct member *member);
 

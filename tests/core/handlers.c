@@ -91,7 +91,6 @@ static void nothing(int set)
     (void)set;
 }
 
-/* Around such a handler, the count is told from the samples. That must stop when a signal comes late. */
 static void what_the_program_does_before_a_late_call_is_its_own(void **state)
 {
     (void)state;
@@ -106,6 +105,16 @@ static void what_the_program_does_before_a_late_call_is_its_own(void **state)
     const long long faults = set_stop(set);
     assert_faults(faults, ROUNDS * (PROMPT + LATE));
     assert_int_equal(calls, faults / THRESHOLD);
+}
+
+/* At a threshold of 1, the samples alone show whether a handler has caused events. */
+static void a_handlers_rare_faults_are_left_out_when_every_fault_overflows(void **state)
+{
+    (void)state;
+    const int set = sampling_start(set_of("page-faults"), "page-faults", 1, 0, faults_now_and_then);
+    pages_touch(PAGES);
+    assert_faults(set_stop(set), PAGES);
+    assert_between(calls, PAGES, PAGES + STRAY_FAULTS);
 }
 
 static void slow_work(int set)
@@ -410,6 +419,7 @@ int main(void)
         library_test(a_handlers_faults_are_neither_counted_nor_sampled),
         library_test(nor_are_those_of_a_timers_handler),
         library_test(a_handler_may_cause_events_only_now_and_then),
+        library_test(a_handlers_rare_faults_are_left_out_when_every_fault_overflows),
         library_test(what_the_program_does_before_a_late_call_is_its_own),
         library_test(a_handlers_time_is_left_out_of_every_sampled_set_but_not_of_others),
         library_test(a_handlers_instructions_are_neither_counted_nor_sampled),

@@ -288,9 +288,13 @@ static void on_urgent_once(int number)
 static void a_handler_may_put_ours_back_and_call_it_with_one_argument(void)
 {
     char *const stack = __builtin_frame_address(0);
-    void *const strays[][2] = {
-        {NULL, NULL},        {(void *)1, (void *)1},         {(void *)4096, (void *)8192},
-        {stack, (void *)64}, {stack - 30000, stack - 30160}, {&displaced, (char *)&displaced + 128}};
+    void *const strays[][2] = {{NULL, NULL},
+                               {(void *)1, (void *)1},
+                               {(void *)4096, (void *)8192},
+                               {(void *)0x7654321000, (void *)0x7654321400},
+                               {stack, (void *)64},
+                               {stack - 30000, stack - 30160},
+                               {&displaced, (char *)&displaced + 128}};
     assert_ok(PAPI_start(set_armed("page-faults")));
     for (int i = 0; i < LENGTH(strays); i++) {
         ten_more_calls_arrive();

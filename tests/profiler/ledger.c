@@ -159,6 +159,26 @@ static void page_faults_are_not_blamed_for_the_calls_between_them(void **state)
     assert_found(activities[0], 0.15);
 }
 
+static void a_thread_is_charged_no_more_than_it_ran(void **state)
+{
+    (void)state;
+    struct activity activities[] = {{.name = "compute"}, {0}};
+    struct imagined_run run;
+    run_begin(&run, true);
+    const uint32_t context =
+        model_named_context(&run.model, model_named_context(&run.model, NONE, "main"), "compute");
+    run.thread->runs = 1000;
+    /* It gets samples of its siblings' time at first, and they get some of its own later. */
+    for (int i = 0; i < 150; i++) {
+        thread_advance(run.thread, run.table.origin + (run.elapsed += i < 100 ? PERIOD / 2 : 3 * PERIOD / 2));
+        cpu_time_sample(&run.ledger, run.thread,
+                        (struct sighting){context, context, STATE_USER, run.thread->clock},
+                        &(struct observation){.time = run.thread->clock});
+    }
+    run_end(&run, activities);
+    assert_near(activities[0].found, 125 * MS, 1000);
+}
+
 static void lost_samples_are_not_taken_for_kernel_time(void **state)
 {
     (void)state;
@@ -172,12 +192,13 @@ static void lost_samples_are_not_taken_for_kernel_time(void **state)
     assert_found(activities[0], 0.01);
 }
 
-static void a_threads_last_wakes_are_delayed_as_others_were(void **state)
+static void a_threads_last_wakes_are_delayed_as_its_others_were(void **state)
 {
     (void)state;
     struct imagined_run run;
     run_begin(&run, true);
-    struct wait_ledger waits = {.tasks = &run.tasks, .delays = 90. * MS, .wakes = 3};
+    struct wait_ledger waits = {.tasks = &run.tasks, .delays = {500. * MS, 1}};
+    run.thread->delays = (struct wake_delays){90. * MS, 3};
     thread_change_state(&waits, run.thread, STATE_WAITING, run.table.origin);
     thread_change_state(&waits, run.thread, STATE_RUNNING, run.table.origin + 40 * MS);
     waits_close(&waits, run.thread, run.thread->clock);
@@ -215,8 +236,9 @@ int main(void)
         cmocka_unit_test(a_call_is_not_blamed_for_its_neighbours),
         cmocka_unit_test(page_faults_are_placed_with_no_ticks),
         cmocka_unit_test(page_faults_are_not_blamed_for_the_calls_between_them),
+        cmocka_unit_test(a_thread_is_charged_no_more_than_it_ran),
         cmocka_unit_test(lost_samples_are_not_taken_for_kernel_time),
-        cmocka_unit_test(a_threads_last_wakes_are_delayed_as_others_were),
+        cmocka_unit_test(a_threads_last_wakes_are_delayed_as_its_others_were),
         cmocka_unit_test(calls_that_take_turns_leave_a_gap_to_their_caller),
     };
     return cmocka_run_group_tests(tests, runner_up, runner_down);

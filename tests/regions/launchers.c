@@ -116,7 +116,7 @@ static void test_what_is_no_rank_is_ignored(void **state)
     runs_check("PMI_RANK=5 PMI_SIZE=4 " MEET, 1, "5");
 }
 
-#define MPIEXEC "mpiexec.hydra -launcher fork -localhost 127.0.0.1 "
+#define MPIEXEC HYDRA_EXEC "-launcher fork "
 
 static void test_a_real_mpich(void **state)
 {

@@ -273,7 +273,9 @@ static const char *ranks_in(const char *pattern)
 
 void runs_check(const char *command, size_t runs, const char *ranks)
 {
-    if (shell("rm -rf papi_hl_output*; export PAPI_EVENTS=perf::PAGE-FAULTS; %s", command) != 0)
+    if (shell("rm -rf papi_hl_output* endless_input; mkfifo endless_input; export "
+              "PAPI_EVENTS=perf::PAGE-FAULTS; %s",
+              command) != 0)
         fail_msg("%s failed: %s%s", command, outcome.out, outcome.err);
     glob_t folders = {0};
     glob("papi_hl_output*", 0, NULL, &folders);

@@ -71,6 +71,9 @@ size_t regions_named(json_t *root, const char *name);
 /* Runs a shell command, which must leave `runs` folders, each with reports from these `ranks`. They are
  * written as in "0/2 1/2", with no size where it is unknown, and "-" for a process with no rank. */
 void runs_check(const char *command, size_t runs, const char *ranks);
+/* For such a command. Hydra dies of SIGPIPE if its ranks are gone by the time it tells them of its input's
+ * end. */
+#define HYDRA_EXEC "mpiexec.hydra <>endless_input -localhost 127.0.0.1 "
 /* A scene with one region. With COMPANY=N, it lasts until N processes are in it. */
 void meet(void);
 

@@ -9,7 +9,7 @@
 #define MEET       "\"$SELF\" meet"
 #define TWICE(run) run " && " run
 #define FOUR_RANKS "0/4 1/4 2/4 3/4"
-#define MPIEXEC    "mpiexec.hydra -localhost 127.0.0.1 -n 4 "
+#define MPIEXEC    HYDRA_EXEC "-n 4 "
 
 /* sbatch --wait looks only every few seconds. */
 #define SBATCH(options) "sbatch --quiet --output=/dev/null " options " ./script && " QUEUE_DRAIN

@@ -54,24 +54,27 @@ static bool shares_clocks(const struct cpu_ledger *ledger, const struct traced_t
 }
 
 /* When one of our threads takes a CPU over from another, the kernel hands the running clock on
- * (perf_event_context_sched_out). So a sample may stand for other threads' time, and what one thread has
- * overdrawn is taken from the others before any of theirs counts as missed. */
-static void backlog_balance(struct cpu_ledger *ledger, struct traced_thread *thread)
+ * (perf_event_context_sched_out), so a thread may get more samples than it has time for. What they overdraw
+ * is withheld until the thread has run for that long. Returns what to charge for a sample of `amount`. */
+static int64_t overdraft_withhold(const struct cpu_ledger *ledger, struct traced_thread *thread,
+                                  int64_t amount)
 {
-    const int64_t moved = shares_clocks(ledger, thread) ? MIN(thread->running.amount, ledger->lent) : 0;
-    thread->running.amount -= moved;
-    ledger->lent -= moved;
+    if (!thread->withheld && !shares_clocks(ledger, thread))
+        return amount;
+    const int64_t due = amount + thread->withheld;
+    const int64_t withheld = MIN(MAX(amount - thread->running.amount, 0), due);
+    thread->running.amount += thread->withheld - withheld;
+    thread->withheld = withheld;
+    return due - withheld;
 }
 
 /* Samples may have been charged for some of it already, since each switch restarts their clock. */
 static void switch_costs_charge(struct cpu_ledger *ledger, struct traced_thread *thread,
                                 struct backlog *costs, uint32_t context, int64_t time)
 {
-    const int64_t lent = shares_clocks(ledger, thread) ? ledger->lent : 0;
-    const int64_t overdrawn = MIN(MAX(lent - thread->running.amount, 0), costs->amount);
+    const int64_t overdrawn = MIN(MAX(-thread->running.amount, 0), costs->amount);
     thread->running.amount += overdrawn;
     costs->amount -= overdrawn;
-    backlog_balance(ledger, thread);
     if (costs->amount > 0)
         backlog_charge(ledger->tasks, thread, costs, INT64_MAX,
                        sighting_named(ledger->tasks, context,
@@ -90,7 +93,6 @@ static void sample_charge(struct cpu_ledger *ledger, struct traced_thread *threa
                                       sighting.time - amount, sighting.time},
                      values);
     thread->running.amount -= amount;
-    backlog_balance(ledger, thread);
     ledger->sampled += amount;
     if (sighting.state == STATE_KERNEL && sighting.time - thread->wait_seen > WAIT_LIFETIME)
         switch_costs_charge(ledger, thread, &thread->switching, sighting.user_context, sighting.time);
@@ -224,7 +226,7 @@ void cpu_time_sample(struct cpu_ledger *ledger, struct traced_thread *thread, st
     thread->has_fine_samples = is_fine;
     thread->has_coarse_samples |= sample->pace == PACE_COARSE;
     thread->last_tick_length = 0;
-    sample_charge(ledger, thread, sighting, amount);
+    sample_charge(ledger, thread, sighting, overdraft_withhold(ledger, thread, amount));
     if (gaps_are_kernel_time(ledger)) {
         if (registers_show_system_call(&sample->stack.registers))
             kernel_gaps_see_entry(&thread->gaps, sighting.context, false);
@@ -283,7 +285,6 @@ static int64_t tick_share(const struct cpu_ledger *ledger, const struct traced_t
 bool cpu_time_tick(struct cpu_ledger *ledger, struct traced_thread *thread, uint32_t context,
                    const struct observation *tick)
 {
-    backlog_balance(ledger, thread);
     const int64_t user = tick->tick.user, system = tick->tick.system;
     struct sighting sighting = {context, context, system > user ? STATE_KERNEL : STATE_USER, tick->time};
     const int64_t since_last = tick_share(ledger, thread, user + system);
@@ -390,6 +391,7 @@ void cpu_time_close(struct cpu_ledger *ledger, struct traced_thread *thread, int
     if (is_young && thread->last_tick_length)
         tick_charge(ledger, thread, thread->last_tick, thread->last_tick_length, thread->last_tick_length);
     switch_costs_charge(ledger, thread, &thread->switching, thread->wait_context, time);
+    backlog_add(&thread->running, thread->withheld, time);
     struct leftover *leftover = leftover_of(ledger, thread);
     const bool is_lone =
         thread->running.amount > 0 && tasks->process_count == 1 && thread->tid == thread->process->pid;

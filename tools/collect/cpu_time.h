@@ -15,7 +15,6 @@ struct cpu_ledger {
     bool was_throttled;
     struct hashset leftovers; /* of the short threads of each command */
     int64_t kernel_in_gaps;   /* of the longer threads, and shown by no tick */
-    int64_t lent;             /* by threads that share clocks, and not yet taken from their backlogs */
     int64_t last_loss;        /* of samples */
 
     /* What pace.h decides on */

@@ -17,6 +17,11 @@ struct backlog {
     int64_t amount, since;
 };
 
+/* The time from wakes to getting a CPU, with less weight for the older ones. */
+struct wake_delays {
+    double time, wakes;
+};
+
 struct traced_process {
     int32_t pid, rank;
     name_t command;
@@ -64,6 +69,7 @@ struct traced_thread {
     struct sighting last_sample;
     struct sighting last_tick; /* if no sample has come after it */
     int64_t last_tick_length;
+    int64_t withheld;        /* taken from `running` for samples, but not charged */
     bool has_fine_samples;   /* since the last of the main clock */
     bool has_coarse_samples; /* ever */
     bool has_ticks;          /* that show its kernel time, as far as is known */
@@ -80,6 +86,7 @@ struct traced_thread {
     struct backlog seen_waiting;
     bool is_in_seen_wait;
     uint32_t wakes;                 /* since the last look; with no records of switches, 1 for any */
+    struct wake_delays delays;      /* its own */
     uint32_t preemptions;           /* since the totals were last read */
     struct scheduler_times counted; /* how much of the kernel's totals is accounted for */
 

@@ -134,6 +134,23 @@ static void preemption_excess_take(struct traced_thread *thread, int64_t ran, in
     backlog_add(&thread->ready, excess, now - excess);
 }
 
+static void delays_add(struct wake_delays *delays, int64_t time, uint32_t wakes)
+{
+    delays->time += (double)time;
+    delays->wakes += wakes;
+}
+
+static void delays_age(struct wake_delays *delays)
+{
+    delays->time /= 2;
+    delays->wakes /= 2;
+}
+
+static int64_t delays_mean(struct wake_delays delays)
+{
+    return delays.wakes > 0 ? (int64_t)(delays.time / delays.wakes) : 0;
+}
+
 /* Moves time from the thread's latest waits to the time spent ready after them. */
 static void wake_delays_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t delay,
                                int64_t now)
@@ -163,14 +180,12 @@ static void wake_delays_take(struct wait_ledger *ledger, struct traced_thread *t
     const int64_t unfinished = thread->state == STATE_READY ? now - thread->state_since : 0;
     const int64_t delay = MAX(ready - thread->counted.ready - (thread->preempted_time - unfinished), 0);
     thread->counted.ready += delay;
-    ledger->delays += thread->wakes ? (double)delay : 0;
-    ledger->wakes += thread->wakes;
+    if (thread->wakes) {
+        delays_age(&thread->delays);
+        delays_add(&thread->delays, delay, thread->wakes);
+        delays_add(&ledger->delays, delay, thread->wakes);
+    }
     wake_delays_charge(ledger, thread, delay, now);
-}
-
-static int64_t usual_wake_delay(const struct wait_ledger *ledger)
-{
-    return ledger->wakes > 0 ? (int64_t)(ledger->delays / ledger->wakes) : 0;
 }
 
 static void totals_charge(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
@@ -235,8 +250,7 @@ void waits_begin_looks(struct wait_ledger *ledger, int64_t now)
 {
     ledger->spacing = MAX(ledger->interval, ledger->last_look ? (now - ledger->last_look) * 2 / 3 : 0);
     ledger->last_look = now;
-    ledger->delays /= 2;
-    ledger->wakes /= 2;
+    delays_age(&ledger->delays);
 }
 
 void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_t now)
@@ -253,7 +267,7 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
     thread->wakes = 0;
     thread->look_time = 0;
     if (thread->is_in_seen_wait) {
-        const int64_t held_back = WAIT_HELD_BACK + 4 * usual_wake_delay(ledger);
+        const int64_t held_back = WAIT_HELD_BACK + 4 * delays_mean(ledger->delays);
         if (thread->seen_waiting.amount > held_back + WAIT_HELD_BACK)
             seen_charge(ledger, thread, thread->seen_waiting.amount - held_back, now);
         return;
@@ -266,10 +280,11 @@ void waits_look(struct wait_ledger *ledger, struct traced_thread *thread, int64_
 
 void waits_close(struct wait_ledger *ledger, struct traced_thread *thread, int64_t time)
 {
-    /* Its totals have gone with it, so its last wakes are taken to be like other threads'. */
-    const int64_t delay = thread->wakes * usual_wake_delay(ledger);
-    ledger->estimated += MIN(delay, thread->waiting.amount + thread->seen_waiting.amount);
-    wake_delays_charge(ledger, thread, delay, time);
+    /* Its totals have gone with it, so its last wakes are taken to be like its others. Other threads may have
+     * other CPUs and priorities, so theirs only raise a doubt. */
+    ledger->doubtful += MIN(thread->wakes * delays_mean(ledger->delays),
+                            thread->waiting.amount + thread->seen_waiting.amount);
+    wake_delays_charge(ledger, thread, thread->wakes * delays_mean(thread->delays), time);
     seen_charge(ledger, thread, INT64_MAX, time);
     unplaced_charge(ledger, thread, thread->waiting.amount, time);
 }

@@ -11,8 +11,8 @@ struct wait_ledger {
     struct task_set *tasks;
     int64_t interval;           /* between looks, as it is meant to be */
     int64_t last_look, spacing; /* that, or more if the last look came late */
-    double delays, wakes;       /* of all threads, with half the weight at each later round of looks */
-    int64_t estimated;          /* of the delays, for threads that had ended */
+    struct wake_delays delays;  /* of all threads */
+    int64_t doubtful;           /* in the last waits of threads, and perhaps spent ready */
     int64_t refused;            /* time in waits that this user was not allowed to look at */
 };
 

@@ -51,6 +51,12 @@ int execvp(const char *file, char *const argv[])
     return file == argv[0] ? OWN : -1;
 }
 
+/* The C library's other execs do not come through here. */
+int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+    return file == argv[0] ? OWN + !*envp : -1;
+}
+
 int execle(const char *path, const char *arg, ...)
 {
     int count = path == arg;
@@ -75,6 +81,8 @@ int main(void)
     CHECK(execv(name, (char *[]){name, NULL}) == OWN);
     CHECK(execvp(name, (char *[]){name, NULL}) == OWN);
     CHECK(execle(name, name, "2", "3", "4", "5", "6", "7", "8", "9", NULL, environ + 1) == OWN + 9);
+    CHECK(execvpe(name, (char *[]){name, NULL}, environ) == OWN);
+    CHECK(execlp(name, name, NULL) == -1);
     CHECK(mlockall(MCL_FUTURE) == OWN + MCL_FUTURE);
     return 0;
 }

@@ -21,6 +21,8 @@ enum { VARIABLES_MAX = 1024, PRELOAD_MAX = 2048 };
 
 static struct {
     __typeof__(&execve) execve, execvpe;
+    __typeof__(&execve) own_execve,
+        own_execvpe; /* as the C library's other execs call them, past any stand-in */
     __typeof__(&posix_spawn) spawn, spawnp;
     __typeof__(&system) system;
     __typeof__(&popen) popen;
@@ -34,6 +36,8 @@ __attribute__((constructor)) static void libc_find(void)
         return;
     libc.execve = NEXT(execve);
     libc.execvpe = NEXT(execvpe);
+    libc.own_execve = (__typeof__(&execve))dlvsym(RTLD_NEXT, "execve", FIRST_GLIBC);
+    libc.own_execvpe = (__typeof__(&execve))dlvsym(RTLD_NEXT, "execvpe", EXECVPE_GLIBC);
     libc.system = NEXT(system);
     libc.popen = NEXT(popen);
     libc.spawn = NEXT(posix_spawn);
@@ -100,17 +104,24 @@ static char *const *environment_extend(char *const *environment, char **room)
     return room;
 }
 
-static int program_exec(const char *program, bool searches, char *const *argv, char *const *environment)
+static int exec_through(__typeof__(&execve) const *next, const char *program, bool searches,
+                        char *const *argv, char *const *environment)
 {
     const size_t size = extension_size(program, searches, environment);
     if (size)
         environment = environment_extend(environment, alloca(size));
-    return (searches ? libc.execvpe : libc.execve)(program, argv, environment);
+    return (*next)(program, argv, environment);
+}
+
+static int program_exec(const char *program, bool searches, char *const *argv, char *const *environment)
+{
+    return exec_through(searches ? &libc.own_execvpe : &libc.own_execve, program, searches, argv,
+                        environment);
 }
 
 INTERPOSED int execve(const char *path, char *const argv[], char *const envp[])
 {
-    return program_exec(path, false, argv, envp);
+    return exec_through(&libc.execve, path, false, argv, envp);
 }
 
 INTERPOSED int execv(const char *path, char *const argv[])
@@ -120,7 +131,7 @@ INTERPOSED int execv(const char *path, char *const argv[])
 
 INTERPOSED int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-    return program_exec(file, true, argv, envp);
+    return exec_through(&libc.execvpe, file, true, argv, envp);
 }
 
 INTERPOSED int execvp(const char *file, char *const argv[])

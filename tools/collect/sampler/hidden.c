@@ -1,15 +1,15 @@
 #include "collect/sampler/hidden.h"
 
 #include "collect/sampler/libraries.h"
+#include "collect/sampler/sampler.h"
 
-#include <dlfcn.h>
 #include <stddef.h>
 
 struct hidden_functions hidden;
 
 static hidden_function *hidden_named(const char *name)
 {
-    void *const next = dlsym(RTLD_NEXT, name);
+    void *const next = libc_dlsym()(RTLD_NEXT, name);
     return libc_holds(next) ? NULL : (hidden_function *)next;
 }
 

@@ -12,12 +12,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-#ifdef __x86_64__
-#define FIRST_GLIBC "GLIBC_2.2.5"
-#else
-#define FIRST_GLIBC "GLIBC_2.17"
-#endif
-
 /* Reading a library with more code would hold the program up. Those are numerical ones, as a rule, and one
  * with a sandbox in it has other uses for prctl. */
 enum { LIBRARY_CODE_MAX = 64 << 20 };
@@ -172,14 +166,12 @@ INTERPOSED void *dlmopen(Lmid_t nsid, const char *file, int mode)
 /* A library that was linked without the usual start files is first noticed here. */
 INTERPOSED void *dlsym(void *restrict handle, const char *restrict name)
 {
-    static __typeof__(&dlsym) _Atomic libc_dlsym;
-    if (!libc_dlsym)
-        libc_dlsym = (__typeof__(&dlsym))dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
+    __typeof__(&dlsym) const look_up = NEXT(dlsym);
     loader_call_begin(false);
     /* Python's ctypes and its like ask the C library itself, which would pass us by. */
     void *const own = handle != RTLD_DEFAULT && handle != RTLD_NEXT ? stand_in_named(name) : NULL;
     if (!own)
-        return libc_dlsym(handle, name);
-    void *const found = libc_dlsym(handle, name);
+        return look_up(handle, name);
+    void *const found = look_up(handle, name);
     return libc_holds(found) ? own : found;
 }

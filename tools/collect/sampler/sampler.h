@@ -14,13 +14,24 @@
 
 #define INTERPOSED __attribute__((visibility("default")))
 
+#ifdef __x86_64__
+#define FIRST_GLIBC   "GLIBC_2.2.5"
+#define EXECVPE_GLIBC "GLIBC_2.11"
+#else
+#define FIRST_GLIBC   "GLIBC_2.17"
+#define EXECVPE_GLIBC FIRST_GLIBC
+#endif
+
+/* The C library's own. Another library's may not work before its constructor has run. */
+__typeof__(&dlsym) libc_dlsym(void);
+
 /* The function that ours stands in front of. */
 #define NEXT(name)                                                                                           \
     __extension__({                                                                                          \
         static void *_Atomic found;                                                                          \
         void *next = found;                                                                                  \
         if (!next)                                                                                           \
-            found = next = dlsym(RTLD_NEXT, #name);                                                          \
+            found = next = libc_dlsym()(RTLD_NEXT, #name);                                                   \
         (__typeof__(&(name)))next;                                                                           \
     })
 

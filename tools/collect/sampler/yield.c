@@ -8,8 +8,6 @@
 
 INTERPOSED int sched_yield(void)
 {
-    if (hidden.sched_yield)
-        return (int)hidden.sched_yield(0);
     uint64_t pc, sp, fp, extra;
     volatile struct yield_mark mark;
     /* Naming the mark keeps this after the instructions that make room for it. */
@@ -29,10 +27,10 @@ INTERPOSED int sched_yield(void)
     mark.fp = fp;
     mark.extra = extra;
     mark.seal = yield_seal((uintptr_t)&mark);
-    const long result = CALL(SYS_sched_yield);
+    const long result = hidden.sched_yield ? hidden.sched_yield(0) : CALL(SYS_sched_yield);
     mark.seal = 0;
-    if (result == 0)
-        return 0;
+    if (result == 0 || hidden.sched_yield)
+        return (int)result;
     errno = (int)-result;
     return -1;
 }
