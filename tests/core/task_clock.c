@@ -175,6 +175,9 @@ static void no_switch_or_migration_is_missed(void **state)
     switches_start();
     const int hop = CPU_COUNT(&allowed) > 1;
     move_to_next_cpu(0);
+    /* The kernel may owe a migration from while an earlier set was being closed, and counts it at the next
+     * switch. */
+    nap(0);
     for (int round = 1; round <= ROUNDS; round++) {
         long long first[3], second[3];
         /* In the later rounds the restarts are quick enough to leave the counters enabled. */

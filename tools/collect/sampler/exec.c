@@ -143,13 +143,11 @@ INTERPOSED int execvp(const char *file, char *const argv[])
 enum { LIST_MAX = 32 };
 #define EIGHT(from) (from)[0], (from)[1], (from)[2], (from)[3], (from)[4], (from)[5], (from)[6], (from)[7]
 
-static int list_pass_on(hidden_function *next, const char *program, char *const *argv,
+static int list_pass_on(hidden_function *next, const char *program, char *const *argv, size_t count,
                         char *const *environment)
 {
     const void *list[LIST_MAX] = {NULL};
-    size_t count = 0;
-    for (; argv[count]; count++)
-        list[count] = argv[count];
+    memcpy(list, argv, count * sizeof *argv);
     list[count + 1] = environment;
     return (int)next((long)program, EIGHT(list), EIGHT(list + 8), EIGHT(list + 16), EIGHT(list + 24));
 }
@@ -168,7 +166,7 @@ static int list_exec(hidden_function *next, const char *program, bool searches, 
     for (size_t i = 1; first && i <= count; i++)
         argv[i] = va_arg(list, char *);
     char *const *const environment = has_environment ? va_arg(list, char **) : environ;
-    return next && count + 2 <= LIST_MAX ? list_pass_on(next, program, argv, environment)
+    return next && count + 2 <= LIST_MAX ? list_pass_on(next, program, argv, count, environment)
                                          : program_exec(program, searches, argv, environment);
 }
 
