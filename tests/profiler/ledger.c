@@ -179,6 +179,25 @@ static void a_thread_is_charged_no_more_than_it_ran(void **state)
     assert_near(activities[0].found, 125 * MS, 1000);
 }
 
+static void a_preemption_after_a_long_wait_is_not_charged_to_what_came_before(void **state)
+{
+    (void)state;
+    struct activity activities[] = {{.name = "before", .kind = COMPUTING}, {0}};
+    struct imagined_run run;
+    run_begin(&run, true);
+    activity_run(&run, activities, 10 * MS);
+    struct wait_ledger waits = {.tasks = &run.tasks};
+    const int64_t woken = run.thread->clock + 500 * MS;
+    thread_change_state(&waits, run.thread, STATE_WAITING, run.thread->clock);
+    cpu_time_resume(run.thread, woken);
+    thread_change_state(&waits, run.thread, STATE_RUNNING, woken);
+    backlog_add(&run.thread->preempting, MS, woken);
+    run.elapsed += MS;
+    cpu_time_look(&run.ledger, run.thread, woken + MS);
+    run_end(&run, activities);
+    assert_found(activities[0], 0.01);
+}
+
 static void lost_samples_are_not_taken_for_kernel_time(void **state)
 {
     (void)state;
@@ -237,6 +256,7 @@ int main(void)
         cmocka_unit_test(page_faults_are_placed_with_no_ticks),
         cmocka_unit_test(page_faults_are_not_blamed_for_the_calls_between_them),
         cmocka_unit_test(a_thread_is_charged_no_more_than_it_ran),
+        cmocka_unit_test(a_preemption_after_a_long_wait_is_not_charged_to_what_came_before),
         cmocka_unit_test(lost_samples_are_not_taken_for_kernel_time),
         cmocka_unit_test(a_threads_last_wakes_are_delayed_as_its_others_were),
         cmocka_unit_test(calls_that_take_turns_leave_a_gap_to_their_caller),

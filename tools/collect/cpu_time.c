@@ -355,6 +355,7 @@ void cpu_time_resume(struct traced_thread *thread, int64_t time)
     kernel_gaps_forget_entries(&thread->gaps);
     thread->is_after_tick = false;
     thread->running.since = time;
+    thread->last_context = thread->is_in_seen_wait ? thread->wait_context : NONE;
 }
 
 void cpu_time_exec(struct cpu_ledger *ledger, struct traced_thread *thread)
