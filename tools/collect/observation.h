@@ -46,9 +46,9 @@ struct observation {
 
     struct stack_copy stack; /* of a sample or a tick */
     uint32_t event;          /* of a sample */
-    bool is_ring_full;       /* so later samples are being lost */
     bool in_kernel;          /* likewise */
     enum clock_pace pace;    /* likewise: which clock it is from */
+    bool is_ring_full;       /* likewise: later samples are being lost */
     struct {
         int64_t user, system; /* since the thread's last tick */
         int64_t total;        /* the thread's CPU time */

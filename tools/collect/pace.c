@@ -11,7 +11,8 @@ enum {
     BRIEF_DIVISOR = 3,     /* it is on while brief threads have one part in this many */
     /* Once a steady stretch has this much elapsed time and CPU time, the coarse clock takes over. */
     STEADY_TIME = 1000000000,
-    LOSSES_BORNE = 100, /* of samples, before it does so for that reason */
+    /* It also takes over once more samples than this have been lost. */
+    LOSSES_BORNE = 100,
     STORM_SWITCHES_MIN = 10000,
     STORM_RUN_MAX = 100000,      /* of CPU time between switches, on average */
     FAULTS_KEPT_ON = 1000000000, /* after they were last wanted */

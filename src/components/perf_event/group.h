@@ -22,6 +22,13 @@ struct group_event {
     struct perf_event_attr attr;
 };
 
+/* For one thread, cpu-clock is task-clock under another name. */
+static inline bool event_is_clock(const struct group_event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE &&
+           (event->attr.config == PERF_COUNT_SW_TASK_CLOCK || event->attr.config == PERF_COUNT_SW_CPU_CLOCK);
+}
+
 struct group {
     const struct pmu *pmu; /* NULL if it holds only software events */
     enum group_role role;

@@ -409,11 +409,9 @@ int perf_counters_add(counters_t *counters, const struct counter_request *reques
 
 static struct interrupt interrupt_of(const struct group_event *event)
 {
-    const struct perf_event_attr *const attr = &event->attr;
-    const bool is_software = attr->type == PERF_TYPE_SOFTWARE;
-    const bool is_clock =
-        is_software && (attr->config == PERF_COUNT_SW_TASK_CLOCK || attr->config == PERF_COUNT_SW_CPU_CLOCK);
-    return (struct interrupt){.fd = event->fd, .skips = is_clock, .is_exact = is_software && !is_clock};
+    const bool is_clock = event_is_clock(event);
+    return (struct interrupt){
+        .fd = event->fd, .skips = is_clock, .is_exact = event->attr.type == PERF_TYPE_SOFTWARE && !is_clock};
 }
 
 int perf_counters_interrupts(counters_t *counters, int channel, struct interrupt *sources, int room)

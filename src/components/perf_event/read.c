@@ -234,13 +234,6 @@ void perf_counters_read_path_reset(struct perf_counters *counters)
     counters->reader = counters->software_reader = 0;
 }
 
-/* For one thread, cpu-clock is task-clock under another name. */
-static bool event_is_clock(const struct group_event *event)
-{
-    return event->attr.type == PERF_TYPE_SOFTWARE &&
-           (event->attr.config == PERF_COUNT_SW_TASK_CLOCK || event->attr.config == PERF_COUNT_SW_CPU_CLOCK);
-}
-
 static bool event_is_fault(const struct group_event *event)
 {
     const uint64_t config = event->attr.config;

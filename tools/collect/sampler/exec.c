@@ -21,8 +21,8 @@ enum { VARIABLES_MAX = 1024, PRELOAD_MAX = 2048 };
 
 static struct {
     __typeof__(&execve) execve, execvpe;
-    __typeof__(&execve) own_execve,
-        own_execvpe; /* as the C library's other execs call them, past any stand-in */
+    /* The C library's other execs go to these, past any library's stand-ins. */
+    __typeof__(&execve) own_execve, own_execvpe;
     __typeof__(&posix_spawn) spawn, spawnp;
     __typeof__(&system) system;
     __typeof__(&popen) popen;
