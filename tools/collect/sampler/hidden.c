@@ -1,6 +1,5 @@
 #include "collect/sampler/hidden.h"
 
-#include "collect/sampler/libraries.h"
 #include "collect/sampler/sampler.h"
 
 #include <stddef.h>

@@ -8,7 +8,6 @@
 #include "os/loaded_object.h"
 
 #include <fcntl.h>
-#include <gnu/libc-version.h>
 #include <string.h>
 #include <sys/auxv.h>
 
@@ -19,24 +18,6 @@ enum { LIBRARY_CODE_MAX = 64 << 20 };
 /* How many threads may be in a dlopen with RTLD_DEEPBIND, and whether this is one. */
 static atomic_int deep_loaders;
 static __thread bool loads_deeply __attribute__((tls_model("initial-exec")));
-
-static int libc_search(struct dl_phdr_info *object, size_t size, void *found)
-{
-    (void)size;
-    if (!object_holds(object, (uintptr_t)gnu_get_libc_version()))
-        return 0;
-    *(struct dl_phdr_info *)found = *object;
-    return 1;
-}
-
-/* The first call comes as the program starts, so a forked child does not take the loader's lock. */
-bool libc_holds(const void *address)
-{
-    static struct dl_phdr_info libc;
-    if (!libc.dlpi_phnum)
-        dl_iterate_phdr(libc_search, &libc);
-    return object_holds(&libc, (uintptr_t)address);
-}
 
 static bool object_is_trusted(const struct dl_phdr_info *object)
 {

@@ -22,6 +22,8 @@
 #define EXECVPE_GLIBC FIRST_GLIBC
 #endif
 
+bool libc_holds(const void *address);
+
 /* The C library's own. Another library's may not work before its constructor has run. */
 __typeof__(&dlsym) libc_dlsym(void);
 
