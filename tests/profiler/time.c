@@ -57,7 +57,9 @@ static void kernel_time_is_inferred_where_the_timer_cannot_run(void **state)
         assert_between(milliseconds("scene_kernel;work"), 125, 175 + extra);
 #ifdef __x86_64__
         assert_between(milliseconds("scene_kernel;load;.*\\[kernel, near here\\]$"), 255, 345 + extra);
-        assert_true(milliseconds("scene_kernel;load;[a-z_]*read;") > 200);
+        ordinary_record("./spender reads 300");
+        fold_noting("-e task-clock", "in the kernel could not be sampled");
+        assert_true(milliseconds("scene_reads;[a-z_]*read;") > 200);
 #endif
     }
     ordinary_record("./spender fresh_pages");

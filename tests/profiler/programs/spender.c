@@ -348,6 +348,19 @@ static void scene_phases(char **arguments)
 UNBROKEN_BURNER(first_stretch)
 UNBROKEN_BURNER(second_stretch)
 
+/* reads MILLISECONDS: that long in `read`. Unlike `load`, it makes next to no other calls, among which kernel
+ * time that is only inferred would be shared. */
+static void scene_reads(char **arguments)
+{
+    static char buffer[1 << 18];
+    const int fd = open("/dev/urandom", O_RDONLY);
+    recorder_await(LOOK_ROUNDS);
+    first_stretch(30);
+    for (const long long end = thread_ns() + atoi(arguments[0]) * 1000000LL; thread_ns() < end;)
+        for (int i = 0; i < 50; i++)
+            CHECK(read(fd, buffer, sizeof buffer) == sizeof buffer);
+}
+
 /* Runs for long without a pause, and then works in the kernel and in user mode after a sleep. */
 static void scene_steady(char **arguments)
 {
@@ -440,4 +453,4 @@ static void scene_crowd(char **arguments)
 
 SCENES_MAIN(SCENE(kernel), SCENE(waits), SCENE(rivals), SCENE(switches), SCENE(brief), SCENE(phases),
             SCENE(steady), SCENE(turns), SCENE(deep), SCENE(server), SCENE(fresh_pages), SCENE(crowd),
-            SCENE(yields), SCENE(handovers), SCENE(headless), SCENE(storm))
+            SCENE(yields), SCENE(handovers), SCENE(headless), SCENE(storm), SCENE(reads))
